@@ -1,0 +1,114 @@
+//! What a caller and a callee agree on.
+
+use crate::{Span, Type};
+
+/// LLVM's number for a calling convention.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Convention(pub u16);
+
+impl Convention {
+    pub const C: Self = Self(0);
+    pub const FAST: Self = Self(8);
+    pub const COLD: Self = Self(9);
+    pub const PRESERVE_MOST: Self = Self(14);
+    pub const PRESERVE_ALL: Self = Self(15);
+    pub const TAIL: Self = Self(18);
+    pub const X86_64_SYSV: Self = Self(78);
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct ParamFlags: u16 {
+        const ZERO_EXTEND = 1;
+        const SIGN_EXTEND = 1 << 1;
+        const IN_REGISTER = 1 << 2;
+        /// The value is the address of `AbiParam::size` bytes that are passed as a copy.
+        const BY_VALUE = 1 << 3;
+        const STRUCT_RETURN = 1 << 4;
+        const NEST = 1 << 5;
+        /// Passed in the place of a `...`.
+        const VARIADIC = 1 << 6;
+        /// The first part of a value that the legalizer split. `AbiParam::size` is the number of parts.
+        const SPLIT = 1 << 7;
+        const SWIFT_SELF = 1 << 8;
+        const SWIFT_ASYNC = 1 << 9;
+        const SWIFT_ERROR = 1 << 10;
+    }
+}
+
+/// One parameter or result. An aggregate has one for each leaf.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct AbiParam {
+    pub ty: Type,
+    pub size: u32,
+    /// The logarithm of the alignment of a `BY_VALUE` copy, or of the whole of a `SPLIT` value.
+    pub align_log2: u8,
+    pub flags: ParamFlags,
+}
+
+impl AbiParam {
+    #[inline]
+    pub fn new(ty: Type) -> Self {
+        Self { ty, ..Self::default() }
+    }
+}
+
+bitflags::bitflags! {
+    /// The attributes of a call site together with those of its callee.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct CallFlags: u16 {
+        const VARIADIC = 1;
+        /// LLVM's `tail`: the callee does not touch the caller's stack slots. The call may be anywhere.
+        const TAIL = 1 << 1;
+        const MUST_TAIL = 1 << 2;
+        const NO_RETURN = 1 << 3;
+        const COLD = 1 << 4;
+        const RETURNS_TWICE = 1 << 5;
+        const NO_UNWIND = 1 << 6;
+        /// Writes no memory.
+        const READ_ONLY = 1 << 7;
+        /// Not to be treated as the library function of the same name.
+        const NO_BUILTIN = 1 << 8;
+    }
+}
+
+/// `params` and `results` are spans of `Function::abi_params`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Signature {
+    pub convention: Convention,
+    pub flags: CallFlags,
+    pub params: Span,
+    pub results: Span,
+}
+
+/// How one operand of inline assembly is given to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AsmRole {
+    /// Gives the next `Result`, unless it is indirect.
+    Output,
+    /// Takes the next operand of the instruction.
+    Input,
+    Clobber,
+}
+
+/// One of the comma-separated constraints of inline assembly.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AsmConstraint {
+    pub role: AsmRole,
+    pub early_clobber: bool,
+    /// Takes the next operand of the instruction, which is the address of the value.
+    pub indirect: bool,
+    /// The type of the value, also where it is indirect; void for an aggregate in memory and for a clobber.
+    pub ty: Type,
+    /// The alternatives, such as `r`, `m`, `{ax}` or the number of a tied output.
+    pub codes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct InlineAsm {
+    pub template: Vec<u8>,
+    pub constraints: Vec<AsmConstraint>,
+    pub side_effects: bool,
+    pub align_stack: bool,
+    pub intel_syntax: bool,
+}

@@ -1,0 +1,20 @@
+//! The intermediate representation of lowr, and its meaning.
+//!
+//! A [`Function`] is a few flat arrays. Its values are integers, floats and vectors of them: the readers turn
+//! pointers into integers, `getelementptr` into arithmetic, aggregates into their leaves and phis into block parameters.
+
+mod call;
+mod function;
+mod id;
+mod inst;
+mod module;
+mod op;
+mod types;
+
+pub use call::*;
+pub use function::*;
+pub use id::Span;
+pub use inst::*;
+pub use module::*;
+pub use op::*;
+pub use types::*;

@@ -1,0 +1,1 @@
+//! ELF objects, unwind tables and assembly listings.

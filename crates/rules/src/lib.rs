@@ -1,0 +1,1 @@
+//! The build-time compiler of lowr's rules and instruction tables.
