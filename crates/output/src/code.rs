@@ -1,0 +1,134 @@
+//! The result of compiling one function, for any target.
+
+use lowr_ir::{GlobalId, Label, Span};
+
+/// What a relocation or an operand in a listing refers to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Symbol {
+    Global(GlobalId),
+    /// From [`Code::named`]: a runtime routine, or a symbol in inline assembly. It is the module's global of that name
+    /// if there is one.
+    Named(u32),
+    /// From [`Code::constant`].
+    Constant(u32),
+    /// Indexes [`Code::tables`].
+    Table(u32),
+    /// The address of a block of this or another function.
+    Block(GlobalId, Label),
+    /// A position in the function itself.
+    Offset(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    pub offset: u32,
+    /// The ELF type, such as `R_X86_64_PLT32`.
+    pub r_type: u32,
+    pub symbol: Symbol,
+    pub addend: i64,
+}
+
+/// An entry of the constant pool. Equal entries of different functions share one address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Constant {
+    /// A span of [`Code::pool`].
+    pub bytes: Span,
+    pub align_log2: u8,
+}
+
+/// A change to the rules that unwind the frame. Registers have their DWARF numbers, and offsets are in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cfi {
+    DefCfa {
+        register: u16,
+        offset: i32,
+    },
+    DefCfaOffset(i32),
+    DefCfaRegister(u16),
+    /// The register is saved at the canonical frame address plus `offset`.
+    Offset {
+        register: u16,
+        offset: i32,
+    },
+    Restore(u16),
+    RememberState,
+    RestoreState,
+}
+
+/// `cfi` holds from the instruction at `offset` on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UnwindRow {
+    pub offset: u32,
+    pub cfi: Cfi,
+}
+
+/// A compiled function: machine code, or its text for a listing.
+///
+/// A *position* is an offset in `bytes`. In a listing it is instead a number that [`crate::Text::position`] has put
+/// in the text, such as that of a block.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Code {
+    pub function: GlobalId,
+    /// The machine code, or in a listing the lines between the function's label and its end.
+    pub bytes: Vec<u8>,
+    /// What the code asks for. The alignment that the module states for the function is applied on top.
+    pub align_log2: u8,
+    /// Empty in a listing.
+    pub relocations: Vec<Relocation>,
+    pub constants: Vec<Constant>,
+    /// The positions that each jump table leads to. An entry has 32 bits: its target minus the start of the table.
+    pub tables: Vec<Vec<u32>>,
+    /// The positions of the blocks whose address is taken.
+    pub labels: Vec<(Label, u32)>,
+    /// In order of their offsets, or `None` for no unwind table. In a listing the text holds the rows.
+    pub unwind: Option<Vec<UnwindRow>>,
+    /// The spans of `pool` that `Symbol::Named` indexes.
+    pub names: Vec<Span>,
+    /// The bytes of the constants and the names.
+    pub pool: Vec<u8>,
+    /// The globals, names and block addresses that the text of a listing refers to.
+    pub mentions: Vec<Symbol>,
+}
+
+/// How many of the latest entries are searched for a repeat. The writers merge the rest.
+const REPEAT_WINDOW: usize = 32;
+
+impl Code {
+    pub fn new(function: GlobalId) -> Self {
+        Self { function, ..Self::default() }
+    }
+
+    /// The symbol called `name`.
+    pub fn named(&mut self, name: &[u8]) -> Symbol {
+        let known = find_recent(&self.names, |span| &self.pool[span.range()] == name);
+        Symbol::Named(known.unwrap_or_else(|| {
+            self.names.push(Span::append(&mut self.pool, name.iter().copied()));
+            self.names.len() - 1
+        }) as u32)
+    }
+
+    /// The address of a read-only copy of `bytes`.
+    pub fn constant(&mut self, bytes: &[u8], align_log2: u8) -> Symbol {
+        let index = find_recent(&self.constants, |constant| self.constant_bytes(constant) == bytes);
+        let index = index.unwrap_or_else(|| {
+            self.constants.push(Constant { bytes: Span::append(&mut self.pool, bytes.iter().copied()), align_log2 });
+            self.constants.len() - 1
+        });
+        self.constants[index].align_log2 = self.constants[index].align_log2.max(align_log2);
+        Symbol::Constant(index as u32)
+    }
+
+    /// The name of `Symbol::Named(index)`.
+    pub fn name(&self, index: u32) -> &[u8] {
+        &self.pool[self.names[index as usize].range()]
+    }
+
+    pub fn constant_bytes(&self, constant: &Constant) -> &[u8] {
+        &self.pool[constant.bytes.range()]
+    }
+}
+
+fn find_recent<T>(items: &[T], matches: impl Fn(&T) -> bool) -> Option<usize> {
+    let start = items.len().saturating_sub(REPEAT_WINDOW);
+    items[start..].iter().position(matches).map(|index| start + index)
+}
