@@ -4,6 +4,7 @@
 //! pointers into integers, `getelementptr` into arithmetic, aggregates into their leaves and phis into block parameters.
 
 mod call;
+mod cfg;
 mod function;
 mod id;
 mod inst;
@@ -12,6 +13,7 @@ mod op;
 mod types;
 
 pub use call::*;
+pub use cfg::*;
 pub use function::*;
 pub use id::Span;
 pub use inst::*;
