@@ -5,12 +5,15 @@
 
 mod call;
 mod cfg;
+pub mod eval;
 mod function;
 mod id;
 mod inst;
 mod module;
 mod op;
+mod print;
 mod types;
+mod verify;
 
 pub use call::*;
 pub use cfg::*;
@@ -19,4 +22,6 @@ pub use id::Span;
 pub use inst::*;
 pub use module::*;
 pub use op::*;
+pub use print::{print, print_inst};
 pub use types::*;
+pub use verify::{VerifyError, verify};

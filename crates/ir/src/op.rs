@@ -298,6 +298,12 @@ impl Op {
         self as u8 >= Op::Jump as u8
     }
 
+    /// Whether `aux` is an alignment and `imm` an `Access`.
+    #[inline]
+    pub const fn has_access(self) -> bool {
+        self as u8 >= Op::Load as u8 && self as u8 <= Op::MemSet as u8
+    }
+
     /// Whether the result depends on the operands alone.
     #[inline]
     pub const fn is_pure(self) -> bool {
