@@ -1,0 +1,45 @@
+//! The stages, in order.
+
+use std::time::{Duration, Instant};
+
+use lowr_ir::Function;
+use lowr_output::Code;
+
+use crate::analysis::Analysis;
+use crate::{Context, Error, Stage, Target};
+
+/// Compiles one function after another. Each thread has one, which keeps the buffers of every stage.
+#[derive(Default)]
+pub struct Compiler {
+    analysis: Analysis,
+    /// The time spent in each stage so far, if `Options::time_stages` is set. The caller accounts for reading.
+    pub times: [Duration; Stage::ALL.len()],
+    /// What `Options::print_after` asks for. The caller takes it after each function.
+    pub printed: String,
+    stage_start: Option<Instant>,
+}
+
+impl Compiler {
+    pub fn compile(&mut self, target: &dyn Target, context: &Context, function: &mut Function) -> Result<Code, Error> {
+        self.stage_start = context.options.time_stages.then(Instant::now);
+        self.after_ir(Stage::Read, context, function)?;
+        self.analysis.compute(function);
+        self.after_ir(Stage::Analyse, context, function)?;
+        Err(Error::Unsupported(format!("selection for {} pointers", target.pointer_type())))
+    }
+
+    fn after_ir(&mut self, stage: Stage, context: &Context, function: &Function) -> Result<(), Error> {
+        self.account(stage);
+        if context.options.print_after.contains(&stage) {
+            self.printed += &format!("; after {}\n{}\n", stage.name(), function.insts.len());
+        }
+        Ok(())
+    }
+
+    fn account(&mut self, stage: Stage) {
+        if let Some(start) = &mut self.stage_start {
+            let now = Instant::now();
+            self.times[stage as usize] += now - std::mem::replace(start, now);
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! What the stages ask of a target.
+
+use lowr_ir::Type;
+
+/// One processor with one set of features.
+pub trait Target: Sync {
+    /// The integer type of an address in address space 0.
+    fn pointer_type(&self) -> Type;
+}
