@@ -31,7 +31,10 @@ impl Compiler {
     fn after_ir(&mut self, stage: Stage, context: &Context, function: &Function) -> Result<(), Error> {
         self.account(stage);
         if context.options.print_after.contains(&stage) {
-            self.printed += &format!("; after {}\n{}\n", stage.name(), function.insts.len());
+            self.printed += &format!("; after {}\n{}\n", stage.name(), lowr_ir::print(function, Some(context.module)));
+        }
+        if context.options.verify {
+            lowr_ir::verify(function).map_err(|fault| Error::Internal(format!("after {}: {fault}", stage.name())))?;
         }
         Ok(())
     }
