@@ -1,6 +1,7 @@
 //! The target-independent stages of lowr.
 
 pub mod analysis;
+pub mod branches;
 mod context;
 mod options;
 mod pipeline;

@@ -6,12 +6,14 @@ use lowr_ir::Function;
 use lowr_output::Code;
 
 use crate::analysis::Analysis;
+use crate::branches::Branches;
 use crate::{Context, Error, Stage, Target};
 
 /// Compiles one function after another. Each thread has one, which keeps the buffers of every stage.
 #[derive(Default)]
 pub struct Compiler {
     analysis: Analysis,
+    branches: Branches,
     /// The time spent in each stage so far, if `Options::time_stages` is set. The caller accounts for reading.
     pub times: [Duration; Stage::ALL.len()],
     /// What `Options::print_after` asks for. The caller takes it after each function.
@@ -25,6 +27,10 @@ impl Compiler {
         self.after_ir(Stage::Read, context, function)?;
         self.analysis.compute(function);
         self.after_ir(Stage::Analyse, context, function)?;
+        if self.branches.run(target, context, function, &self.analysis) {
+            self.analysis.compute(function);
+        }
+        self.after_ir(Stage::Branches, context, function)?;
         Err(Error::Unsupported(format!("selection for {} pointers", target.pointer_type())))
     }
 
