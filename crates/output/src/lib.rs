@@ -1,9 +1,47 @@
 //! ELF objects, unwind tables and assembly listings.
+//!
+//! A [`Layout`] gives everything in a module its section and symbol. It then writes an object or a listing.
 
 mod code;
+mod elf;
+mod layout;
+mod listing;
+mod machine;
 mod names;
+mod sections;
+mod special;
+mod symbols;
 mod text;
 
 pub use code::*;
+pub use layout::Layout;
+pub use machine::{Machine, Unwinding};
 pub use names::Names;
 pub use text::Text;
+
+/// The choices that affect sections.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub position_independent: bool,
+    pub function_sections: bool,
+    pub data_sections: bool,
+    /// Puts `cold` functions in `.text.unlikely`.
+    pub separate_cold: bool,
+}
+
+/// Why a module has no ELF form.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(pub String);
+
+impl Error {
+    fn about(name: &[u8], problem: &str) -> Self {
+        Self(format!("'{}' {problem}", String::from_utf8_lossy(name).escape_debug()))
+    }
+
+    fn too_large() -> Self {
+        Self("the module is too large for an object file".into())
+    }
+}
+
+type Result<T> = std::result::Result<T, Error>;

@@ -76,6 +76,7 @@ pub(crate) fn append(out: &mut Vec<u8>, arguments: fmt::Arguments) {
 /// Spells a symbol of `function` other than a `Symbol::Named`. The `$` keeps labels apart from private globals of C.
 pub(crate) fn spell_symbol(out: &mut Vec<u8>, names: &Names, function: GlobalId, symbol: Symbol) {
     match symbol {
+        Symbol::Global(id) if names.has_local_alias(id) => spell_name(out, &[b".L", names.get(id), b"$local"].concat()),
         Symbol::Global(id) => spell_name(out, names.get(id)),
         Symbol::Constant(index) => append(out, format_args!(".LCPI{}${index}", function.0)),
         Symbol::Table(index) => append(out, format_args!(".LJTI{}${index}", function.0)),

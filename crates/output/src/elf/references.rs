@@ -1,0 +1,205 @@
+//! Turns references into relocations, or into known values, and collects the symbols that they need.
+
+use lowr_ir::{Address, DataRelocation, GlobalId, Span};
+use object::elf;
+use object::write::elf::Rel;
+use rustc_hash::FxHashMap;
+
+use super::unwind::UnwindTable;
+use crate::layout::{Content, Form, Layout, Place, PlacedFunction};
+use crate::symbols::{ElfSymbol, Home};
+use crate::{Result, Symbol};
+
+/// Bytes that replace those at a place.
+pub(super) struct Patch {
+    pub place: Place,
+    pub size: u8,
+    pub value: u64,
+}
+
+#[derive(Clone, Copy)]
+enum Target {
+    /// Indexes `References::symbols`.
+    Symbol(u32),
+    Place(Place),
+}
+
+pub(super) struct References<'a> {
+    layout: &'a Layout<'a>,
+    /// The module's globals first. The flag says whether the symbol goes in the table.
+    pub symbols: Vec<(ElfSymbol<'a>, bool)>,
+    /// `r_sym` indexes `symbols`.
+    pub relocations: Vec<Rel>,
+    pub patches: Vec<Patch>,
+    undefined: FxHashMap<&'a [u8], u32>,
+    section_symbols: Vec<Option<u32>>,
+    place_symbols: FxHashMap<Place, u32>,
+}
+
+impl<'a> References<'a> {
+    pub fn new(layout: &'a Layout<'a>) -> Self {
+        let is_listed = |symbol: &ElfSymbol| symbol.home != Home::Undefined && !symbol.is_private();
+        let in_code = layout.functions.iter().map(|function| function.code.relocations.len()).sum();
+        Self {
+            layout,
+            symbols: layout.symbols.all.iter().map(|symbol| (*symbol, is_listed(symbol))).collect(),
+            relocations: Vec::with_capacity(in_code),
+            patches: Vec::with_capacity(in_code),
+            undefined: FxHashMap::default(),
+            section_symbols: vec![None; layout.sections.len()],
+            place_symbols: FxHashMap::default(),
+        }
+    }
+
+    /// Returns the section's span of `relocations`.
+    pub fn add_section(&mut self, section: u32) -> Result<Span> {
+        let (layout, first) = (self.layout, self.relocations.len());
+        for piece in &layout.sections[section as usize].pieces {
+            let start = Place { section, offset: piece.offset };
+            match piece.content {
+                Content::Function(index) => self.add_code(&layout.functions[index as usize])?,
+                Content::Table(index, number) => self.add_table(start, &layout.functions[index as usize], number),
+                Content::Variable(_, value) => value.relocations.iter().try_for_each(|at| self.add_data(start, at))?,
+                Content::Pointer(pointer) => self.add_data(start, &pointer)?,
+                Content::Constant(_) => {}
+            }
+        }
+        Ok(Span::new(first, self.relocations.len()))
+    }
+
+    pub fn add_unwind_table(&mut self, table: &UnwindTable) -> Span {
+        let first = self.relocations.len();
+        for &(offset, function) in &table.functions {
+            self.relocate(offset, self.distance_type(), Target::Place(function), 0);
+        }
+        Span::new(first, self.relocations.len())
+    }
+
+    /// The symbol that names a group: the one of that name if the table has it, or else a new one at `group`.
+    pub fn signature(&mut self, name: &'a [u8], group: Place) -> u32 {
+        let known = self.layout.symbols.find(name).map(|id| id.0).or_else(|| self.undefined.get(name).copied());
+        known
+            .filter(|&index| self.symbols[index as usize].1)
+            .unwrap_or_else(|| list(&mut self.symbols, local(name, group, elf::STT_NOTYPE)))
+    }
+
+    fn distance_type(&self) -> u32 {
+        self.layout.machine.data_relocation(4, true).expect("every machine has a 32-bit relative relocation")
+    }
+
+    fn add_code(&mut self, function: &'a PlacedFunction<'a>) -> Result<()> {
+        for relocation in &function.code.relocations {
+            let target = self.code_target(function, relocation.symbol)?;
+            self.refer(function.place.plus(relocation.offset.into()), relocation.r_type, target, relocation.addend);
+        }
+        Ok(())
+    }
+
+    fn add_table(&mut self, start: Place, function: &PlacedFunction, number: u32) {
+        for (offset, &position) in (0..).step_by(4).zip(&function.code.tables[number as usize]) {
+            let target = Target::Place(function.place.plus(position.into()));
+            self.refer(start.plus(offset), self.distance_type(), target, offset as i64);
+        }
+    }
+
+    fn add_data(&mut self, start: Place, relocation: &DataRelocation) -> Result<()> {
+        let place = start.plus(relocation.offset);
+        match self.layout.form(start, relocation)? {
+            Form::Known(value) => self.patches.push(Patch { place, size: relocation.size, value }),
+            Form::Relocated { r_type, addend } => {
+                let target = match relocation.target {
+                    Address::Global(id) | Address::LocalEquivalent(id) => self.global(id),
+                    Address::Block(function, label) => Target::Place(self.layout.block_place(function, label)?),
+                };
+                self.relocate(place.offset, r_type, target, addend);
+            }
+        }
+        Ok(())
+    }
+
+    fn global(&self, id: GlobalId) -> Target {
+        Target::Symbol(self.layout.symbols.canonical(id).0)
+    }
+
+    fn code_target(&mut self, function: &'a PlacedFunction<'a>, symbol: Symbol) -> Result<Target> {
+        let layout = self.layout;
+        Ok(match symbol {
+            Symbol::Global(id) => match *layout.symbols.get(id) {
+                ElfSymbol { home: Home::At(place), .. } if layout.names.has_local_alias(id) => Target::Place(place),
+                _ => self.global(id),
+            },
+            Symbol::Named(index) => self.named(function.code.name(index)),
+            Symbol::Constant(index) => {
+                Target::Place(layout.constants[function.constants[index as usize] as usize].place)
+            }
+            Symbol::Table(index) => Target::Place(function.tables[index as usize]),
+            Symbol::Block(owner, label) => Target::Place(layout.block_place(owner, label)?),
+            Symbol::Offset(offset) => Target::Place(function.place.plus(offset.into())),
+        })
+    }
+
+    fn named(&mut self, name: &'a [u8]) -> Target {
+        let symbol = ElfSymbol::new(name, Home::Undefined, elf::STT_NOTYPE, elf::STB_GLOBAL);
+        Target::Symbol(match self.layout.symbols.find(name) {
+            Some(id) => id.0,
+            None => *self.undefined.entry(name).or_insert_with(|| list(&mut self.symbols, symbol)),
+        })
+    }
+
+    /// Where `target` is, if no other definition can take its place.
+    fn fixed_place(&self, target: Target) -> Option<Place> {
+        match target {
+            Target::Place(place) => Some(place),
+            Target::Symbol(index) => match self.symbols[index as usize].0 {
+                ElfSymbol { st_type: elf::STT_GNU_IFUNC, .. } => None,
+                ElfSymbol { home: Home::At(place), binding: elf::STB_LOCAL, .. } => Some(place),
+                _ => None,
+            },
+        }
+    }
+
+    /// Fills in a distance within a section, and leaves anything else to the linker.
+    fn refer(&mut self, place: Place, r_type: u32, target: Target, addend: i64) {
+        let near = self.fixed_place(target).filter(|target| target.section == place.section);
+        let distance = near.map(|target| target.offset.wrapping_sub(place.offset).wrapping_add_signed(addend));
+        match distance.filter(|&value| i32::try_from(value as i64).is_ok() && (self.layout.machine.is_distance)(r_type))
+        {
+            Some(value) => self.patches.push(Patch { place, size: 4, value }),
+            None => self.relocate(place.offset, r_type, target, addend),
+        }
+    }
+
+    fn relocate(&mut self, r_offset: u64, r_type: u32, target: Target, addend: i64) {
+        // The linker finds the entry of a mergeable section by the symbol's address, before it adds the addend.
+        let through_section = self.fixed_place(target).filter(|place| {
+            let is_mergeable = self.layout.sections[place.section as usize].header.flags & elf::SHF_MERGE != 0;
+            (self.layout.machine.uses_only_address)(r_type) && (addend == 0 || !is_mergeable)
+        });
+        let symbols = &mut self.symbols;
+        let (r_sym, r_addend) = match (through_section, target) {
+            (Some(place), _) => {
+                let symbol = local(b"", Place { offset: 0, ..place }, elf::STT_SECTION);
+                let index = self.section_symbols[place.section as usize].get_or_insert_with(|| list(symbols, symbol));
+                (*index, addend.wrapping_add_unsigned(place.offset))
+            }
+            (None, Target::Symbol(index)) => {
+                symbols[index as usize].1 = true;
+                (index, addend)
+            }
+            (None, Target::Place(place)) => {
+                let symbol = local(b".Ltmp", place, elf::STT_NOTYPE);
+                (*self.place_symbols.entry(place).or_insert_with(|| list(symbols, symbol)), addend)
+            }
+        };
+        self.relocations.push(Rel { r_offset, r_sym, r_type, r_addend });
+    }
+}
+
+fn local(name: &[u8], place: Place, st_type: u8) -> ElfSymbol<'_> {
+    ElfSymbol::new(name, Home::At(place), st_type, elf::STB_LOCAL)
+}
+
+fn list<'a>(symbols: &mut Vec<(ElfSymbol<'a>, bool)>, symbol: ElfSymbol<'a>) -> u32 {
+    symbols.push((symbol, true));
+    symbols.len() as u32 - 1
+}
