@@ -9,6 +9,7 @@ pub mod eval;
 mod function;
 mod id;
 mod inst;
+pub mod interpret;
 mod module;
 mod op;
 mod print;
