@@ -1,0 +1,96 @@
+//! Measures lowr beside llc, and prints a Markdown table.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use clap::builder::PossibleValuesParser;
+
+use crate::process::{self, Measured};
+use crate::workloads::WORKLOADS;
+use crate::{Result, root};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The programs to measure [default: all]
+    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(WORKLOADS.map(|workload| workload.name)))]
+    only: Vec<String>,
+    /// Runs of each command, of which the fastest counts
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// Measure this command instead of a fresh release build
+    #[arg(long, value_name = "FILE")]
+    lowr: Option<PathBuf>,
+}
+
+/// What one compiler makes of one module.
+struct Figures {
+    from_bitcode: Measured,
+    from_text: Measured,
+    program: Measured,
+    code_bytes: f64,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let target = root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
+    let work = target.join("bench");
+    std::fs::create_dir_all(&work)?;
+    if arguments.lowr.is_none() {
+        process::run(process::cargo().args(["build", "--release", "--package", "lowr"]))?;
+    }
+    let lowr = arguments.lowr.clone().unwrap_or(target.join("release/lowr"));
+
+    println!("Each cell is lowr / llc-22. Times are CPU time; × is llc's over lowr's, and % is lowr's of llc's.\n");
+    println!("| Program | Level | From bitcode, ms | From text, ms | Run, ms | Code, KiB | Peak memory, MiB |");
+    println!("|---|---|--:|--:|--:|--:|--:|");
+    let is_chosen = |name: &str| arguments.only.is_empty() || arguments.only.iter().any(|only| only == name);
+    for level in ["-O2", "-O0"] {
+        for workload in WORKLOADS.iter().filter(|workload| is_chosen(workload.name)) {
+            let module = workload.module(level, &work)?;
+            let ours = figures(&lowr, level, &module, arguments.rounds)?;
+            let theirs = figures("llc-22".as_ref(), level, &module, arguments.rounds)?;
+            if ours.program.output != theirs.program.output {
+                return Err(format!("the builds of {} at {level} print different results", workload.name).into());
+            }
+            println!("| {} | {level} | {} |", workload.name, cells(&ours, &theirs).join(" | "));
+        }
+    }
+    Ok(())
+}
+
+fn cells(ours: &Figures, theirs: &Figures) -> [String; 5] {
+    let both = |figure: fn(&Figures) -> f64| (figure(ours), figure(theirs));
+    let speedup = |(ours, theirs): (f64, f64)| format!("{ours:.1} / {theirs:.1} ({:.1}×)", theirs / ours);
+    let share = |(ours, theirs): (f64, f64)| format!("{ours:.1} / {theirs:.1} ({:.0}%)", 100.0 * ours / theirs);
+    [
+        speedup(both(|figures| 1e3 * figures.from_bitcode.seconds)),
+        speedup(both(|figures| 1e3 * figures.from_text.seconds)),
+        share(both(|figures| 1e3 * figures.program.seconds)),
+        share(both(|figures| figures.code_bytes / 1024.0)),
+        share(both(|figures| figures.from_bitcode.peak_megabytes)),
+    ]
+}
+
+fn figures(compiler: &Path, level: &str, module: &Path, rounds: u32) -> Result<Figures> {
+    let (object, program) = (module.with_extension("o"), module.with_extension("exe"));
+    let compile = |input: &Path| {
+        let flags = [level, "-relocation-model=pic", "-filetype=obj"];
+        fastest(Command::new(compiler).args(flags).arg(input).arg("-o").arg(&object), rounds)
+    };
+    let (from_text, from_bitcode) = (compile(&module.with_extension("ll"))?, compile(module)?);
+    process::run(Command::new("clang-22").arg("-fuse-ld=lld").arg(&object).args(["-lm", "-o"]).arg(&program))?;
+    let scale = if level == "-O0" { "1" } else { "8" };
+    let program = fastest(Command::new(&program).arg(scale), rounds)?;
+    Ok(Figures { from_bitcode, from_text, program, code_bytes: code_bytes(&object)? })
+}
+
+fn fastest(command: &mut Command, rounds: u32) -> Result<Measured> {
+    let runs = (0..rounds).map(|_| process::measure(command)).collect::<Result<Vec<_>>>()?;
+    Ok(runs.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).expect("there is at least one round"))
+}
+
+fn code_bytes(object: &Path) -> Result<f64> {
+    let table = String::from_utf8(process::measure(Command::new("llvm-size-22").arg("-A").arg(object))?.output)?;
+    let sizes =
+        table.lines().filter(|line| line.starts_with(".text")).filter_map(|line| line.split_whitespace().nth(1));
+    Ok(sizes.map(str::parse::<f64>).sum::<std::result::Result<_, _>>()?)
+}

@@ -1,0 +1,54 @@
+//! Runs other programs and measures them.
+
+use std::io::{self, Read};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use crate::Result;
+
+pub struct Measured {
+    pub output: Vec<u8>,
+    /// User and system time of all threads.
+    pub seconds: f64,
+    pub peak_megabytes: f64,
+}
+
+pub fn cargo() -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.current_dir(crate::root());
+    command
+}
+
+pub fn run(command: &mut Command) -> Result<()> {
+    let status = spawn(command)?.wait()?;
+    check(command, status)
+}
+
+pub fn measure(command: &mut Command) -> Result<Measured> {
+    let mut child = spawn(command.stdout(Stdio::piped()))?;
+    let mut output = Vec::new();
+    child.stdout.take().expect("the output is piped").read_to_end(&mut output)?;
+    let (status, usage) = wait_with_usage(child)?;
+    check(command, status)?;
+    let seconds = [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6);
+    Ok(Measured { output, seconds: seconds.sum(), peak_megabytes: usage.ru_maxrss as f64 / 1024.0 })
+}
+
+fn spawn(command: &mut Command) -> Result<Child> {
+    Ok(command.spawn().map_err(|error| format!("cannot run {}: {error}", command.get_program().display()))?)
+}
+
+fn check(command: &Command, status: ExitStatus) -> Result<()> {
+    if status.success() { Ok(()) } else { Err(format!("{command:?} failed: {status}").into()) }
+}
+
+#[expect(unsafe_code, reason = "the standard library does not report what a child used")]
+fn wait_with_usage(child: Child) -> io::Result<(ExitStatus, libc::rusage)> {
+    let mut status = 0;
+    // SAFETY: `rusage` holds only integers, both pointers outlive the call, and nothing else waits for the child.
+    let (waited, usage) = unsafe {
+        let mut usage = std::mem::zeroed();
+        (libc::wait4(child.id() as libc::pid_t, &mut status, 0, &mut usage), usage)
+    };
+    if waited < 0 { Err(io::Error::last_os_error()) } else { Ok((ExitStatus::from_raw(status), usage)) }
+}
