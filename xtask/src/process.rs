@@ -30,7 +30,8 @@ pub fn measure(command: &mut Command) -> Result<Measured> {
     child.stdout.take().expect("the output is piped").read_to_end(&mut output)?;
     let (status, usage) = wait_with_usage(child)?;
     check(command, status)?;
-    let seconds = [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6);
+    let seconds =
+        [usage.ru_utime, usage.ru_stime].into_iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6);
     Ok(Measured { output, seconds: seconds.sum(), peak_megabytes: usage.ru_maxrss as f64 / 1024.0 })
 }
 
