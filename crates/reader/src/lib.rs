@@ -1,1 +1,90 @@
 //! Readers of LLVM text and bitcode.
+//!
+//! The two formats only differ in syntax. Both describe the module to `llvm::ModuleBuilder` and each function to
+//! `body::Builder`, which hold all of LLVM's meaning.
+
+mod body;
+mod error;
+mod llvm;
+mod text;
+
+use lowr_ir::{Function, GlobalId, Module};
+
+use error::Result;
+pub use error::{Error, Location};
+
+/// How deep types and constants may nest.
+pub const MAX_NESTING: usize = 256;
+
+/// An intrinsic that the target knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TargetIntrinsic {
+    pub id: u32,
+    /// Whether it gives one value that depends on its operands alone.
+    pub pure: bool,
+}
+
+/// What the readers need to know of the target.
+pub trait Platform: Sync {
+    /// In LLVM's syntax. It overrides the module's.
+    fn data_layout(&self) -> &str;
+
+    /// Is asked for the whole name, such as `llvm.x86.sse2.pause`, and then for the name without its type suffixes.
+    fn intrinsic(&self, name: &[u8]) -> Option<TargetIntrinsic>;
+}
+
+/// A function body that has not been decoded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Body {
+    pub global: GlobalId,
+    /// The bytes that it takes in the input.
+    pub size: usize,
+}
+
+/// The buffers that one thread reuses from body to body.
+#[derive(Default)]
+pub struct Scratch {
+    body: body::Buffers,
+    text: text::Buffers,
+}
+
+enum Format<'a> {
+    Text(text::Index<'a>),
+}
+
+/// A module whose bodies are decoded on demand, by any number of threads.
+pub struct Reader<'a> {
+    unit: llvm::Unit<'a>,
+    format: Format<'a>,
+}
+
+/// The target triple that a module states.
+pub fn triple(bytes: &[u8]) -> Result<Option<String>> {
+    text::triple(bytes)
+}
+
+impl<'a> Reader<'a> {
+    /// Reads everything but the function bodies.
+    pub fn new(bytes: &'a [u8], platform: &'a dyn Platform) -> Result<Self> {
+        let mut builder = llvm::ModuleBuilder::new(platform)?;
+        let format = Format::Text(text::read_module(bytes, &mut builder)?);
+        Ok(Self { unit: builder.finish()?, format })
+    }
+
+    pub fn module(&self) -> &Module {
+        &self.unit.module
+    }
+
+    /// In the order of the module.
+    pub fn bodies(&self) -> &[Body] {
+        &self.unit.bodies
+    }
+
+    /// Replaces `function` with the body `self.bodies()[index]`.
+    pub fn read_body(&self, index: usize, scratch: &mut Scratch, function: &mut Function) -> Result<()> {
+        let builder = body::Builder::new(&self.unit, self.unit.bodies[index].global, &mut scratch.body, function);
+        match &self.format {
+            Format::Text(text) => text.read_body(index, builder, &mut scratch.text),
+        }
+    }
+}

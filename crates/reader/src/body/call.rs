@@ -1,0 +1,136 @@
+//! Calls and signatures.
+
+use lowr_ir::{
+    AbiParam, CallFlags, Convention, Flags, FunctionFlags, GlobalId, Inst, Op, ParamFlags, Signature, Span, Type,
+};
+
+use super::Builder;
+use crate::error::ensure;
+use crate::llvm::{AttributeList, AttributeSet, Class, Form, Intrinsic, Node, Operand, TypeId};
+use crate::{Error, Result};
+
+pub struct Call<'a> {
+    /// The function type.
+    pub ty: TypeId,
+    pub callee: Operand,
+    pub arguments: &'a [Operand],
+    pub convention: Convention,
+    /// `TAIL` for `tail`, `TAIL | MUST_TAIL` for `musttail`, or empty.
+    pub tail: CallFlags,
+    /// The fast-math flags.
+    pub flags: Flags,
+    pub attributes: AttributeList<'a>,
+}
+
+const CALL_FLAGS: [(FunctionFlags, CallFlags); 6] = [
+    (FunctionFlags::NO_RETURN, CallFlags::NO_RETURN),
+    (FunctionFlags::COLD, CallFlags::COLD),
+    (FunctionFlags::RETURNS_TWICE, CallFlags::RETURNS_TWICE),
+    (FunctionFlags::NO_UNWIND, CallFlags::NO_UNWIND),
+    (FunctionFlags::READ_ONLY, CallFlags::READ_ONLY),
+    (FunctionFlags::NO_BUILTIN, CallFlags::NO_BUILTIN),
+];
+
+pub(super) fn convergence(attributes: AttributeSet) -> Flags {
+    if attributes.function.contains(FunctionFlags::CONVERGENT) { Flags::CONVERGENT } else { Flags::empty() }
+}
+
+impl Builder<'_> {
+    /// Gives `Operand::VOID` if the callee returns nothing.
+    pub fn call(&mut self, call: &Call) -> Result<Operand> {
+        let (unit, context) = (self.unit, &self.buffers.context);
+        let (result, params, variadic) = context.types.function(call.ty)?;
+        let (given, wanted) = (call.arguments.len(), params.len());
+        ensure!(given == wanted || variadic && given > wanted, "expected {wanted} arguments, found {given}");
+        for (argument, &param) in call.arguments.iter().zip(params) {
+            context.types.expect(argument.ty, param)?;
+        }
+        let mut attributes = [call.attributes, AttributeList::default()];
+        if call.callee.form == Form::Global {
+            let global = GlobalId(call.callee.data as u32);
+            let declaration = unit.declaration(global);
+            if let Some(intrinsic) = declaration.intrinsic {
+                return self.intrinsic(intrinsic, &unit.module[global].name, call, result);
+            }
+            attributes[1].function = unit.attributes(declaration).function;
+            if declaration.ty == call.ty {
+                attributes[1] = unit.attributes(declaration);
+            }
+        }
+        match context.node(call.callee) {
+            Some(Node::Assembly { template, constraints, flags }) => {
+                self.inline_assembly(template, constraints, flags, call, result)
+            }
+            Some(Node::Undeclared(name)) => {
+                let name = smallvec::SmallVec::<[u8; 64]>::from_slice(context.bytes_at(name));
+                let intrinsic = Intrinsic::named(&name, unit.platform).unwrap_or(Intrinsic::Unknown);
+                self.intrinsic(intrinsic, &name, call, result)
+            }
+            _ => self.plain_call(call, &attributes, result),
+        }
+    }
+
+    fn plain_call(&mut self, call: &Call, attributes: &[AttributeList; 2], result: TypeId) -> Result<Operand> {
+        self.buffers.context.types.scalar_of_class(call.callee.ty, Class::Pointer)?;
+        let types = call.arguments.iter().map(|argument| argument.ty);
+        let signature = self.signature(call.ty, call.convention, call.tail, types, attributes)?;
+        let callee = self.value(call.callee)?;
+        let arguments = self.flattened(call.arguments)?;
+        let list = self.function.push_list([callee].into_iter().chain(arguments.iter().copied()));
+        let signatures = &mut self.function.pools.signatures;
+        signatures.push(signature);
+        let inst = Inst::new(Op::Call, Type::VOID, []).with_list(list).with_imm(signatures.len() as u64 - 1);
+        self.with_results(inst.with_flags(convergence(attributes[0].function.union(attributes[1].function))), result)
+    }
+
+    /// Emits `source`, and a `Result` for each leaf of `ty`.
+    pub(super) fn with_results(&mut self, source: Inst, ty: TypeId) -> Result<Operand> {
+        let source = self.function.push(source);
+        self.map_leaves(ty, |this, index, ty, _| {
+            this.function.push(Inst::new(Op::Result, ty, [source]).with_imm(index as u64))
+        })
+    }
+
+    /// Checks that a call may go without the operand bundle `tag`. Call it before `call`, for each bundle.
+    pub fn operand_bundle(&self, callee: Operand, tag: &[u8]) -> Result<()> {
+        let intrinsic = match self.buffers.context.node(callee) {
+            Some(Node::Undeclared(name)) => Intrinsic::named(self.buffers.context.bytes_at(name), self.unit.platform),
+            _ if callee.form == Form::Global => self.unit.declaration(GlobalId(callee.data as u32)).intrinsic,
+            _ => None,
+        };
+        if matches!(intrinsic, Some(Intrinsic::Ignored)) {
+            return Ok(());
+        }
+        Err(Error::unsupported(format_args!("the operand bundle \"{}\"", String::from_utf8_lossy(tag))))
+    }
+
+    /// The signature for passing arguments of `types` to a function of type `ty`, under the union of two lists.
+    pub(super) fn signature(
+        &mut self,
+        ty: TypeId,
+        convention: Convention,
+        mut flags: CallFlags,
+        types: impl Iterator<Item = TypeId>,
+        [first, second]: &[AttributeList; 2],
+    ) -> Result<Signature> {
+        let (table, pool) = (&self.buffers.context.types, &mut self.function.pools.abi_params);
+        let (result, fixed, variadic) = table.function(ty)?;
+        let mut add = |ty, attributes: AttributeSet, extra| {
+            let param = attributes.abi_param(table)?;
+            table.for_each_leaf(ty, &mut |ty, _| pool.push(AbiParam { ty, flags: param.flags | extra, ..param }))?;
+            Ok::<_, Error>(pool.len())
+        };
+        let start = add(TypeId::VOID, AttributeSet::default(), ParamFlags::empty())?;
+        let mut middle = start;
+        for (index, ty) in types.enumerate() {
+            let extra = if index < fixed.len() { ParamFlags::empty() } else { ParamFlags::VARIADIC };
+            middle = add(ty, first.param(index).union(second.param(index)), extra)?;
+        }
+        let end = add(result, first.result.union(second.result), ParamFlags::empty())?;
+        flags.set(CallFlags::VARIADIC, variadic);
+        for (attribute, flag) in CALL_FLAGS {
+            flags.set(flag, (first.function.function | second.function.function).contains(attribute));
+        }
+        Ok(Signature { convention, flags, params: Span::new(start, middle), results: Span::new(middle, end) })
+    }
+}

@@ -1,0 +1,249 @@
+//! Collects the globals of a module.
+
+use lowr_ir::{
+    Address, Attributes, Convention, Global, GlobalId, GlobalKind, Linkage, Module, Span, Variable, Visibility,
+};
+use rustc_hash::FxHashMap;
+
+use super::initializer::flatten;
+use super::{AttributeList, AttributeSet, Class, Context, Intrinsic, Operand, TypeId, TypeKind};
+use crate::error::{bail, ensure};
+use crate::{Body, Error, Platform, Result};
+
+/// What calls and bodies need to know of a function, beyond its `Global`.
+#[derive(Clone, Copy, Default)]
+pub struct Declaration {
+    /// `TypeId::NONE` for a global that is not a function.
+    pub ty: TypeId,
+    pub convention: Convention,
+    pub intrinsic: Option<Intrinsic>,
+    function: AttributeSet,
+    result: AttributeSet,
+    params: Span,
+}
+
+pub struct FunctionHeader<'a> {
+    pub ty: TypeId,
+    pub convention: Convention,
+    pub attributes: AttributeList<'a>,
+    /// The string attributes of the function itself, from `ModuleBuilder::add_strings`.
+    pub strings: Strings,
+    pub has_body: bool,
+}
+
+/// A list of string attributes. The default is empty.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Strings(u32);
+
+/// A module without its bodies.
+pub struct Unit<'a> {
+    pub platform: &'a dyn Platform,
+    pub module: Module,
+    pub context: Context,
+    pub bodies: Vec<Body>,
+    declarations: Vec<Declaration>,
+    param_attributes: Vec<AttributeSet>,
+}
+
+impl Unit<'_> {
+    #[inline]
+    pub fn declaration(&self, global: GlobalId) -> &Declaration {
+        &self.declarations[global.index()]
+    }
+
+    #[inline]
+    pub fn attributes(&self, declaration: &Declaration) -> AttributeList<'_> {
+        let params = &self.param_attributes[declaration.params.range()];
+        AttributeList { function: declaration.function, result: declaration.result, params }
+    }
+}
+
+/// Globals get their ids in the order in which they are declared. Readers themselves fill in `bodies`, and all of
+/// `module` but its `globals` and `attributes`.
+pub struct ModuleBuilder<'a> {
+    pub unit: Unit<'a>,
+    /// The type of each variable's value.
+    value_types: Vec<TypeId>,
+    string_lists: Vec<Vec<(String, String)>>,
+    attribute_ids: FxHashMap<(lowr_ir::FunctionFlags, Option<u8>, Strings), u32>,
+}
+
+/// A global with nothing stated, for a reader to fill in and declare. Declaring sets its kind.
+pub fn blank_global() -> Global {
+    Global {
+        name: Vec::new(),
+        kind: GlobalKind::IFunc { resolver: GlobalId::NONE },
+        linkage: Linkage::External,
+        visibility: Visibility::Default,
+        dso_local: false,
+        unnamed_addr: Default::default(),
+        tls: None,
+        address_space: 0,
+        align_log2: 0,
+        section: None,
+        comdat: None,
+    }
+}
+
+impl<'a> ModuleBuilder<'a> {
+    pub fn new(platform: &'a dyn Platform) -> Result<Self> {
+        let unit = Unit {
+            platform,
+            module: Module::default(),
+            context: Context::new(platform.data_layout())?,
+            bodies: Vec::new(),
+            declarations: Vec::new(),
+            param_attributes: Vec::new(),
+        };
+        Ok(Self { unit, value_types: Vec::new(), string_lists: vec![Vec::new()], attribute_ids: FxHashMap::default() })
+    }
+
+    fn declare(&mut self, mut global: Global, ty: TypeId, declaration: Declaration) -> GlobalId {
+        let is_hidden = global.visibility != Visibility::Default && global.linkage != Linkage::ExternWeak;
+        global.dso_local |= global.linkage.is_local() || is_hidden;
+        self.unit.module.globals.push(global);
+        self.unit.declarations.push(declaration);
+        self.value_types.push(ty);
+        GlobalId::new(self.value_types.len() - 1)
+    }
+
+    /// `align_log2` is the alignment that the module states, if any.
+    pub fn declare_variable(
+        &mut self,
+        mut global: Global,
+        ty: TypeId,
+        is_constant: bool,
+        align_log2: Option<u8>,
+    ) -> GlobalId {
+        let types = &self.unit.context.types;
+        let size = types.size(ty).unwrap_or(0);
+        let character_size = match types[ty].kind {
+            TypeKind::Array { element: TypeId::I8, .. } => Some(1),
+            TypeKind::Array { element: TypeId::I16, .. } => Some(2),
+            TypeKind::Array { element: TypeId::I32, .. } => Some(4),
+            _ => None,
+        };
+        global.align_log2 = align_log2.unwrap_or(types[ty].align.preferred);
+        global.kind = GlobalKind::Variable(Variable { size, is_constant, character_size, initializer: None });
+        self.declare(global, ty, Declaration::default())
+    }
+
+    /// Registers string attributes, such as those of an attribute group, for any number of functions to share.
+    pub fn add_strings(&mut self, strings: Vec<(String, String)>) -> Strings {
+        if strings.is_empty() {
+            return Strings::default();
+        }
+        self.string_lists.push(strings);
+        Strings(self.string_lists.len() as u32 - 1)
+    }
+
+    pub fn strings(&self, strings: Strings) -> &[(String, String)] {
+        &self.string_lists[strings.0 as usize]
+    }
+
+    pub fn declare_function(&mut self, mut global: Global, header: &FunctionHeader) -> Result<GlobalId> {
+        let &FunctionHeader { ty, convention, attributes: list, strings, has_body } = header;
+        self.unit.context.types.function(ty)?;
+        let (flags, stack_align_log2) = (list.function.function, list.function.stack_align_log2);
+        let attributes = *self.attribute_ids.entry((flags, stack_align_log2, strings)).or_insert_with(|| {
+            let strings = self.string_lists[strings.0 as usize].clone();
+            self.unit.module.attributes.push(Attributes { flags, stack_align_log2, strings });
+            self.unit.module.attributes.len() as u32 - 1
+        });
+        global.kind = GlobalKind::Function { attributes, has_body };
+        let params = Span::append(&mut self.unit.param_attributes, list.params.iter().copied());
+        let (function, result) = (list.function, list.result);
+        Ok(self.declare(global, ty, Declaration { ty, convention, intrinsic: None, function, result, params }))
+    }
+
+    pub fn declare_alias(&mut self, mut global: Global, ty: TypeId) -> GlobalId {
+        let size = self.unit.context.types.size(ty).ok();
+        global.kind = GlobalKind::Alias { target: GlobalId::NONE, offset: 0, size };
+        self.declare(global, ty, Declaration::default())
+    }
+
+    pub fn declare_ifunc(&mut self, mut global: Global) -> GlobalId {
+        global.kind = GlobalKind::IFunc { resolver: GlobalId::NONE };
+        self.declare(global, TypeId::NONE, Declaration::default())
+    }
+
+    /// Gives a variable its initializer, an alias its target or an ifunc its resolver.
+    pub fn define(&mut self, id: GlobalId, value: Operand) -> Result<()> {
+        let context = &self.unit.context;
+        match &mut self.unit.module.globals[id.index()].kind {
+            GlobalKind::Variable(variable) => {
+                context.types.expect(value.ty, self.value_types[id.index()])?;
+                context.types.size(value.ty)?;
+                ensure!(!context.types[value.ty].scalable, "a global cannot hold a scalable vector");
+                variable.initializer = Some(flatten(context, value)?);
+            }
+            GlobalKind::Alias { target, offset, .. } => (*target, *offset) = aliasee(context, value)?,
+            GlobalKind::IFunc { resolver } => *resolver = aliasee(context, value)?.0,
+            GlobalKind::Function { .. } => bail!("a function has no initializer"),
+        }
+        Ok(())
+    }
+
+    /// The `Access::scope` for the name of a synchronization scope.
+    pub fn sync_scope(&mut self, name: &[u8]) -> Result<u8> {
+        let scopes = &mut self.unit.module.sync_scopes;
+        if let Some(scope) = known_sync_scope(scopes, name) {
+            return Ok(scope);
+        }
+        scopes.push(String::from_utf8_lossy(name).into_owned());
+        (scopes.len() + 1).try_into().map_err(|_| Error::unsupported("more than 254 synchronization scopes"))
+    }
+
+    /// Makes each alias name a global that is no alias. `finish` does this, but reports no position.
+    pub fn resolve_alias(&mut self, alias: GlobalId) -> Result<()> {
+        let globals = &mut self.unit.module.globals;
+        let mut chain = Vec::new();
+        let mut end = alias;
+        while let GlobalKind::Alias { target, .. } = globals[end.index()].kind {
+            let name = || String::from_utf8_lossy(&globals[alias.index()].name);
+            ensure!(target.is_some() && chain.len() < globals.len(), "the alias '{}' leads to no definition", name());
+            chain.push(end);
+            end = target;
+        }
+        let mut total = 0i64;
+        for link in chain.into_iter().rev() {
+            if let GlobalKind::Alias { target, offset, .. } = &mut globals[link.index()].kind {
+                total = total.wrapping_add(*offset);
+                (*target, *offset) = (end, total);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Unit<'a>> {
+        for index in 0..self.value_types.len() {
+            self.resolve_alias(GlobalId::new(index))?;
+            let global = &self.unit.module.globals[index];
+            ensure!(global.kind != GlobalKind::IFunc { resolver: GlobalId::NONE }, "an ifunc has no resolver");
+            if matches!(global.kind, GlobalKind::Function { .. }) {
+                self.unit.declarations[index].intrinsic = Intrinsic::named(&global.name, self.unit.platform);
+            }
+        }
+        self.unit.context.share();
+        Ok(self.unit)
+    }
+}
+
+/// The `Access::scope` for a name that is built in or among `scopes`.
+pub fn known_sync_scope(scopes: &[String], name: &[u8]) -> Option<u8> {
+    let names = ["", "singlethread"].into_iter().chain(scopes.iter().map(String::as_str));
+    names.into_iter().position(|known| known == String::from_utf8_lossy(name))?.try_into().ok()
+}
+
+fn aliasee(context: &Context, mut value: Operand) -> Result<(GlobalId, i64)> {
+    context.types.scalar_of_class(value.ty, Class::Pointer)?;
+    while let Some(super::Node::Expression { operation: super::Operation::Cast(..), operands, .. }) =
+        context.node(value)
+    {
+        value = context.operands_at(operands)[0];
+    }
+    match context.symbol(value) {
+        Some(super::Symbol { target: Address::Global(global), minus: None, addend, .. }) => Ok((global, addend)),
+        _ => Err(Error::unsupported("an alias of anything but a global plus an offset")),
+    }
+}
