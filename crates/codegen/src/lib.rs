@@ -2,12 +2,16 @@
 
 pub mod analysis;
 pub mod branches;
+pub mod combine;
 mod context;
+pub mod edit;
 mod options;
 mod pipeline;
 mod target;
+mod tuning;
 
 pub use context::{Context, Error};
 pub use options::*;
 pub use pipeline::Compiler;
 pub use target::Target;
+pub use tuning::Tuning;

@@ -7,12 +7,14 @@ use lowr_output::Code;
 
 use crate::analysis::Analysis;
 use crate::branches::Branches;
+use crate::combine::Combine;
 use crate::{Context, Error, Stage, Target};
 
 /// Compiles one function after another. Each thread has one, which keeps the buffers of every stage.
 #[derive(Default)]
 pub struct Compiler {
     analysis: Analysis,
+    combine: Combine,
     branches: Branches,
     /// The time spent in each stage so far, if `Options::time_stages` is set. The caller accounts for reading.
     pub times: [Duration; Stage::ALL.len()],
@@ -27,6 +29,10 @@ impl Compiler {
         self.after_ir(Stage::Read, context, function)?;
         self.analysis.compute(function);
         self.after_ir(Stage::Analyse, context, function)?;
+        if context.optimizes(function) {
+            self.combine.run(target, context, function, &mut self.analysis);
+            self.after_ir(Stage::Combine, context, function)?;
+        }
         if self.branches.run(target, context, function, &self.analysis) {
             self.analysis.compute(function);
         }

@@ -2,8 +2,14 @@
 
 use lowr_ir::Type;
 
+use crate::Tuning;
+
 /// One processor with one set of features.
 pub trait Target: Sync {
     /// The integer type of an address in address space 0.
     fn pointer_type(&self) -> Type;
+
+    fn tuning(&self) -> Tuning {
+        Tuning::default()
+    }
 }

@@ -3,11 +3,12 @@
 use lowr_ir::{Block, Edge, Flags, Function, Op, Span, Value};
 
 use super::{branch, edge_to, shareable, weighted_pair};
-use crate::analysis::{Analysis, refill};
+use crate::analysis::Analysis;
+use crate::edit::Usage;
 
 #[derive(Default)]
 pub struct Chains {
-    uses: Vec<u32>,
+    usage: Usage,
     work: Vec<Link>,
 }
 
@@ -42,7 +43,7 @@ fn junction(function: &Function, condition: Value) -> Option<Junction> {
 
 impl Chains {
     pub fn split(&mut self, function: &mut Function, analysis: &Analysis) {
-        self.uses.clear();
+        let mut has_usage = false;
         for &block in analysis.cfg.order() {
             let terminator = function[function.terminator(block)];
             let condition = terminator.args[0];
@@ -52,8 +53,8 @@ impl Chains {
             {
                 continue;
             }
-            if self.uses.is_empty() {
-                self.count_uses(function, analysis);
+            if !std::mem::replace(&mut has_usage, true) {
+                self.usage.compute(function, &analysis.cfg);
             }
             // A condition from another block has been computed already, perhaps outside a loop.
             let local = function[block].insts;
@@ -68,7 +69,7 @@ impl Chains {
 
     fn splits(&self, function: &Function, condition: Value, local: Span) -> Option<Junction> {
         junction(function, condition)
-            .filter(|_| self.uses[condition.index()] == 1 && local.range().contains(&condition.index()))
+            .filter(|_| self.usage.count(condition) == 1 && local.range().contains(&condition.index()))
     }
 
     fn make_links(&mut self, function: &mut Function, head: Block, local: Span) {
@@ -87,15 +88,6 @@ impl Chains {
                 function.begin_block(block);
                 function.terminate(branch(condition), weighted_pair(edges));
             }
-        }
-    }
-
-    fn count_uses(&mut self, function: &Function, analysis: &Analysis) {
-        refill(&mut self.uses, function.insts.len(), 0);
-        for &block in analysis.cfg.order() {
-            let operands = function.insts[function[block].insts.range()].iter().map(|inst| function.operands(inst));
-            let arguments = function.edges_of(block).iter().map(|edge| function.edge_args(edge));
-            operands.chain(arguments).flatten().for_each(|value| self.uses[value.index()] += 1);
         }
     }
 }

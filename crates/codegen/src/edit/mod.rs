@@ -1,0 +1,250 @@
+//! Records insertions, moves and replacements, and then makes them all in one rebuild that also drops dead code.
+//!
+//! Blocks and edges keep their numbers, so an `Analysis` stays valid.
+
+mod usage;
+
+use lowr_ir::{Block, BlockData, Cfg, Function, Inst, Op, Span, Traits, Type, Value};
+
+pub use usage::Usage;
+
+use crate::analysis::refill;
+
+/// Sorts by position: before what lay at `anchor` when editing began, and there by `rank`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Placement {
+    anchor: Value,
+    rank: i32,
+    value: Value,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Stays,
+    /// Goes to the placement of this rank.
+    Moves(i32),
+    /// Its uses, if any, get this value.
+    Vanishes(Value),
+}
+
+#[derive(Default)]
+pub struct Editor {
+    /// Homes follow the edits. Counts are those from before them.
+    pub usage: Usage,
+    /// Empty until the first edit.
+    fates: Vec<Fate>,
+    placements: Vec<Placement>,
+    new_params: Vec<(Block, Value)>,
+    map: Vec<Value>,
+    source: Function,
+}
+
+impl Editor {
+    pub fn begin(&mut self, function: &Function, cfg: &Cfg) {
+        self.usage.compute(function, cfg);
+        self.fates.clear();
+        self.placements.clear();
+        self.new_params.clear();
+    }
+
+    pub fn has_edits(&self) -> bool {
+        !self.fates.is_empty()
+    }
+
+    /// `new` must dominate the uses of `old`.
+    pub fn replace(&mut self, old: Value, new: Value) {
+        self.set_fate(old, Fate::Vanishes(new));
+    }
+
+    pub fn remove(&mut self, value: Value) {
+        self.replace(value, Value::NONE);
+    }
+
+    /// What stands for `value` after the replacements so far.
+    pub fn resolve(&self, mut value: Value) -> Value {
+        while let Some(&Fate::Vanishes(new)) = self.fates.get(value.index()) {
+            value = new;
+        }
+        value
+    }
+
+    /// Puts `value` where `anchor` lay in `block` when editing began, after what was put there earlier.
+    pub fn move_before(&mut self, value: Value, block: Block, anchor: Value) {
+        self.place(value, block, anchor, self.placements.len() as i32);
+    }
+
+    /// Puts `value` directly after the parameters of `block`.
+    pub fn move_to_start(&mut self, function: &Function, value: Value, block: Block) {
+        let anchor = Value(function[block].insts.start + function[block].param_count);
+        self.place(value, block, anchor, !(self.placements.len() as i32));
+    }
+
+    /// Adds an instruction as `move_before` would put it.
+    pub fn insert(&mut self, function: &mut Function, inst: Inst, block: Block, anchor: Value) -> Value {
+        let value = self.create(function, inst, block);
+        self.move_before(value, block, anchor);
+        value
+    }
+
+    pub fn floating(&mut self, function: &mut Function, inst: Inst) -> Value {
+        self.create(function, inst, Block::NONE)
+    }
+
+    /// Adds a last parameter. Each edge to the block then needs `pass`.
+    pub fn add_param(&mut self, function: &mut Function, block: Block, ty: Type) -> Value {
+        let param = self.create(function, Inst::new(Op::Param, ty, []), block);
+        self.set_fate(param, Fate::Stays);
+        self.new_params.push((block, param));
+        param
+    }
+
+    /// Appends arguments to an edge.
+    pub fn pass(function: &mut Function, edge: usize, values: impl IntoIterator<Item = Value>) {
+        let start = function.lists.len();
+        function.lists.extend_from_within(function.edges[edge].args.range());
+        function.lists.extend(values);
+        function.edges[edge].args = Span::new(start, function.lists.len());
+    }
+
+    /// Makes the edits. Where there are none and every parameter is live, dead code becomes floating in place.
+    pub fn finish(&mut self, function: &mut Function, cfg: &Cfg) {
+        let is_dead = |param: Value| self.usage.count(param) == 0;
+        if self.has_edits() || cfg.order()[1..].iter().any(|&block| function.params(block).any(is_dead)) {
+            return self.rebuild(function, cfg);
+        }
+        for &block in cfg.order() {
+            for value in function.values(block).skip(function[block].param_count as usize) {
+                if !self.usage.is_live(function, value) && !function[value].op.is_floating() {
+                    function[value] = erased();
+                }
+            }
+        }
+    }
+
+    fn create(&mut self, function: &mut Function, inst: Inst, block: Block) -> Value {
+        self.usage.counts.push(1);
+        self.usage.homes.push(block);
+        function.push(inst)
+    }
+
+    fn place(&mut self, value: Value, block: Block, anchor: Value, rank: i32) {
+        self.set_fate(value, Fate::Moves(rank));
+        self.usage.homes[value.index()] = block;
+        self.placements.push(Placement { anchor, rank, value });
+    }
+
+    fn set_fate(&mut self, value: Value, fate: Fate) {
+        self.fates.resize(self.usage.counts.len(), Fate::Stays);
+        self.fates[value.index()] = fate;
+    }
+
+    fn rebuild(&mut self, function: &mut Function, cfg: &Cfg) {
+        self.fates.resize(function.insts.len(), Fate::Stays);
+        refill(&mut self.map, function.insts.len(), Value::NONE);
+        self.placements.sort_unstable();
+        self.new_params.sort_unstable();
+        let mut source = std::mem::take(&mut self.source);
+        start_rebuild(function, &mut source);
+        for &block in cfg.order() {
+            self.copy_block(&source, function, block);
+        }
+        self.source = source;
+    }
+
+    fn copy_block(&mut self, source: &Function, function: &mut Function, block: Block) {
+        function.begin_block(block);
+        for param in source.params(block) {
+            if block == Block::ENTRY || self.keeps_param(param) {
+                self.map[param.index()] = function.push_param(source.ty(param));
+            }
+        }
+        let added = self.new_params.partition_point(|new| new.0 < block);
+        for &(_, param) in self.new_params[added..].iter().take_while(|new| new.0 == block) {
+            self.map[param.index()] = function.push_param(source.ty(param));
+        }
+        let (data, terminator) = (source[block], source.terminator(block));
+        let mut next = self.placements.partition_point(|placement| placement.anchor.0 < data.insts.start);
+        for value in (data.insts.start + data.param_count..data.insts.end).map(Value) {
+            while let Some(&placed) = self.placements.get(next).filter(|placed| placed.anchor == value) {
+                if self.fates[placed.value.index()] == Fate::Moves(placed.rank) {
+                    self.copy(source, function, placed.value);
+                }
+                next += 1;
+            }
+            if value == terminator {
+                data.edges.range().for_each(|edge| self.copy_arguments(source, function, edge));
+            }
+            let stays = self.fates[value.index()] == Fate::Stays && !source[value].op.is_floating();
+            if stays && self.usage.is_live(source, value) {
+                self.copy(source, function, value);
+            }
+        }
+        function[block].label = data.label;
+        close_block(function, data.edges);
+    }
+
+    fn keeps_param(&self, param: Value) -> bool {
+        self.usage.count(param) != 0 && self.fates[param.index()] == Fate::Stays
+    }
+
+    fn copy_arguments(&mut self, source: &Function, function: &mut Function, index: usize) {
+        let (edge, start) = (&source.edges[index], function.lists.len());
+        let mut params = source.params(edge.target);
+        for &argument in source.edge_args(edge) {
+            if params.next().is_none_or(|param| self.keeps_param(param)) {
+                let value = self.operand(source, function, argument);
+                function.lists.push(value);
+            }
+        }
+        function.edges[index].args = Span::new(start, function.lists.len());
+    }
+
+    #[inline]
+    fn copy(&mut self, source: &Function, function: &mut Function, value: Value) {
+        let mut inst = source[value];
+        if inst.op.has(Traits::LIST) {
+            let start = function.lists.len();
+            for &operand in &source.lists[inst.list().range()] {
+                let operand = self.operand(source, function, operand);
+                function.lists.push(operand);
+            }
+            inst = inst.with_list(Span::new(start, function.lists.len()));
+        }
+        for index in 0..inst.op.arity() {
+            inst.args[index] = self.operand(source, function, inst.args[index]);
+        }
+        self.map[value.index()] = function.push(inst);
+    }
+
+    #[inline]
+    fn operand(&mut self, source: &Function, function: &mut Function, value: Value) -> Value {
+        if self.map[value.index()].is_none() {
+            let resolved = self.resolve(value);
+            if self.map[resolved.index()].is_none() {
+                debug_assert!(source[resolved].op.is_floating(), "{resolved} is used before it is defined");
+                self.map[resolved.index()] = function.push(source[resolved]);
+            }
+            self.map[value.index()] = self.map[resolved.index()];
+        }
+        self.map[value.index()]
+    }
+}
+
+/// What takes the place of an instruction that is deleted in place.
+pub fn erased() -> Inst {
+    Inst::new(Op::Undef, Type::I8, [])
+}
+
+/// Moves the code to `source`, and leaves as many blocks, all empty, and the same edges, whose arguments are stale.
+pub fn start_rebuild(function: &mut Function, source: &mut Function) {
+    function.move_code_to(source);
+    function.blocks.resize(source.blocks.len(), BlockData::default());
+    function.edges.extend_from_slice(&source.edges);
+}
+
+/// Ends the open block, whose terminator has been pushed, with edges that exist.
+pub fn close_block(function: &mut Function, edges: Span) {
+    let block = std::mem::take(&mut function.current);
+    function[block].insts.end = function.insts.len() as u32;
+    function[block].edges = edges;
+}
