@@ -3,6 +3,7 @@
 //! The two formats only differ in syntax. Both describe the module to `llvm::ModuleBuilder` and each function to
 //! `body::Builder`, which hold all of LLVM's meaning.
 
+mod bitcode;
 mod body;
 mod error;
 mod llvm;
@@ -45,10 +46,12 @@ pub struct Body {
 #[derive(Default)]
 pub struct Scratch {
     body: body::Buffers,
+    bitcode: bitcode::Buffers,
     text: text::Buffers,
 }
 
 enum Format<'a> {
+    Bitcode(Box<bitcode::Index<'a>>),
     Text(text::Index<'a>),
 }
 
@@ -60,14 +63,18 @@ pub struct Reader<'a> {
 
 /// The target triple that a module states.
 pub fn triple(bytes: &[u8]) -> Result<Option<String>> {
-    text::triple(bytes)
+    if bitcode::is_bitcode(bytes) { bitcode::triple(bytes) } else { text::triple(bytes) }
 }
 
 impl<'a> Reader<'a> {
     /// Reads everything but the function bodies.
     pub fn new(bytes: &'a [u8], platform: &'a dyn Platform) -> Result<Self> {
         let mut builder = llvm::ModuleBuilder::new(platform)?;
-        let format = Format::Text(text::read_module(bytes, &mut builder)?);
+        let format = if bitcode::is_bitcode(bytes) {
+            Format::Bitcode(Box::new(bitcode::read_module(bytes, &mut builder)?))
+        } else {
+            Format::Text(text::read_module(bytes, &mut builder)?)
+        };
         Ok(Self { unit: builder.finish()?, format })
     }
 
@@ -84,6 +91,7 @@ impl<'a> Reader<'a> {
     pub fn read_body(&self, index: usize, scratch: &mut Scratch, function: &mut Function) -> Result<()> {
         let builder = body::Builder::new(&self.unit, self.unit.bodies[index].global, &mut scratch.body, function);
         match &self.format {
+            Format::Bitcode(bitcode) => bitcode.read_body(index, builder, &mut scratch.bitcode),
             Format::Text(text) => text.read_body(index, builder, &mut scratch.text),
         }
     }

@@ -1,0 +1,364 @@
+//! The records of instructions.
+
+use lowr_ir::{Block, CallFlags, Convention, Flags, GlobalId, Ordering, RmwOp};
+
+use super::body::BodyReader;
+use super::operators::{self, FlagKind};
+use super::stream::{Fields, signed};
+use super::{damaged, look_up};
+use crate::body::{Call, MemoryAccess};
+use crate::llvm::{Class, Form, Intrinsic, Operand, Operation, TypeId};
+use crate::{Error, Result};
+
+const DECLARE_BLOCKS: u32 = 1;
+pub const BINARY: u32 = 2;
+pub const CAST: u32 = 3;
+const EXTRACT_ELEMENT: u32 = 6;
+const INSERT_ELEMENT: u32 = 7;
+const SHUFFLE: u32 = 8;
+const RETURN: u32 = 10;
+pub const BRANCH: u32 = 11;
+const SWITCH: u32 = 12;
+const UNREACHABLE: u32 = 15;
+const PHI: u32 = 16;
+const ALLOCA: u32 = 19;
+pub const LOAD: u32 = 20;
+const VA_ARG: u32 = 23;
+const EXTRACT_VALUE: u32 = 26;
+const INSERT_VALUE: u32 = 27;
+pub const COMPARE: u32 = 28;
+const SELECT: u32 = 29;
+const INDIRECT_BRANCH: u32 = 31;
+const SAME_LOCATION: u32 = 33;
+const CALL: u32 = 34;
+const LOCATION: u32 = 35;
+const FENCE: u32 = 36;
+const ATOMIC_LOAD: u32 = 41;
+pub const GEP: u32 = 43;
+pub const STORE: u32 = 44;
+const ATOMIC_STORE: u32 = 45;
+const COMPARE_EXCHANGE: u32 = 46;
+const OPERAND_BUNDLE: u32 = 55;
+const UNARY: u32 = 56;
+const FREEZE: u32 = 58;
+const ATOMIC_RMW: u32 = 59;
+const BLOCK_ADDRESS_USERS: u32 = 60;
+const FIRST_DEBUG_RECORD: u32 = 61;
+const LAST_DEBUG_RECORD: u32 = 66;
+
+const UNSUPPORTED: [(u32, &str); 9] = [
+    (13, "invoke"),
+    (39, "resume"),
+    (47, "landingpad"),
+    (48, "cleanupret"),
+    (49, "catchret"),
+    (50, "catchpad"),
+    (51, "cleanuppad"),
+    (52, "catchswitch"),
+    (57, "callbr"),
+];
+
+#[inline(always)]
+fn block(field: u64) -> Block {
+    Block(field as u32)
+}
+
+fn ordering(field: u64) -> Result<Ordering> {
+    look_up(Ordering::ALL, field, "ordering").copied()
+}
+
+impl BodyReader<'_, '_> {
+    pub fn record(&mut self, code: u32, mut fields: Fields) -> Result<()> {
+        match code {
+            SAME_LOCATION | LOCATION | BLOCK_ADDRESS_USERS | FIRST_DEBUG_RECORD..=LAST_DEBUG_RECORD => Ok(()),
+            DECLARE_BLOCKS => self.declare_blocks(fields.next_u32()?),
+            OPERAND_BUNDLE => fields.next().map(|tag| self.bundles.push(tag)),
+            _ => self.instruction(code, fields),
+        }
+    }
+
+    /// The most frequent instructions, which are inlined so that a known code and count of fields fold away.
+    #[inline(always)]
+    pub fn instruction(&mut self, code: u32, mut fields: Fields) -> Result<()> {
+        self.begin_instruction()?;
+        let fields = &mut fields;
+        let result = match code {
+            LOAD => self.load(fields, false)?,
+            STORE => return self.store(fields, false),
+            GEP => self.element_address(fields)?,
+            BRANCH => return self.branch(fields),
+            BINARY => {
+                let operands = self.pair(fields)?;
+                let is_float = self.builder.context().types[operands[0].ty].class == Class::Float;
+                let (operation, kind) = operators::binary(fields.next()?, is_float)?;
+                self.builder.operation(operation, kind.decode(fields.optional()), &operands)?
+            }
+            COMPARE => {
+                let operands = self.pair(fields)?;
+                match operators::comparison(fields.next()?)? {
+                    integer @ Operation::ICmp(_) => self.builder.operation(integer, Flags::empty(), &operands)?,
+                    float => self.fast_math(float, *fields, &operands)?,
+                }
+            }
+            CAST => {
+                let (value, ty) = (self.operand(fields)?, self.index.types.next(fields)?);
+                let (operation, kind) = operators::cast(fields.next()?, ty)?;
+                self.builder.operation(operation, kind.decode(fields.optional()), &[value])?
+            }
+            PHI => self.phi(*fields)?,
+            CALL => return self.call(*fields),
+            _ => return self.rare_instruction(code, *fields),
+        };
+        self.define(result)
+    }
+
+    #[inline(never)]
+    fn rare_instruction(&mut self, code: u32, mut fields: Fields) -> Result<()> {
+        let fields = &mut fields;
+        let result = match code {
+            RETURN => {
+                let value = if fields.is_empty() { Operand::VOID } else { self.operand(fields)? };
+                return self.builder.ret(value);
+            }
+            UNREACHABLE => {
+                self.builder.unreachable();
+                return Ok(());
+            }
+            SWITCH => return self.switch(fields),
+            INDIRECT_BRANCH => return self.indirect_branch(fields),
+            FENCE => return self.builder.fence(ordering(fields.next()?)?, self.scope(fields.next()?)?),
+            ATOMIC_STORE => return self.store(fields, true),
+            ATOMIC_LOAD => self.load(fields, true)?,
+            ATOMIC_RMW => self.atomic_rmw(fields)?,
+            COMPARE_EXCHANGE => self.compare_exchange(fields)?,
+            ALLOCA => self.alloca(fields)?,
+            VA_ARG => {
+                let list = self.typed_operand(fields)?;
+                self.builder.va_arg(self.index.types.next(fields)?, list)?
+            }
+            FREEZE => self.operand(fields).and_then(|value| self.builder.freeze(value))?,
+            EXTRACT_VALUE => self.operand(fields).and_then(|whole| self.builder.extract_value(whole, fields.0))?,
+            INSERT_VALUE => {
+                let (whole, member) = (self.operand(fields)?, self.operand(fields)?);
+                self.builder.insert_value(whole, member, fields.0)?
+            }
+            _ => self.rare_operation(code, fields)?,
+        };
+        self.define(result)
+    }
+
+    fn rare_operation(&mut self, code: u32, fields: &mut Fields) -> Result<Operand> {
+        let (operation, operands): (_, &[Operand]) = match code {
+            UNARY => {
+                let value = self.operand(fields)?;
+                (operators::unary(fields.next()?)?, &[value])
+            }
+            SELECT => {
+                let [yes, no] = self.pair(fields)?;
+                (Operation::Select, &[self.operand(fields)?, yes, no])
+            }
+            EXTRACT_ELEMENT => (Operation::ExtractElement, &[self.operand(fields)?, self.operand(fields)?]),
+            INSERT_ELEMENT => {
+                let vector = self.operand(fields)?;
+                let lane = self.builder.context().types.scalar(vector.ty);
+                (Operation::InsertElement, &[vector, self.operand_of(fields, lane)?, self.operand(fields)?])
+            }
+            SHUFFLE => {
+                let [first, second] = self.pair(fields)?;
+                (Operation::ShuffleVector, &[first, second, self.operand(fields)?])
+            }
+            _ => {
+                return Err(match UNSUPPORTED.iter().find(|&&(known, _)| known == code) {
+                    Some((_, name)) => Error::unsupported(format_args!("the instruction {name}")),
+                    None => Error::unsupported(format_args!("the instruction record {code}")),
+                });
+            }
+        };
+        self.fast_math(operation, *fields, operands)
+    }
+
+    /// An operation whose last field, if it has one, holds fast-math flags.
+    fn fast_math(&mut self, operation: Operation, mut fields: Fields, operands: &[Operand]) -> Result<Operand> {
+        self.builder.operation(operation, FlagKind::FastMath.decode(fields.optional()), operands)
+    }
+
+    /// Takes two operands of one type.
+    #[inline(always)]
+    fn pair(&mut self, fields: &mut Fields) -> Result<[Operand; 2]> {
+        let first = self.operand(fields)?;
+        Ok([first, self.operand_of(fields, first.ty)?])
+    }
+
+    /// Takes a type and then an operand.
+    fn typed_operand(&mut self, fields: &mut Fields) -> Result<Operand> {
+        let ty = self.index.types.next(fields)?;
+        self.operand_of(fields, ty)
+    }
+
+    #[inline(always)]
+    fn element_address(&mut self, fields: &mut Fields) -> Result<Operand> {
+        let flags = operators::address_flags(fields.next()?);
+        let operation = Operation::GetElementPtr(self.index.types.next(fields)?);
+        let known = |&distance: &u64| self.tables.values.get(self.absolute(distance)).copied();
+        match fields.0 {
+            [base, index] if let (Some(base), Some(index)) = (known(base), known(index)) => {
+                self.builder.operation(operation, flags, &[base, index])
+            }
+            [base, first, second]
+                if let (Some(base), Some(first), Some(second)) = (known(base), known(first), known(second)) =>
+            {
+                self.builder.operation(operation, flags, &[base, first, second])
+            }
+            _ => {
+                self.tables.operands.clear();
+                self.remaining_operands(fields)?;
+                self.builder.operation(operation, flags, &self.tables.operands)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn remaining_operands(&mut self, fields: &mut Fields) -> Result<()> {
+        while !fields.is_empty() {
+            let operand = self.operand(fields)?;
+            self.tables.operands.push(operand);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn branch(&mut self, fields: &mut Fields) -> Result<()> {
+        let yes = block(fields.next()?);
+        if fields.is_empty() {
+            self.builder.jump(yes);
+            return Ok(());
+        }
+        let (no, condition) = (block(fields.next()?), self.operand_of(fields, TypeId::I1)?);
+        self.builder.branch(condition, yes, no)
+    }
+
+    fn switch(&mut self, fields: &mut Fields) -> Result<()> {
+        let (selector, default) = (self.typed_operand(fields)?, block(fields.next()?));
+        self.tables.pairs.clear();
+        for &[case, target] in fields.0.as_chunks().0 {
+            self.tables.pairs.push((*look_up(&self.tables.values, case, "constant")?, block(target)));
+        }
+        self.builder.switch(selector, default, &self.tables.pairs)
+    }
+
+    fn indirect_branch(&mut self, fields: &mut Fields) -> Result<()> {
+        let (address, function) = (self.typed_operand(fields)?, self.builder.global());
+        let labelled = |&target: &u64| (block(target), self.index.labels.get(function, target as u32));
+        self.builder.indirect_branch(address, &fields.0.iter().map(labelled).collect::<Vec<_>>())
+    }
+
+    #[inline(never)]
+    fn phi(&mut self, mut fields: Fields) -> Result<Operand> {
+        let ty = self.index.types.next(&mut fields)?;
+        self.tables.pairs.clear();
+        // A field that is left over holds fast-math flags, which block parameters do not have.
+        for &[distance, source] in fields.0.as_chunks().0 {
+            let value = self.numbered(self.absolute(signed(distance)), ty)?;
+            self.tables.pairs.push((value, block(source)));
+        }
+        self.builder.phi(ty, &self.tables.pairs)
+    }
+
+    #[inline(never)]
+    fn call(&mut self, mut fields: Fields) -> Result<()> {
+        const TAIL: u64 = 1;
+        const MUST_TAIL: u64 = 1 << 14;
+        const STATES_TYPE: u64 = 1 << 15;
+        const HAS_FLAGS: u64 = 1 << 17;
+        let (index, fields) = (self.index, &mut fields);
+        let [attributes, bits] = fields.array()?;
+        if bits & STATES_TYPE == 0 {
+            return Err(damaged("a call does not state its type"));
+        }
+        let flags = if bits & HAS_FLAGS != 0 { FlagKind::FastMath.decode(fields.next()?) } else { Flags::empty() };
+        let (ty, callee) = (index.types.next(fields)?, self.operand(fields)?);
+        self.arguments(ty, callee, fields)?;
+        while let Some(tag) = self.bundles.pop() {
+            self.builder.operand_bundle(callee, look_up(&index.bundle_tags, tag, "operand bundle")?)?;
+        }
+        let mut tail = CallFlags::empty();
+        tail.set(CallFlags::TAIL, bits & (TAIL | MUST_TAIL) != 0);
+        tail.set(CallFlags::MUST_TAIL, bits & MUST_TAIL != 0);
+        let (convention, attributes) = (Convention((bits >> 1) as u16 & 0x3ff), index.attributes.get(attributes)?.0);
+        let call = Call { ty, callee, arguments: &self.tables.operands, convention, tail, flags, attributes };
+        let result = self.builder.call(&call)?;
+        if result.ty == TypeId::VOID { Ok(()) } else { self.define(result) }
+    }
+
+    #[inline(always)]
+    fn arguments(&mut self, ty: TypeId, callee: Operand, fields: &mut Fields) -> Result<()> {
+        let unit = self.builder.unit;
+        let is_ignored = || {
+            callee.form == Form::Global
+                && matches!(unit.declaration(GlobalId(callee.data as u32)).intrinsic, Some(Intrinsic::Ignored))
+        };
+        self.tables.operands.clear();
+        for &param in unit.context.types.function(ty)?.1 {
+            let argument = match param {
+                TypeId::METADATA if is_ignored() => fields.next().map(|_| Operand::METADATA)?,
+                TypeId::METADATA => self.metadata_operand(fields.next()?)?,
+                TypeId::LABEL => return Err(Error::unsupported("labels as arguments")),
+                _ => self.operand_of(fields, param)?,
+            };
+            self.tables.operands.push(argument);
+        }
+        self.remaining_operands(fields)
+    }
+
+    fn alloca(&mut self, fields: &mut Fields) -> Result<Operand> {
+        const STATES_TYPE: u64 = 1 << 6;
+        let (ty, count_type) = (self.index.types.next(fields)?, self.index.types.next(fields)?);
+        let (count, bits) = (self.numbered(fields.next_u32()? as usize, count_type)?, fields.next()?);
+        if bits & STATES_TYPE == 0 {
+            return Err(damaged("an alloca does not state its type"));
+        }
+        let align = operators::align(bits & 31 | (bits >> 8 & 7) << 5)?;
+        self.builder.alloca(ty, count, align, fields.0.first().map(|&space| space as u32))
+    }
+
+    #[inline(always)]
+    fn load(&mut self, fields: &mut Fields, is_atomic: bool) -> Result<Operand> {
+        let (address, ty) = (self.operand(fields)?, self.index.types.next(fields)?);
+        self.builder.load(ty, address, self.access(fields, is_atomic)?)
+    }
+
+    #[inline(always)]
+    fn store(&mut self, fields: &mut Fields, is_atomic: bool) -> Result<()> {
+        let (address, value) = (self.operand(fields)?, self.operand(fields)?);
+        self.builder.store(value, address, self.access(fields, is_atomic)?)
+    }
+
+    fn scope(&self, field: u64) -> Result<u8> {
+        look_up(&self.index.scopes, field, "synchronization scope").copied()
+    }
+
+    #[inline(always)]
+    fn access(&self, fields: &mut Fields, is_atomic: bool) -> Result<MemoryAccess> {
+        let [align, volatile] = fields.array()?;
+        let mut access =
+            MemoryAccess { align_log2: operators::align(align)?, volatile: volatile != 0, ..MemoryAccess::PLAIN };
+        if is_atomic {
+            (access.ordering, access.scope) = (ordering(fields.next()?)?, self.scope(fields.next()?)?);
+        }
+        Ok(access)
+    }
+
+    fn atomic_rmw(&mut self, fields: &mut Fields) -> Result<Operand> {
+        let (address, value) = (self.operand(fields)?, self.operand(fields)?);
+        let [operator, volatile, order, scope, align] = fields.array()?;
+        let access = self.access(&mut Fields(&[align, volatile, order, scope]), true)?;
+        self.builder.atomic_rmw(*look_up(RmwOp::ALL, operator, "atomic operator")?, address, value, access)
+    }
+
+    fn compare_exchange(&mut self, fields: &mut Fields) -> Result<Operand> {
+        let (address, [expected, new]) = (self.operand(fields)?, self.pair(fields)?);
+        let [volatile, success, scope, failure, _weak, align] = fields.array()?;
+        let access = self.access(&mut Fields(&[align, volatile, success, scope]), true)?;
+        self.builder.compare_exchange([address, expected, new], access, ordering(failure)?)
+    }
+}

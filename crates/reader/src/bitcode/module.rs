@@ -1,0 +1,273 @@
+//! The module's block: everything but the function bodies, whose extents are only noted.
+
+use std::sync::Arc;
+
+use lowr_ir::{Comdat, ComdatKind, Convention, Global, GlobalId, Linkage, TlsModel, UnnamedAddr, Visibility};
+
+use super::attributes::AttributeTable;
+use super::constants::{ConstantReader, Labels};
+use super::file::File;
+use super::metadata::{Metadata, Node};
+use super::shortcuts::Shortcuts;
+use super::stream::{BlockInfo, Entry, Extent, Fields, Record, Stream, block};
+use super::types::TypeTable;
+use super::{damaged, look_up, look_up_optional, operators, undefined};
+use crate::body::Annotation;
+use crate::llvm::{FunctionHeader, ModuleBuilder, Operand, blank_global};
+use crate::{Body, Error, Result};
+
+const VERSION: u32 = 1;
+pub const TRIPLE: u32 = 2;
+const ASSEMBLY: u32 = 4;
+const SECTION: u32 = 5;
+const VARIABLE: u32 = 7;
+const FUNCTION: u32 = 8;
+const COMDAT: u32 = 12;
+const ALIAS: u32 = 14;
+const SOURCE_NAME: u32 = 16;
+const IFUNC: u32 = 18;
+
+/// What decoding a body needs to know of the module.
+#[derive(Default)]
+pub struct Index<'a> {
+    pub(super) file: File<'a>,
+    pub(super) info: BlockInfo,
+    pub(super) shortcuts: Shortcuts,
+    pub(super) types: TypeTable,
+    pub(super) attributes: AttributeTable,
+    /// The globals and then the constants.
+    pub(super) values: Arc<Vec<Operand>>,
+    pub(super) labels: Labels,
+    pub(super) metadata: Metadata<'a>,
+    /// The kinds of metadata that change the code. `Weights` stands for `!prof`.
+    pub(super) annotations: Vec<(u64, Annotation<'static>)>,
+    pub(super) bundle_tags: Vec<Vec<u8>>,
+    pub(super) scopes: Vec<u8>,
+    pub(super) bodies: Vec<Extent>,
+}
+
+impl<'a> Index<'a> {
+    pub(super) fn stream(&self, extent: Extent) -> Stream<'a> {
+        Stream::new(self.file.data, extent, &self.info)
+    }
+}
+
+pub fn read_module<'a>(bytes: &'a [u8], builder: &mut ModuleBuilder) -> Result<Index<'a>> {
+    let index = Index { file: File::open(bytes)?, ..Index::default() };
+    let mut reader = ModuleReader { index, builder, values: Vec::new(), sections: Vec::new(), definitions: Vec::new() };
+    reader.read().map_err(|error| reader.index.file.explain(error))?;
+    Ok(Index { values: Arc::new(reader.values), ..reader.index })
+}
+
+struct ModuleReader<'a, 'b, 'p> {
+    index: Index<'a>,
+    builder: &'b mut ModuleBuilder<'p>,
+    values: Vec<Operand>,
+    sections: Vec<Vec<u8>>,
+    /// Globals with the number of their initializer, target or resolver.
+    definitions: Vec<(GlobalId, u64)>,
+}
+
+impl ModuleReader<'_, '_, '_> {
+    fn read(&mut self) -> Result<()> {
+        let (mut stream, mut record) = (self.index.file.module_stream(), Record::default());
+        loop {
+            match stream.next(&mut record)? {
+                Entry::Record(code) => self.record(code, record.fields())?,
+                Entry::Block(block::FUNCTION) => self.index.bodies.push(stream.inner),
+                Entry::Block(_) => self.block(stream.inner, &mut record)?,
+                Entry::End => break,
+            }
+        }
+        for &(global, number) in &self.definitions {
+            self.builder.define(global, *look_up(&self.values, number, "constant")?).map_err(|error| {
+                let name = String::from_utf8_lossy(&self.builder.unit.module[global].name);
+                Error::new(format_args!("in the definition of '{name}': {error}"))
+            })?;
+        }
+        let bodies = &mut self.builder.unit.bodies;
+        if bodies.len() != self.index.bodies.len() {
+            return Err(damaged(format_args!("{} functions have {} bodies", bodies.len(), self.index.bodies.len())));
+        }
+        bodies.iter_mut().zip(&self.index.bodies).for_each(|(body, extent)| body.size = extent.bytes());
+        self.named_metadata(&mut record)
+    }
+
+    fn block(&mut self, extent: Extent, record: &mut Record) -> Result<()> {
+        let (mut stream, index) = (self.index.stream(extent), &mut self.index);
+        match extent.id {
+            block::INFO => {
+                index.info = BlockInfo::read(stream)?;
+                index.shortcuts = Shortcuts::new(index.info.abbreviations(block::FUNCTION));
+            }
+            block::TYPES => index.types.read(stream, &mut self.builder.unit.context.types)?,
+            block::ATTRIBUTE_GROUPS => index.attributes.read_groups(stream, &index.types, self.builder)?,
+            block::ATTRIBUTE_LISTS => index.attributes.read_lists(stream)?,
+            block::METADATA => index.metadata = Metadata::read(stream)?,
+            block::CONSTANTS => ConstantReader {
+                types: &index.types,
+                context: &mut self.builder.unit.context,
+                values: &mut self.values,
+                label: &mut |function, block| index.labels.list(function, block),
+                buffers: &mut Default::default(),
+            }
+            .read(stream, record)?,
+            block::METADATA_KINDS | block::BUNDLE_TAGS | block::SYNC_SCOPES => {
+                while stream.next_record(record)?.is_some() {
+                    self.name(extent.id, record.fields())?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Reads a record of one of the blocks that give numbers to names.
+    fn name(&mut self, block: u32, mut fields: Fields) -> Result<()> {
+        match block {
+            block::BUNDLE_TAGS => self.index.bundle_tags.push(fields.bytes()),
+            block::SYNC_SCOPES => self.index.scopes.push(self.builder.sync_scope(&fields.bytes())?),
+            _ => {
+                let (kind, name) = (fields.next()?, fields.bytes());
+                let annotation =
+                    if name == b"prof" { Some(Annotation::Weights(&[])) } else { Annotation::named(&name) };
+                self.index.annotations.extend(annotation.map(|annotation| (kind, annotation)));
+            }
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, code: u32, mut fields: Fields) -> Result<()> {
+        let module = &mut self.builder.unit.module;
+        match code {
+            VERSION if fields.0 != [2] => return Err(Error::unsupported("this version of the module's format")),
+            TRIPLE => module.triple = fields.string(),
+            SOURCE_NAME => module.source_name = fields.bytes(),
+            ASSEMBLY => module.assembly = fields.bytes(),
+            SECTION => self.sections.push(fields.bytes()),
+            COMDAT => {
+                use ComdatKind::*;
+                let name = self.symbol(&mut fields)?;
+                let kinds = [Any, ExactMatch, Largest, NoDeduplicate, SameSize];
+                let kind = *look_up(&kinds, fields.next()?.wrapping_sub(1), "kind of comdat")?;
+                self.builder.unit.module.comdats.push(Comdat { name, kind });
+            }
+            VARIABLE | FUNCTION | ALIAS | IFUNC => {
+                let global = Global { name: self.symbol(&mut fields)?, ..blank_global() };
+                let id = match code {
+                    VARIABLE => self.variable(global, fields)?,
+                    FUNCTION => self.function(global, fields)?,
+                    _ => self.indirect(global, code, fields)?,
+                };
+                let unit = &mut self.builder.unit;
+                self.values.push(Operand::global(unit.context.types.pointer(unit.module[id].address_space)?, id));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn symbol(&self, fields: &mut Fields) -> Result<Vec<u8>> {
+        let [start, length] = fields.array()?;
+        let name = self.index.file.strings.get(start as usize..).and_then(|rest| rest.get(..length as usize));
+        name.map(<[u8]>::to_vec).ok_or_else(|| damaged("a name lies outside the string table"))
+    }
+
+    fn variable(&mut self, mut global: Global, mut fields: Fields) -> Result<GlobalId> {
+        let [ty, bits, initializer, linkage, align, section] = fields.array()?;
+        let [visibility, tls, unnamed_addr, _, _, comdat, _, dso_local] = fields.padded();
+        if bits & 2 == 0 {
+            return Err(damaged("a variable does not state its type"));
+        }
+        link(&mut global, [linkage, visibility, dso_local, unnamed_addr, tls])?;
+        self.place(&mut global, section, comdat)?;
+        global.address_space = (bits >> 2) as u32;
+        let id =
+            self.builder.declare_variable(global, self.index.types.get(ty)?, bits & 1 != 0, operators::align(align)?);
+        self.definitions.extend(initializer.checked_sub(1).map(|number| (id, number)));
+        Ok(id)
+    }
+
+    fn function(&mut self, mut global: Global, mut fields: Fields) -> Result<GlobalId> {
+        let [ty, convention, is_declaration, linkage, attributes, align, section, visibility] = fields.array()?;
+        let [collector, unnamed_addr, prologue, _, comdat, prefix, _, dso_local, space] = fields.padded();
+        let has_body = is_declaration == 0;
+        let extras = [(collector, "garbage collectors"), (prologue, "prologue data"), (prefix, "prefix data")];
+        if let Some((_, what)) = extras.into_iter().find(|&(field, _)| field != 0 && has_body) {
+            return Err(Error::unsupported(what).in_function(&global.name));
+        }
+        link(&mut global, [linkage, visibility, dso_local, unnamed_addr, 0])?;
+        self.place(&mut global, section, comdat)?;
+        (global.address_space, global.align_log2) = (space as u32, operators::align(align)?.unwrap_or(0));
+        let (attributes, strings) = self.index.attributes.get(attributes)?;
+        let (ty, convention) = (self.index.types.get(ty)?, Convention(convention as u16));
+        let id =
+            self.builder.declare_function(global, &FunctionHeader { ty, convention, attributes, strings, has_body })?;
+        self.builder.unit.bodies.extend(has_body.then_some(Body { global: id, size: 0 }));
+        Ok(id)
+    }
+
+    /// An alias or an ifunc.
+    fn indirect(&mut self, mut global: Global, code: u32, mut fields: Fields) -> Result<GlobalId> {
+        let [ty, space, target, linkage, visibility] = fields.array()?;
+        let [_, tls, unnamed_addr] = if code == ALIAS { fields.padded() } else { [0; 3] };
+        link(&mut global, [linkage, visibility, fields.optional(), unnamed_addr, tls])?;
+        global.address_space = space as u32;
+        let id = match code {
+            ALIAS => self.builder.declare_alias(global, self.index.types.get(ty)?),
+            _ => self.builder.declare_ifunc(global),
+        };
+        self.definitions.push((id, target));
+        Ok(id)
+    }
+
+    fn place(&self, global: &mut Global, section: u64, comdat: u64) -> Result<()> {
+        global.section = look_up_optional(&self.sections, section, "section")?.cloned();
+        global.comdat =
+            look_up_optional(&self.builder.unit.module.comdats, comdat, "comdat")?.map(|_| comdat as u32 - 1);
+        Ok(())
+    }
+
+    fn named_metadata(&mut self, record: &mut Record) -> Result<()> {
+        let (metadata, module) = (&self.index.metadata, &mut self.builder.unit.module);
+        let mut operands = |number| metadata.operands(number, None, record);
+        for &number in metadata.named("llvm.module.flags") {
+            if let [_, Node::String(name), Node::Value(value)] = operands(number)?[..] {
+                let value = look_up(&self.values, value, "constant")?.as_bits();
+                module.flags.extend(value.map(|value| (String::from_utf8_lossy(name).into_owned(), value)));
+            }
+        }
+        for &number in metadata.named("llvm.ident") {
+            if let [Node::String(producer)] = operands(number)?[..] {
+                module.producers.push(producer.to_vec());
+            }
+        }
+        module.has_debug_info = !metadata.named("llvm.dbg.cu").is_empty();
+        Ok(())
+    }
+}
+
+fn link(global: &mut Global, [linkage, visibility, dso_local, unnamed_addr, tls]: [u64; 5]) -> Result<()> {
+    use TlsModel::*;
+    global.linkage = match linkage {
+        0 => Linkage::External,
+        2 => Linkage::Appending,
+        3 => Linkage::Internal,
+        7 => Linkage::ExternWeak,
+        8 => Linkage::Common,
+        9 => Linkage::Private,
+        12 => Linkage::AvailableExternally,
+        16 => Linkage::WeakAny,
+        17 => Linkage::WeakOdr,
+        18 => Linkage::LinkOnceAny,
+        19 => Linkage::LinkOnceOdr,
+        _ => return Err(undefined("linkage", linkage)),
+    };
+    let visibilities = [Visibility::Default, Visibility::Hidden, Visibility::Protected];
+    global.visibility = *look_up(&visibilities, visibility, "visibility")?;
+    global.dso_local = dso_local != 0;
+    let significances = [UnnamedAddr::No, UnnamedAddr::Global, UnnamedAddr::Local];
+    global.unnamed_addr = *look_up(&significances, unnamed_addr, "kind of unnamed_addr")?;
+    global.tls = look_up_optional(&[GeneralDynamic, LocalDynamic, InitialExec, LocalExec], tls, "TLS model")?.copied();
+    Ok(())
+}
