@@ -5,6 +5,7 @@ pub mod branches;
 pub mod combine;
 mod context;
 pub mod edit;
+pub mod legalize;
 mod options;
 mod pipeline;
 mod target;

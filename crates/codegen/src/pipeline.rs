@@ -8,6 +8,7 @@ use lowr_output::Code;
 use crate::analysis::Analysis;
 use crate::branches::Branches;
 use crate::combine::Combine;
+use crate::legalize::{Legalizer, Outcome, Preferences};
 use crate::{Context, Error, Stage, Target};
 
 /// Compiles one function after another. Each thread has one, which keeps the buffers of every stage.
@@ -16,6 +17,7 @@ pub struct Compiler {
     analysis: Analysis,
     combine: Combine,
     branches: Branches,
+    legalizer: Legalizer,
     /// The time spent in each stage so far, if `Options::time_stages` is set. The caller accounts for reading.
     pub times: [Duration; Stage::ALL.len()],
     /// What `Options::print_after` asks for. The caller takes it after each function.
@@ -37,6 +39,11 @@ impl Compiler {
             self.analysis.compute(function);
         }
         self.after_ir(Stage::Branches, context, function)?;
+        let (rules, preferences) = (target.legalizer_rules(), Preferences::of(context, function));
+        if self.legalizer.run(rules, function, self.analysis.cfg.order(), preferences)? == Outcome::NewBlocks {
+            self.analysis.compute(function);
+        }
+        self.after_ir(Stage::Legalize, context, function)?;
         Err(Error::Unsupported(format!("selection for {} pointers", target.pointer_type())))
     }
 

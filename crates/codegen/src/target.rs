@@ -3,6 +3,7 @@
 use lowr_ir::Type;
 
 use crate::Tuning;
+use crate::legalize::Rules;
 
 /// One processor with one set of features.
 pub trait Target: Sync {
@@ -12,4 +13,7 @@ pub trait Target: Sync {
     fn tuning(&self) -> Tuning {
         Tuning::default()
     }
+
+    /// What the selector takes, and how the legalizer gets there.
+    fn legalizer_rules(&self) -> &Rules;
 }

@@ -90,6 +90,9 @@ pub fn fold_int(inst: &Inst, operand_ty: Type, args: [u64; 3]) -> Option<u64> {
         Op::SSubO => u64::from(!fits_signed(sa - sb)),
         Op::UMulO => u64::from(!fits_unsigned(ua * ub)),
         Op::SMulO => u64::from(!fits_signed(sa * sb)),
+        Op::Carry => u64::from(!fits_unsigned(ua + ub + u128::from(c))),
+        Op::UBorrow => u64::from(ua < ub + u128::from(c)),
+        Op::SBorrow => u64::from(sa < sb + i128::from(c)),
         Op::SCmp => sa.cmp(&sb) as u64,
         Op::UCmp => a.cmp(&b) as u64,
         Op::Abs => sa.unsigned_abs() as u64,
@@ -98,7 +101,7 @@ pub fn fold_int(inst: &Inst, operand_ty: Type, args: [u64; 3]) -> Option<u64> {
         Op::Ctpop => u64::from(a.count_ones()),
         Op::BSwap => a.swap_bytes() >> unused,
         Op::BitReverse => a.reverse_bits() >> unused,
-        Op::ICmp => u64::from(compare_int(inst.int_cond(), ty, a, b)),
+        Op::ICmp => u64::from(compare_int(inst.int_cond(), ty, a, b)).wrapping_neg(),
         Op::Select if a == 0 => c,
         Op::Select => b,
         Op::Trunc => {

@@ -117,6 +117,12 @@ operations! {
     SSubO "ssubo" 2 LANEWISE;
     UMulO "umulo" 2 LANEWISE COMMUTES;
     SMulO "smulo" 2 LANEWISE COMMUTES;
+    /// Whether `a + b + c` carries, where `c` is an `i1`. The sum is `(a + b) + zext c`.
+    Carry "carry" 3 LANEWISE COMMUTES;
+    /// Whether `a < b + c` without wrapping, where `c` is an `i1`: `a - b - c` borrows.
+    UBorrow "uborrow" 3 LANEWISE;
+    /// The same for signed `a` and `b`.
+    SBorrow "sborrow" 3 LANEWISE;
     SCmp "scmp" 2 LANEWISE;
     UCmp "ucmp" 2 LANEWISE;
     /// The lowest value maps to itself.
@@ -128,7 +134,8 @@ operations! {
     BSwap "bswap" 1 LANEWISE;
     BitReverse "bitreverse" 1 LANEWISE;
 
-    /// `aux` is an `IntCond`.
+    /// `aux` is an `IntCond`. In legal code, a comparison of vectors may give lanes as wide as those of its operands,
+    /// each all ones or all zeros, and a select or a masked access may take such lanes.
     ICmp "icmp" 2 LANEWISE;
     /// `aux` is a `FloatCond`.
     FCmp "fcmp" 2 LANEWISE;

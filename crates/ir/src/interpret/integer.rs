@@ -85,7 +85,7 @@ fn is_signed(inst: &Inst) -> bool {
     match inst.op {
         ICmp => inst.int_cond().is_signed(),
         SMulH | SDiv | SRem | AShr | SMin | SMax | SAddSat | SSubSat | SShlSat | SAddO | SSubO | SMulO | SCmp | Abs
-        | SExt => true,
+        | SExt | SBorrow => true,
         _ => false,
     }
 }
@@ -150,6 +150,8 @@ fn unbounded(inst: &Inst, width: u32, [a, b]: [BigInt; 2], bits: [&BigUint; 3]) 
         UShlSat | SShlSat => bounds().clamp(a << amount()?),
         UAddO | SAddO => overflows(a + b),
         USubO | SSubO => overflows(a - b),
+        Carry => overflows(a + b + BigInt::from(bits[2].clone())),
+        UBorrow | SBorrow => u8::from(a < b + BigInt::from(bits[2].clone())).into(),
         UMulO | SMulO => overflows(a * b),
         SCmp | UCmp => (a.cmp(&b) as i8).into(),
         Abs => a.into_parts().1.into(),

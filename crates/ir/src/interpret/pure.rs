@@ -2,7 +2,7 @@
 
 use super::datum::{Lane, is_zero, ones};
 use super::{Datum, Fault, float, integer};
-use crate::{Function, Inst, Op, Traits, Type};
+use crate::{Flags, Function, Inst, Op, Traits, Type};
 
 pub(super) fn run(function: &Function, inst: &Inst, args: &[Datum]) -> Result<Datum, Fault> {
     let ty = inst.ty;
@@ -10,6 +10,13 @@ pub(super) fn run(function: &Function, inst: &Inst, args: &[Datum]) -> Result<Da
     let poison = || Datum::splat(ty, &Lane::poison(ty.bits()));
     let position = |index: &Datum| index.word("").ok().filter(|&index| index < args[0].ty().lanes().into());
     Ok(match inst.op {
+        Op::ICmp | Op::FCmp if ty.bits() > 1 => {
+            lanewise(&operation(Op::SExt, ty, 0), &[lanewise(&Inst { ty: ty.as_bool(), ..*inst }, args)?])?
+        }
+        Op::Select if args[0].ty().bits() > 1 => {
+            let condition = Inst { flags: Flags::NSW, ..operation(Op::Trunc, ty.as_bool(), 0) };
+            lanewise(inst, &[lanewise(&condition, &args[..1])?, args[1].clone(), args[2].clone()])?
+        }
         op if op.has(Traits::LANEWISE) => lanewise(inst, args)?,
         Op::Bitcast if ty.bits() == args[0].ty().bits() => Datum::from_lanes(ty, args[0].lanes.iter().cloned()),
         Op::Bitcast => Datum::unpack(ty, &args[0].pack()),

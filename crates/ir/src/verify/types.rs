@@ -92,10 +92,12 @@ fn has_valid_types(function: &Function, inst: &Inst) -> bool {
         | RotR | FShl | FShr | SMin | SMax | UMin | UMax | UAvg | UAddSat | SAddSat | USubSat | SSubSat | UShlSat
         | SShlSat | Abs | Ctlz | Cttz | Ctpop | BitReverse => ty.is_int() && uniform(),
         BSwap => ty.is_int() && uniform() && ty.bits().is_multiple_of(16),
-        UAddO | SAddO | USubO | SSubO | UMulO | SMulO | ICmp => a.is_int() && a == b && ty == a.as_bool(),
+        UAddO | SAddO | USubO | SSubO | UMulO | SMulO => a.is_int() && a == b && ty == a.as_bool(),
+        Carry | UBorrow | SBorrow => a.is_int() && a == b && ty == a.as_bool() && c == ty,
+        ICmp => a.is_int() && a == b && masks(ty, a),
         SCmp | UCmp => ints && a == b && ty.bits() >= 2,
-        FCmp => a.is_float() && a == b && ty == a.as_bool(),
-        Select => (a == Type::I1 || a == ty.as_bool()) && b == ty && c == ty,
+        FCmp => a.is_float() && a == b && masks(ty, a),
+        Select => (a == Type::I1 || masks(a, ty)) && b == ty && c == ty,
         Trunc => ints && ty.bits() < a.bits(),
         ZExt | SExt => ints && ty.bits() > a.bits(),
         AddrSpaceCast => ints,
@@ -123,10 +125,10 @@ fn has_valid_types(function: &Function, inst: &Inst) -> bool {
         StepVector => ty.is_vector() && ty.is_int(),
         Load | AtomicLoad | VaArg => !ty.is_void() && words(),
         Store | AtomicStore => ty.is_void() && b.is_scalar_int(),
-        MaskedLoad | ExpandLoad => ty.is_vector() && a.is_scalar_int() && b == ty.as_bool() && c == ty,
-        Gather => ty.is_vector() && a.is_int() && shaped(a) && b == ty.as_bool() && c == ty,
-        MaskedStore | CompressStore => ty.is_void() && a.is_vector() && b.is_scalar_int() && c == a.as_bool(),
-        Scatter => ty.is_void() && a.is_vector() && b.is_int() && c == a.as_bool() && c == b.as_bool(),
+        MaskedLoad | ExpandLoad => ty.is_vector() && a.is_scalar_int() && masks(b, ty) && c == ty,
+        Gather => ty.is_vector() && a.is_int() && shaped(a) && masks(b, ty) && c == ty,
+        MaskedStore | CompressStore => ty.is_void() && a.is_vector() && b.is_scalar_int() && masks(c, a),
+        Scatter => ty.is_void() && a.is_vector() && b.is_int() && masks(c, a) && a.as_bool() == b.as_bool(),
         AtomicRmw => a == ty && b.is_scalar_int() && updates(inst.access().rmw, ty),
         CmpXchg => ty.is_scalar_int() && a == ty && b == ty && c.is_scalar_int(),
         MemSet => ty.is_void() && words() && b == Type::I8,
@@ -147,6 +149,10 @@ fn has_valid_types(function: &Function, inst: &Inst) -> bool {
         Switch => ty.is_void() && words() && a.bits() <= 64,
         Return => ty.is_void() && types(operands).eq(abi_types(function.abi_params(function.signature.results))),
     }
+}
+
+fn masks(mask: Type, data: Type) -> bool {
+    mask == data.as_bool() || data.is_vector() && mask == data.as_int()
 }
 
 fn types_of(function: &Function, values: &[Value]) -> impl Iterator<Item = Type> {

@@ -40,7 +40,7 @@ pub fn function(file: &str, group: &Group) -> Result<String> {
     let signature = format!("(cx: &mut {context}, root: &lowr_ir::Inst) -> Option<{output}>");
     let (mut functions, mut dispatch) = (String::new(), String::new());
     for (op, paths) in &arms {
-        let uses = |name: &str| paths.iter().any(|path| path.tests.iter().any(|test| test.contains(name)));
+        let uses = |name: &str| paths.iter().any(|path| path.tests.iter().chain([&path.action]).any(|text| text.contains(name)));
         let looks: String = (0..op.arity())
             .filter(|index| uses(&format!("inst_{index}.")))
             .map(|index| format!("let inst_{index} = cx.look(root.args[{index}]);\n"))
@@ -50,7 +50,7 @@ pub fn function(file: &str, group: &Group) -> Result<String> {
         dispatch += &format!("lowr_ir::Op::{op:?} => on_{}(cx, root),\n", op.name());
     }
     Ok(format!(
-        "#[allow(unused, clippy::all)]\n#[inline]\npub(crate) fn {name}{signature} {{\n\
+        "#[allow(unused, irrefutable_let_patterns, clippy::all)]\n#[inline]\npub(crate) fn {name}{signature} {{\n\
          {functions}match root.op {{\n{dispatch}_ => None,\n}}\n}}\n"
     ))
 }

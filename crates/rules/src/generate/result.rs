@@ -36,7 +36,7 @@ fn changes_type(op: Op) -> bool {
 }
 
 fn gives_bool(op: Op) -> bool {
-    (Op::UAddO as u8..=Op::SMulO as u8).contains(&(op as u8)) || matches!(op, Op::ICmp | Op::FCmp | Op::IsFpClass)
+    (Op::UAddO as u8..=Op::SBorrow as u8).contains(&(op as u8)) || matches!(op, Op::ICmp | Op::FCmp | Op::IsFpClass)
 }
 
 impl Builder {

@@ -1,0 +1,74 @@
+//! Atomic operations by the ones on integers, and by compare-and-swap.
+
+use lowr_ir::{Access, Flags, Inst, IntCond, Op, Ordering, RmwOp, Type, Value};
+
+use crate::legalize::Rewriter;
+
+fn int_of_size(ty: Type) -> Type {
+    Type::int(ty.total_bits() as u32)
+}
+
+/// An `AtomicLoad`, an `AtomicStore` or an exchange, of something that is no integer.
+pub fn atomic_as_int(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
+    let ty = if inst.op == Op::AtomicLoad { inst.ty } else { cx.ty(inst.args[0]) };
+    (!ty.is_scalar_int()).then(|| crate::legalize::bitcast::move_as(cx, inst, ty, int_of_size(ty)))?
+}
+
+pub fn update_in_loop(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
+    let ([operand, address, _], access, int) = (inst.args, inst.access(), int_of_size(inst.ty));
+    if access.rmw == RmwOp::Xchg && inst.ty != int {
+        return atomic_as_int(cx, inst);
+    }
+    let like = |each: Inst, ordering| {
+        each.with_aux(inst.aux).with_flags(inst.flags & Flags::VOLATILE).with_imm(Access { rmw: RmwOp::Xchg, ordering, ..access }.pack())
+    };
+    let first = cx.build(like(Inst::new(Op::AtomicLoad, int, [address]), Ordering::Monotonic));
+    let [old] = cx.do_while([first], |cx, [expected]| {
+        let old = cx.bitcast(expected, inst.ty);
+        let new = updated(cx, access.rmw, old, operand);
+        let new = cx.bitcast(new, int);
+        let seen = cx.build(like(Inst::new(Op::CmpXchg, int, [expected, new, address]), access.ordering));
+        ([seen], cx.compare(IntCond::Ne, seen, expected))
+    });
+    Some(cx.bitcast(old, inst.ty))
+}
+
+fn updated(cx: &mut Rewriter, rmw: RmwOp, old: Value, operand: Value) -> Value {
+    let ty = cx.ty(old);
+    let op = match rmw {
+        RmwOp::Xchg => return operand,
+        RmwOp::Nand => {
+            let (both, ones) = (cx.op(Op::And, [old, operand]), cx.signed_constant(ty, -1));
+            return cx.op(Op::Xor, [both, ones]);
+        }
+        RmwOp::UIncWrap => {
+            let (wraps, zero, next) = (cx.compare(IntCond::Uge, old, operand), cx.constant(ty, 0), cx.op_with(Op::Add, old, 1u64));
+            return cx.select(wraps, zero, next);
+        }
+        RmwOp::UDecWrap => {
+            let previous = cx.op_with(Op::Sub, old, 1u64);
+            return cx.op(Op::UMin, [previous, operand]);
+        }
+        RmwOp::USubCond => {
+            let (fits, difference) = (cx.compare(IntCond::Uge, old, operand), cx.op(Op::Sub, [old, operand]));
+            return cx.select(fits, difference, old);
+        }
+        RmwOp::Add => Op::Add,
+        RmwOp::Sub => Op::Sub,
+        RmwOp::And => Op::And,
+        RmwOp::Or => Op::Or,
+        RmwOp::Xor => Op::Xor,
+        RmwOp::Max => Op::SMax,
+        RmwOp::Min => Op::SMin,
+        RmwOp::UMax => Op::UMax,
+        RmwOp::UMin => Op::UMin,
+        RmwOp::USubSat => Op::USubSat,
+        RmwOp::FAdd => Op::FAdd,
+        RmwOp::FSub => Op::FSub,
+        RmwOp::FMax => Op::MaxNum,
+        RmwOp::FMin => Op::MinNum,
+        RmwOp::FMaximum => Op::Maximum,
+        RmwOp::FMinimum => Op::Minimum,
+    };
+    cx.op(op, [old, operand])
+}

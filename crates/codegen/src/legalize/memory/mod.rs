@@ -1,0 +1,106 @@
+//! Addresses, stack slots, and the operations on memory.
+
+mod access;
+mod atomic;
+mod moves;
+
+use lowr_ir::{Access, Flags, Inst, Op, Type, Value};
+
+pub use access::{load, store};
+pub use atomic::{atomic_as_int, update_in_loop};
+pub use moves::move_inline;
+
+use super::{High, Rewriter};
+
+/// Where and how memory is accessed.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub address: Value,
+    pub align_log2: u8,
+    flags: Flags,
+    address_space: u32,
+}
+
+impl Place {
+    /// A plain access with the alignment, flags and address space of `inst`.
+    pub fn like(inst: &Inst, address: Value) -> Self {
+        Self { address, align_log2: inst.aux, flags: inst.flags, address_space: inst.access().address_space }
+    }
+
+    fn aligned(address: Value, ty: Type) -> Self {
+        Self { address, align_log2: natural_align_log2(ty), flags: Flags::empty(), address_space: 0 }
+    }
+
+    /// The place at an address that is some multiple of `stride` away.
+    pub fn moved_to(self, address: Value, stride: u64) -> Self {
+        Self { address, align_log2: self.align_log2.min(stride.trailing_zeros() as u8), ..self }
+    }
+
+    pub fn plus(self, cx: &mut Rewriter, bytes: u64) -> Self {
+        self.moved_to(cx.offset(self.address, bytes), bytes)
+    }
+
+    fn access(self, cx: &mut Rewriter, inst: Inst) -> Value {
+        let access = Access { address_space: self.address_space, ..Access::PLAIN };
+        cx.build(inst.with_aux(self.align_log2).with_flags(self.flags).with_imm(access.pack()))
+    }
+
+    pub fn load(self, cx: &mut Rewriter, ty: Type) -> Value {
+        self.access(cx, Inst::new(Op::Load, ty, [self.address]))
+    }
+
+    pub fn store(self, cx: &mut Rewriter, value: Value) -> Value {
+        self.access(cx, Inst::new(Op::Store, Type::VOID, [value, self.address]))
+    }
+}
+
+/// At most that of the stack, so that no frame is realigned for a temporary.
+fn natural_align_log2(ty: Type) -> u8 {
+    ty.store_bytes().trailing_zeros().min(4) as u8
+}
+
+impl Rewriter<'_> {
+    /// The address of a new slot that is aligned for `ty`.
+    pub fn stack_slot(&mut self, size: u64, ty: Type) -> Value {
+        let slot = self.function.create_slot(size, natural_align_log2(ty));
+        self.floating(Inst::new(Op::Slot, self.rules.pointer, []).with_raw(slot.0))
+    }
+
+    /// The address of a new slot that holds the value.
+    pub fn spill(&mut self, value: Value) -> Value {
+        let slot = self.stack_slot(self.ty(value).store_bytes(), self.ty(value));
+        self.store_aligned(value, slot);
+        slot
+    }
+
+    pub fn load_aligned(&mut self, ty: Type, address: Value) -> Value {
+        Place::aligned(address, ty).load(self, ty)
+    }
+
+    pub fn store_aligned(&mut self, value: Value, address: Value) {
+        Place::aligned(address, self.ty(value)).store(self, value);
+    }
+
+    fn add_to_address(&mut self, address: Value, distance: Value) -> Value {
+        self.build(Inst::new(Op::Add, self.ty(address), [address, distance]).with_flags(Flags::POINTER))
+    }
+
+    pub fn offset(&mut self, address: Value, bytes: u64) -> Value {
+        let inst = self.look(address);
+        let (base, earlier) = match inst.op {
+            _ if bytes == 0 => return address,
+            Op::Slot | Op::Global => return self.floating(inst.with_imm(inst.imm.wrapping_add(bytes))),
+            Op::Add => self.small(inst.args[1]).map_or((address, 0), |earlier| (inst.args[0], earlier)),
+            _ => (address, 0),
+        };
+        let distance = self.constant(inst.ty, earlier.wrapping_add(bytes));
+        self.add_to_address(base, distance)
+    }
+
+    /// The address of element `index`, which is unsigned.
+    pub fn index(&mut self, base: Value, index: Value, stride: u64) -> Value {
+        let index = self.resize(index, self.ty(base), High::ZERO);
+        let distance = self.op_with(Op::Mul, index, stride);
+        self.add_to_address(base, distance)
+    }
+}

@@ -1,0 +1,148 @@
+//! Rewrites a function into the operations and types that a target can select. `docs/legalizer.md` is the guide.
+
+mod abi;
+mod bitcast;
+mod constant;
+mod control;
+mod explain;
+mod libcall;
+mod sample;
+mod memory;
+mod policy;
+mod rebuild;
+mod resize;
+mod rewriter;
+mod scalar;
+mod vector;
+
+use lowr_ir::{Block, Function, FunctionFlags, Inst, Op, Signature, Traits, Value};
+
+pub use explain::explain;
+pub use policy::*;
+pub use sample::Sample;
+pub use resize::High;
+pub use rewriter::{Operand, Rewriter};
+pub use vector::{Lane, resize_in_steps};
+
+use crate::{Context, Error};
+use crate::analysis::refill;
+
+/// What the function asks of the expansions.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Preferences {
+    pub small_code: bool,
+    /// No vector register may be used that the source does not ask for.
+    pub no_implicit_vectors: bool,
+}
+
+impl Preferences {
+    pub fn of(context: &Context, function: &Function) -> Self {
+        let no_implicit_vectors = context.attributes(function).flags.contains(FunctionFlags::NO_IMPLICIT_FLOAT);
+        Self { small_code: context.prefers_size(function), no_implicit_vectors }
+    }
+}
+
+/// How much a run changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Unchanged,
+    /// The blocks and edges have their old numbers, so an analysis of them still holds.
+    SameBlocks,
+    NewBlocks,
+}
+
+/// The buffers of the stage.
+#[derive(Default)]
+pub struct Legalizer {
+    source: Function,
+    /// The new value for each of `source`.
+    map: Vec<Value>,
+    uses: Uses,
+    state: rewriter::State,
+}
+
+impl Legalizer {
+    /// `order` lists the reachable blocks, each after its dominators.
+    pub fn run(
+        &mut self,
+        rules: &Rules,
+        function: &mut Function,
+        order: &[Block],
+        preferences: Preferences,
+    ) -> Result<Outcome, Error> {
+        self.uses.0.clear();
+        let mut check = Check { rules, table: &mut self.state.table, uses: &mut self.uses, order };
+        let is_legal = check.signature(function, &function.signature)
+            && order.iter().all(|&block| function.values(block).all(|value| check.inst(function, function, value)));
+        if is_legal {
+            return Ok(Outcome::Unchanged);
+        }
+        self.rebuild(rules, function, order, preferences)?;
+        Ok(if function.blocks.len() == self.source.blocks.len() { Outcome::SameBlocks } else { Outcome::NewBlocks })
+    }
+}
+
+/// Which values are used. Few functions ask, so it is computed on demand.
+#[derive(Default)]
+struct Uses(Vec<bool>);
+
+impl Uses {
+    #[cold]
+    fn is_used(&mut self, function: &Function, order: &[Block], value: Value) -> bool {
+        if self.0.is_empty() {
+            refill(&mut self.0, function.insts.len(), false);
+            for &block in order {
+                let operands = function.values(block).flat_map(|user| function.operands(&function[user]));
+                let arguments = function.edges_of(block).iter().flat_map(|edge| function.edge_args(edge));
+                operands.chain(arguments).for_each(|used| self.0[used.index()] = true);
+            }
+        }
+        self.0[value.index()]
+    }
+}
+
+/// Tells whether something can stay as it is.
+struct Check<'a> {
+    rules: &'a Rules,
+    table: &'a mut Table,
+    uses: &'a mut Uses,
+    order: &'a [Block],
+}
+
+impl Check<'_> {
+    #[inline]
+    fn signature(&mut self, pools: &Function, signature: &Signature) -> bool {
+        let mut all = pools.abi_params(signature.params).iter().chain(pools.abi_params(signature.results));
+        all.all(|param| self.table.layout(self.rules, Op::Call, param.ty) == Step::Legal)
+    }
+
+    #[inline(always)]
+    fn inst(&mut self, code: &Function, pools: &Function, value: Value) -> bool {
+        let inst = &code[value];
+        if inst.op.is_floating() {
+            return true;
+        }
+        if inst.op.has(Traits::LIST) {
+            return self.list(code, pools, inst);
+        }
+        let mut query = Query::new(inst, |operand| &code[operand]);
+        if inst.op == Op::AtomicRmw && !self.uses.is_used(code, self.order, value) {
+            query.facts |= Facts::UNUSED;
+        }
+        self.table.find(self.rules, &query, 0).0 == Step::Legal
+    }
+
+    fn list(&mut self, code: &Function, pools: &Function, inst: &Inst) -> bool {
+        let mut is_legal = |op, ty| self.table.layout(self.rules, op, ty) == Step::Legal;
+        match inst.op {
+            Op::Call => self.signature(pools, pools.call_signature(inst)),
+            Op::Return => code.operands(inst).iter().all(|&operand| is_legal(Op::Call, code.ty(operand))),
+            op => {
+                let results = if op == Op::InlineAsm { &pools.pools.assembly[inst.imm as usize].constraints[..] } else { &[] };
+                let results = results.iter().filter(|each| abi::is_direct_output(each)).map(|each| each.ty);
+                is_legal(op, inst.ty)
+                    && code.operands(inst).iter().map(|&operand| code.ty(operand)).chain(results).all(|ty| is_legal(Op::Param, ty))
+            }
+        }
+    }
+}

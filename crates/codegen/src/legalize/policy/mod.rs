@@ -1,0 +1,13 @@
+//! What a target says about each operation and type, and how that is looked up.
+
+mod condition;
+mod query;
+mod rules;
+mod shared;
+mod table;
+
+pub use condition::*;
+pub use query::{Facts, Query, is_mask};
+pub(super) use rules::Action;
+pub use rules::{MemoryMoves, Rules, Sentence};
+pub(super) use table::{Step, Table};

@@ -1,0 +1,174 @@
+//! The forward pass that copies what is legal and hands the rest to the rewriter.
+
+use lowr_ir::{AbiParam, Block, BlockData, Function, Inst, Op, Span, Traits, Value};
+use smallvec::SmallVec;
+
+use super::rewriter::Values;
+use super::{Check, High, Legalizer, Preferences, Rewriter, Rules, Uses};
+use crate::Error;
+use crate::analysis::refill;
+
+impl Legalizer {
+    pub(super) fn rebuild(
+        &mut self,
+        rules: &Rules,
+        function: &mut Function,
+        order: &[Block],
+        preferences: Preferences,
+    ) -> Result<(), Error> {
+        let Self { source, map, uses, state } = self;
+        function.move_code_to(source);
+        refill(map, source.insts.len(), Value::NONE);
+        function.blocks.extend(source.blocks.iter().map(|block| BlockData { label: block.label, ..Default::default() }));
+        function.edges.extend_from_slice(&source.edges);
+        function.edges.iter_mut().for_each(|edge| edge.args = Span::default());
+        let mut pass = Rebuild { cx: Rewriter::new(rules, function, state, preferences), source, map, uses, order };
+        pass.cx.function.signature = pass.cx.legal_signature(source.signature);
+        for &block in order {
+            pass.block(block);
+        }
+        pass.cx.error.map_or(Ok(()), Err)
+    }
+}
+
+struct Rebuild<'a> {
+    cx: Rewriter<'a>,
+    source: &'a Function,
+    map: &'a mut Vec<Value>,
+    uses: &'a mut Uses,
+    order: &'a [Block],
+}
+
+impl Rebuild<'_> {
+    /// Floating instructions are copied when they are first used.
+    #[inline]
+    fn value(&mut self, old: Value) -> Value {
+        if self.map[old.index()].is_none() {
+            self.map[old.index()] = self.cx.floating(self.source[old]);
+        }
+        self.map[old.index()]
+    }
+
+    fn values(&mut self, old: &[Value]) -> Values {
+        old.iter().map(|&value| self.value(value)).collect()
+    }
+
+    #[inline]
+    fn check(&mut self) -> (Check<'_>, &Function) {
+        let check = Check { rules: self.cx.rules, table: &mut self.cx.state.table, uses: self.uses, order: self.order };
+        (check, self.cx.function)
+    }
+
+    fn block(&mut self, block: Block) {
+        let source = self.source;
+        self.cx.function.begin_block(block);
+        self.parameters(block);
+        let terminator = source.terminator(block);
+        for value in (source[block].insts.start + source[block].param_count..terminator.0).map(Value) {
+            let inst = &source[value];
+            if inst.op.is_floating() || self.map[value.index()].is_some() {
+                continue;
+            }
+            let is_traced = self.cx.state.trace.is_some();
+            let (mut check, pools) = self.check();
+            self.map[value.index()] = if !is_traced && check.inst(source, pools, value) { self.copy(inst) } else { self.rewrite(value) };
+        }
+        self.edges(block);
+        self.terminator(&source[terminator]);
+        let function = &mut *self.cx.function;
+        let (last, end) = (function.current, function.insts.len() as u32);
+        (function[last].insts.end, function[last].edges) = (end, source[block].edges);
+        function.current = Block::NONE;
+    }
+
+    fn parameters(&mut self, block: Block) {
+        let source = self.source;
+        if source[block].param_count == 0 {
+            return;
+        }
+        let values = if block == Block::ENTRY {
+            let params: SmallVec<[AbiParam; 8]> = self.cx.function.abi_params(source.signature.params).into();
+            self.cx.receive_arguments(&params)
+        } else {
+            self.cx.block_parameters(source.insts[source[block].insts.range()][..source[block].param_count as usize].iter().map(|param| param.ty))
+        };
+        source.params(block).zip(values).for_each(|(old, new)| self.map[old.index()] = new);
+    }
+
+    #[inline]
+    fn translate(&mut self, inst: &Inst) -> Inst {
+        let mut inst = *inst;
+        if inst.op.has(Traits::LIST) {
+            let start = self.cx.function.lists.len();
+            for &old in &self.source.lists[inst.list().range()] {
+                let new = self.value(old);
+                self.cx.function.lists.push(new);
+            }
+            return inst.with_list(Span::new(start, self.cx.function.lists.len()));
+        }
+        for index in 0..inst.op.arity() {
+            inst.args[index] = self.value(inst.args[index]);
+        }
+        inst
+    }
+
+    #[inline]
+    fn copy(&mut self, inst: &Inst) -> Value {
+        let inst = self.translate(inst);
+        self.cx.function.push(inst)
+    }
+
+    fn rewrite(&mut self, value: Value) -> Value {
+        let source = self.source;
+        let inst = &source[value];
+        let results = match inst.op {
+            Op::Call => {
+                let operands = self.values(source.operands(inst));
+                let signature = *self.cx.function.call_signature(inst);
+                self.cx.call(inst, signature, &operands)
+            }
+            Op::InlineAsm => {
+                let operands = self.values(source.operands(inst));
+                self.cx.inline_assembly(inst, &operands)
+            }
+            Op::BuildVector => {
+                let elements = self.values(source.operands(inst));
+                return self.cx.build_vector(inst.ty, &elements);
+            }
+            Op::Result => return self.cx.unsupported(inst.ty, format!("an intrinsic that gives {}", inst.ty)),
+            _ => {
+                self.cx.is_unused = inst.op == Op::AtomicRmw && !self.uses.is_used(source, self.order, value);
+                let inst = self.translate(inst);
+                return self.cx.build(inst);
+            }
+        };
+        source.results(value).for_each(|old| self.map[old.index()] = results[source[old].imm as usize]);
+        Value::NONE
+    }
+
+    fn edges(&mut self, block: Block) {
+        let source = self.source;
+        for index in source[block].edges.range().filter(|&index| !source.edges[index].args.is_empty()) {
+            let arguments = self.values(source.edge_args(&source.edges[index]));
+            self.cx.function.edges[index].args = self.cx.edge_arguments(&arguments);
+        }
+    }
+
+    fn terminator(&mut self, inst: &Inst) {
+        let mut parts = Values::new();
+        let inst = if inst.op == Op::Return {
+            for (index, &old) in self.source.signature.results.range().zip(self.source.operands(inst)) {
+                let (value, result) = (self.value(old), self.cx.function.pools.abi_params[index]);
+                self.cx.flatten(value, Op::Call, High::of(result), &mut parts);
+            }
+            inst.with_list(self.cx.function.push_list(parts))
+        } else {
+            let mut inst = self.translate(inst);
+            if inst.op == Op::Switch {
+                inst.args[0] = self.cx.in_one_register(inst.args[0], High::ZERO, "a switch on");
+            }
+            inst
+        };
+        self.cx.function.push(inst);
+    }
+}

@@ -1,0 +1,172 @@
+//! A function of one instruction, for explanations and for tests that walk every operation.
+
+use std::str::FromStr;
+
+use lowr_ir::{
+    AbiParam, Access, FloatCond, Function, Inst, IntCond, MathFunction, Op, Ordering, RmwOp, Span, Traits, Type, Value,
+};
+
+/// Written `OP[.VARIANT] TYPE [to TYPE] [NUMBER]...`, as in `icmp.ult v4i64`, `zext i8 to i65` or `udiv i32 7`.
+#[derive(Clone, Debug)]
+pub struct Sample {
+    pub op: Op,
+    /// The condition, reduction, math function or `RmwOp`.
+    pub variant: u8,
+    /// The type of the data that goes in, or that a load gives.
+    pub ty: Type,
+    /// The type of the result where the operation does not fix it, or that of an exponent.
+    pub other: Option<Type>,
+    /// The mask of a shuffle, the classes of `is_fpclass`, or the lanes of a constant last operand.
+    pub numbers: Vec<i128>,
+}
+
+const ADDRESS: Type = Type::I64;
+
+impl Sample {
+    /// The types of the operands and of the result.
+    fn signature(&self) -> Result<(Vec<Type>, Type), String> {
+        use Op::*;
+        let (op, ty) = (self.op, self.ty);
+        let (mask, element, addresses) = (ty.as_bool(), ty.element(), ty.with_element(ADDRESS));
+        let other = |bits: u32| self.other.unwrap_or(ty.with_int_bits(bits));
+        Ok(match op {
+            UAddO | SAddO | USubO | SSubO | UMulO | SMulO | ICmp | FCmp | IsFpClass => (vec![ty; op.arity()], mask),
+            Carry | UBorrow | SBorrow => (vec![ty, ty, mask], mask),
+            SCmp | UCmp | LRound | LRint | FrexpExponent => (vec![ty; op.arity()], other(32)),
+            Select => (vec![self.other.unwrap_or(mask), ty, ty], ty),
+            Powi | Ldexp => (vec![ty, other(32)], ty),
+            _ if (Trunc as u8..=AddrSpaceCast as u8).contains(&(op as u8)) => {
+                (vec![ty], self.other.ok_or_else(|| format!("`{}` needs a second type, after `to`", op.name()))?)
+            }
+            _ if op.has(Traits::LANEWISE) => (vec![ty; op.arity()], ty),
+            Extract => (vec![ty, Type::I32], element),
+            Insert => (vec![ty, element, Type::I32], ty),
+            Shuffle if self.numbers.is_empty() => return Err("`shuffle` needs the numbers of its mask".into()),
+            Shuffle => (vec![ty, ty], ty.vector(self.numbers.len() as u32)),
+            Splat => (vec![element], ty),
+            BuildVector => (vec![element; ty.lanes() as usize], ty),
+            StepVector => (vec![], ty),
+            Reduce => (vec![ty], element),
+            ReduceOrdered => (vec![element, ty], element),
+            Load | AtomicLoad | VaArg => (vec![ADDRESS], ty),
+            Store | AtomicStore => (vec![ty, ADDRESS], Type::VOID),
+            MaskedLoad | ExpandLoad => (vec![ADDRESS, mask, ty], ty),
+            MaskedStore | CompressStore => (vec![ty, ADDRESS, mask], Type::VOID),
+            Gather => (vec![addresses, mask, ty], ty),
+            Scatter => (vec![ty, addresses, mask], Type::VOID),
+            AtomicRmw => (vec![ty, ADDRESS], ty),
+            CmpXchg => (vec![ty, ty, ADDRESS], ty),
+            MemCopy | MemMove => (vec![ADDRESS, ADDRESS, ty], Type::VOID),
+            MemSet => (vec![ADDRESS, Type::I8, ty], Type::VOID),
+            _ => return Err(format!("`{}` does not depend on a type", op.name())),
+        })
+    }
+
+    /// A function that takes the operands and returns the result. Addresses are `i64`.
+    pub fn function(&self) -> Result<Function, String> {
+        let (mut types, result) = self.signature()?;
+        let has_constant = !self.numbers.is_empty() && !matches!(self.op, Op::Shuffle | Op::IsFpClass);
+        let constant_type = types.pop_if(|_| has_constant);
+
+        let mut function = Function::default();
+        let pool = &mut function.pools.abi_params;
+        function.signature.params = Span::append(pool, types.iter().map(|&ty| AbiParam::new(ty)));
+        function.signature.results = Span::append(pool, (!result.is_void()).then(|| AbiParam::new(result)));
+        let entry = function.create_block();
+        function.begin_block(entry);
+        let mut operands: Vec<Value> = types.iter().map(|&ty| function.push_param(ty)).collect();
+        operands.extend(constant_type.map(|ty| self.constant(&mut function, ty)));
+        let inst = self.inst(&mut function, result, &operands);
+        let value = function.push(inst);
+        let results = function.push_list((!result.is_void()).then_some(value));
+        function.terminate(Inst::new(Op::Return, Type::VOID, []).with_list(results), []);
+        lowr_ir::verify(&function).map_err(|_| format!("`{}` does not take such operands", self.op.name()))?;
+        Ok(function)
+    }
+
+    fn constant(&self, function: &mut Function, ty: Type) -> Value {
+        let word = |number: i128, index: usize| {
+            let kept = Type::int((ty.bits() - 64 * index as u32).min(64));
+            (number >> (64 * index).min(127)) as u64 & kept.mask()
+        };
+        let lanes = self.numbers.iter().cycle().take(ty.lanes() as usize);
+        let words: Vec<u64> = lanes.flat_map(|&lane| (0..ty.lane_words()).map(move |index| word(lane, index))).collect();
+        let inst = function.constant_from_words(ty, &words);
+        function.push(inst)
+    }
+
+    fn inst(&self, function: &mut Function, ty: Type, operands: &[Value]) -> Inst {
+        let mut inst = Inst { op: self.op, aux: self.variant, ..Inst::new(Op::Undef, ty, []) };
+        if self.op.has(Traits::LIST) {
+            return inst.with_list(function.push_list(operands.iter().copied()));
+        }
+        inst.args[..operands.len()].copy_from_slice(operands);
+        match self.op {
+            Op::Shuffle => {
+                let mask = self.numbers.iter().map(|&lane| i32::try_from(lane).unwrap_or(i32::MAX));
+                inst.with_imm(Span::append(&mut function.pools.masks, mask).pack())
+            }
+            Op::IsFpClass => inst.with_imm(self.numbers.first().map_or(3, |&classes| classes as u64)),
+            Op::AtomicLoad | Op::AtomicStore | Op::AtomicRmw | Op::CmpXchg => {
+                let access = Access { ordering: Ordering::SeqCst, rmw: RmwOp::from_byte(self.variant), ..Access::PLAIN };
+                inst.with_aux(self.ty.store_bytes().trailing_zeros() as u8).with_imm(access.pack())
+            }
+            _ => inst,
+        }
+    }
+}
+
+impl FromStr for Sample {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.replace("vscale x ", "nx").replace(" x ", "").replace("<nx", "nxv").replace('<', "v");
+        let mut words = text.split([' ', ',', '>']).filter(|word| !["", "to"].contains(word));
+        let first = words.next().ok_or("expected an operation and a type, as in `mul i65`")?;
+        let (name, variant) = first.split_once('.').map_or((first, None), |(name, variant)| (name, Some(variant)));
+        let op = Op::from_name(name).ok_or_else(|| format!("unknown operation `{name}`"))?;
+        let (mut types, mut numbers) = (Vec::new(), Vec::new());
+        for word in words {
+            match word.parse() {
+                Ok(number) => numbers.push(number),
+                Err(_) => types.push(parse_type(word).ok_or_else(|| format!("`{word}` is no type, or is too large"))?),
+            }
+        }
+        let (&[ty] | &[ty, _]) = &types[..] else { return Err(format!("`{name}` needs one or two types")) };
+        let variant = parse_variant(op, variant).ok_or_else(|| format!("`{first}` is no variant of `{name}`"))?;
+        Ok(Self { op, variant, ty, other: types.get(1).copied(), numbers })
+    }
+}
+
+fn parse_variant(op: Op, name: Option<&str>) -> Option<u8> {
+    let or = |default: &'static str| name.unwrap_or(default).as_bytes();
+    match op {
+        Op::ICmp => IntCond::from_name(or("slt")).map(|cond| cond as u8),
+        Op::FCmp => FloatCond::from_name(or("olt")).map(|cond| cond as u8),
+        Op::Math => MathFunction::from_name(or("sin")).map(|function| function as u8),
+        Op::AtomicRmw => RmwOp::from_name(or("add")).map(|rmw| rmw as u8),
+        Op::Reduce | Op::ReduceOrdered => Op::from_name(name.unwrap_or("add")).map(|op| op as u8),
+        _ => name.is_none().then_some(0),
+    }
+}
+
+/// Beyond this an explanation would be too long to read.
+const MOST_BITS: u64 = 1 << 20;
+
+fn parse_type(name: &str) -> Option<Type> {
+    if let Some(vector) = name.strip_prefix("nxv").or(name.strip_prefix('v')) {
+        let (lanes, element) = vector.split_at(vector.find(char::is_alphabetic)?);
+        let (lanes, element) = (lanes.parse().ok()?, parse_type(element).filter(|element| !element.is_vector())?);
+        let ty = if name.starts_with('v') { element.vector(lanes) } else { element.scalable_vector(lanes) };
+        return (lanes > 0 && ty.total_bits() <= MOST_BITS).then_some(ty);
+    }
+    Some(match name {
+        "f16" | "half" => Type::F16,
+        "bf16" | "bfloat" => Type::BF16,
+        "f32" | "float" => Type::F32,
+        "f64" | "double" => Type::F64,
+        "f80" | "x86_fp80" => Type::F80,
+        "f128" | "fp128" => Type::F128,
+        _ => Type::int(name.strip_prefix('i')?.parse().ok().filter(|&bits| (1..=MOST_BITS).contains(&u64::from(bits)))?),
+    })
+}

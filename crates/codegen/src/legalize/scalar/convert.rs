@@ -1,0 +1,71 @@
+//! Conversions between floats and the integers that no routine takes.
+
+use lowr_ir::{IntCond, Kind, Op, Type, Value};
+
+use super::float::Format;
+use crate::legalize::{High, Rewriter};
+
+impl Rewriter<'_> {
+    /// libgcc's routines take at most two words.
+    pub(super) fn is_beyond_routines(&self, int: Type) -> bool {
+        !int.is_vector() && int.bits() > 2 * self.rules.pointer.bits()
+    }
+
+    pub(super) fn converts_by_scaling(&self, int: Type, float: Type) -> bool {
+        self.is_beyond_routines(int) || float == Type::BF16
+    }
+
+    /// Shifts the significand into place.
+    pub(super) fn float_to_long(&mut self, value: Value, ty: Type) -> Value {
+        let (format, bits) = (Format::of(self.ty(value)), self.bits(value));
+        let (int, point) = (self.ty(bits), format.bias + format.precision - 1);
+        let (fraction_bits, one) = (self.ones(int, format.stored), self.bit(int, format.precision - 1));
+        let fraction = self.op(Op::And, [bits, fraction_bits]);
+        let significand = self.op(Op::Or, [fraction, one]);
+        let upper = self.op_with(Op::LShr, bits, format.stored);
+        let upper = self.resize(upper, Type::I32, High::ZERO);
+        let (exponent, point) = (self.op_with(Op::And, upper, format.top()), self.constant(Type::I32, point.into()));
+
+        let down = self.op(Op::USubSat, [point, exponent]);
+        let whole = self.shift_by_at_most_width(Op::LShr, significand, down);
+        let (whole, up) = (self.resize(whole, ty, High::ZERO), self.op(Op::USubSat, [exponent, point]));
+        let size = self.shift_by_at_most_width(Op::Shl, whole, up);
+        let (is_negative, zero) = (self.compare_with(IntCond::Slt, bits, 0), self.constant(ty, 0));
+        let negated = self.op(Op::Sub, [zero, size]);
+        self.select(is_negative, negated, size)
+    }
+
+    fn shift_by_at_most_width(&mut self, op: Op, value: Value, amount: Value) -> Value {
+        let amount = self.op_with(Op::UMin, amount, self.ty(value).bits() - 1);
+        let amount = self.resize(amount, self.ty(value), High::ZERO);
+        self.op(op, [value, amount])
+    }
+
+    /// Converts the leading bits of an unsigned integer, with a one last if any were dropped, and scales the result.
+    pub(super) fn scale_to_float(&mut self, value: Value, ty: Type) -> Value {
+        let (int, float) = (self.ty(value), if ty.kind() == Kind::BFloat { Type::F32 } else { ty });
+        let format = Format::of(float);
+        let short = Type::int((format.precision + 3).next_power_of_two());
+        if float == ty && self.is_beyond_routines(short) {
+            return self.unsupported(ty, format!("converting {int} to {ty}"));
+        }
+        let kept = if float == ty { short.bits() - 1 } else { format.precision };
+
+        let zeros = self.op(Op::Ctlz, [value]);
+        let (zeros, surplus) = (self.resize(zeros, Type::I32, High::ZERO), self.constant(Type::I32, (int.bits() - kept).into()));
+        let dropped = self.op(Op::USubSat, [surplus, zeros]);
+        let leading = self.shift_by_at_most_width(Op::LShr, value, dropped);
+        let (leading, trailing) = (self.resize(leading, short, High::ZERO), self.op(Op::Cttz, [value]));
+        let trailing = self.resize(trailing, Type::I32, High::ZERO);
+        let is_inexact = self.compare(IntCond::Ult, trailing, dropped);
+        let sticky = self.deposit(leading, is_inexact, 0);
+        let converted = self.cast(Op::SiToFp, sticky, float);
+
+        let exponent = self.op_with(Op::Add, dropped, format.bias);
+        let (exponent, one) = (self.op_with(Op::UMin, exponent, format.top()), self.wide_constant(float.as_int(), format.explicit_one()));
+        let scale = self.deposit(one, exponent, format.stored);
+        let scale = self.bitcast(scale, float);
+        let scaled = self.op(Op::FMul, [converted, scale]);
+        self.cast(Op::FpTrunc, scaled, ty)
+    }
+}

@@ -1,0 +1,15 @@
+//! The expansions of arithmetic. Most of them suit vectors too, since they treat each lane alike.
+
+mod convert;
+mod divide;
+mod float;
+mod long;
+mod lower;
+mod narrow;
+mod widen;
+
+pub use divide::divide_by_constant;
+pub use float::promote;
+pub use lower::lower;
+pub use narrow::narrow;
+pub use widen::widen;

@@ -1,0 +1,67 @@
+//! The "widen scalar" action.
+
+use lowr_ir::{Inst, Op, Type, Value};
+
+use crate::legalize::{High, Rewriter, is_mask};
+
+include!(concat!(env!("OUT_DIR"), "/widen.rs"));
+
+pub fn widen(cx: &mut Rewriter, inst: &Inst, from: Type, bits: u32) -> Option<Value> {
+    let outer = std::mem::replace(&mut cx.widening, (from.bits(), bits));
+    let value = widen_operation(cx, inst);
+    cx.widening = outer;
+    value
+}
+
+impl Rewriter<'_> {
+    fn widened(&self, ty: Type) -> Type {
+        ty.with_int_bits(self.widening.1)
+    }
+
+    fn spare(&self) -> u32 {
+        self.widening.1 - self.widening.0
+    }
+
+    fn extended(&mut self, value: Value, high: High) -> Value {
+        self.resize(value, self.widened(self.ty(value)), high)
+    }
+
+    fn any(&mut self, value: Value) -> Value {
+        self.extended(value, High::ANY)
+    }
+
+    fn zero(&mut self, value: Value) -> Value {
+        self.extended(value, High::ZERO)
+    }
+
+    fn sign(&mut self, value: Value) -> Value {
+        self.extended(value, High::SIGN)
+    }
+
+    fn raised(&mut self, value: Value) -> Value {
+        let wide = self.any(value);
+        self.op_with(Op::Shl, wide, self.spare())
+    }
+
+    fn cheapest_extension(&self, x: Value, y: Value) -> High {
+        match self.free_extensions(x) & self.free_extensions(y) {
+            _ if is_mask(self.ty(x)) => High::SIGN,
+            both if both.contains(High::ZERO) => High::ZERO,
+            both => both,
+        }
+    }
+
+    /// An operation that treats each bit of `x` and `y` alike, and so keeps an extension that both have.
+    fn widen_bitwise(&mut self, root: &Inst, x: Value, y: Value) -> Value {
+        let both = self.cheapest_extension(x, y);
+        let clears = |value| root.op == Op::And && both.is_empty() && self.free_extensions(value).contains(High::ZERO);
+        let highs = [x, y].map(|value| if clears(value) { High::ZERO } else { both });
+        let (x, y) = (self.extended(x, highs[0]), self.extended(y, highs[1]));
+        let wide = if root.op == Op::Select {
+            self.build(Inst::new(Op::Select, self.ty(x), [root.args[0], x, y]).with_flags(root.flags))
+        } else {
+            self.op(root.op, [x, y])
+        };
+        self.truncate(wide, root.ty, highs[0] | highs[1])
+    }
+}

@@ -1,0 +1,11 @@
+//! The expansions that change the number of lanes, or move them.
+
+mod lanes;
+mod masked;
+mod moves;
+mod split;
+
+pub use lanes::Lane;
+pub use masked::access_each_lane;
+pub use moves::{change_lane_width, move_lanes, reduce, resize_in_steps};
+pub use split::{in_pieces, keep_mask_width, scalarize};
