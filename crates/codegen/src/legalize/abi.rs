@@ -71,7 +71,9 @@ impl Rewriter<'_> {
     /// The inverse of `flatten`, which takes the registers from `next` on.
     fn unflatten(&mut self, ty: Type, purpose: Op, high: High, next: &mut Value) -> Value {
         let layout = self.state.table.layout(self.rules, purpose, ty);
-        let mut parts = |part: Type, count: u32| -> Values { (0..count).map(|_| self.unflatten(part, purpose, high, next)).collect() };
+        let mut parts = |part: Type, count: u32| -> Values {
+            (0..count).map(|_| self.unflatten(part, purpose, high, next)).collect()
+        };
         let parts = match layout {
             Step::Widen(bits) => parts(ty.with_int_bits(bits), 1),
             Step::Narrow(bits) => parts(Type::int(bits), ty.bits() / bits),
@@ -131,7 +133,11 @@ impl Rewriter<'_> {
     }
 
     pub(super) fn legal_signature(&mut self, signature: Signature) -> Signature {
-        Signature { params: self.legal_params(signature.params), results: self.legal_params(signature.results), ..signature }
+        Signature {
+            params: self.legal_params(signature.params),
+            results: self.legal_params(signature.results),
+            ..signature
+        }
     }
 
     fn legal_params(&mut self, params: Span) -> Span {

@@ -78,7 +78,8 @@ fn regroup(cx: &mut Rewriter, source: Value, ty: Type) -> Option<Value> {
     let (from_unit, to_unit) = (unit(cx, from)?, unit(cx, ty)?);
     let size = cx.carrier(if from.is_vector() { from } else { ty }).total_bits() as u32;
     let [before, after] = [from_unit, to_unit].map(|unit| unit.vector(size / unit.bits()));
-    let is_whole_register = |cx: &mut Rewriter, view: Type| view.is_vector() && view.total_bits() == size.into() && cx.is_register(view);
+    let is_whole_register =
+        |cx: &mut Rewriter, view: Type| view.is_vector() && view.total_bits() == size.into() && cx.is_register(view);
     if !(from.is_vector() || ty.is_vector()) || !is_whole_register(cx, before) || !is_whole_register(cx, after) {
         return None;
     }
@@ -88,7 +89,8 @@ fn regroup(cx: &mut Rewriter, source: Value, ty: Type) -> Option<Value> {
     let pieces: Values = if from.is_vector() {
         cx.pieces(source, before.lanes())
     } else {
-        let words = if from.is_int() { cx.padded_words(source, from_unit, High::ANY) } else { Values::from_elem(source, 1) };
+        let words =
+            if from.is_int() { cx.padded_words(source, from_unit, High::ANY) } else { Values::from_elem(source, 1) };
         words.chunks(before.lanes() as usize).map(|chunk| cx.join_pieces(before, chunk)).collect()
     };
     let pieces: Values = pieces.iter().map(|&piece| cx.bitcast(piece, after)).collect();

@@ -121,7 +121,9 @@ impl Rewriter<'_> {
             })),
             _ => {
                 let fold_lane = |lane: u32| {
-                    let word = |index: usize| operands.get(index).map_or(0, |&each| self.constant_word(each, lane as usize, 0));
+                    let word = |index: usize| {
+                        operands.get(index).map_or(0, |&each| self.constant_word(each, lane as usize, 0))
+                    };
                     fold_int(inst, from, [word(0), word(1), word(2)])
                 };
                 let lanes: SmallVec<[u64; 16]> = (0..ty.lanes()).map(fold_lane).collect::<Option<_>>()?;

@@ -39,7 +39,12 @@ impl Rewriter<'_> {
     }
 
     /// Runs `body` on each index below `count`, which is not zero, and on the value that it gave last.
-    pub fn repeat(&mut self, count: Value, initial: Value, body: impl FnOnce(&mut Self, Value, Value) -> Value) -> Value {
+    pub fn repeat(
+        &mut self,
+        count: Value,
+        initial: Value,
+        body: impl FnOnce(&mut Self, Value, Value) -> Value,
+    ) -> Value {
         let zero = self.constant(self.ty(count), 0);
         let [_, last] = self.do_while([zero, initial], |cx, [index, carried]| {
             let carried = body(cx, index, carried);

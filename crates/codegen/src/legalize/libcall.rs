@@ -7,7 +7,12 @@ use super::{High, Query, Rewriter};
 /// libgcc's names for `f32`, `f64`, `f80` and `f128`.
 macro_rules! by_float {
     ($before:expr, $after:expr) => {
-        [concat!($before, "sf", $after), concat!($before, "df", $after), concat!($before, "xf", $after), concat!($before, "tf", $after)]
+        [
+            concat!($before, "sf", $after),
+            concat!($before, "df", $after),
+            concat!($before, "xf", $after),
+            concat!($before, "tf", $after),
+        ]
     };
 }
 
@@ -17,7 +22,11 @@ macro_rules! by_int {
         [by_float!($before, "si"), by_float!($before, "di"), by_float!($before, "ti")]
     };
     (from $before:literal) => {
-        [by_float!(concat!($before, "si"), ""), by_float!(concat!($before, "di"), ""), by_float!(concat!($before, "ti"), "")]
+        [
+            by_float!(concat!($before, "si"), ""),
+            by_float!(concat!($before, "di"), ""),
+            by_float!(concat!($before, "ti"), ""),
+        ]
     };
     ($before:literal) => {
         [concat!($before, "si3"), concat!($before, "di3"), concat!($before, "ti3")]
@@ -61,11 +70,11 @@ fn runtime_routine(Query { op, first, second, .. }: Query) -> Option<&'static st
         SiToFp => by_int!(from "__float")[int_index(second)?][float_index(first)?],
         UiToFp => by_int!(from "__floatun")[int_index(second)?][float_index(first)?],
         FpExt if second == Type::F16 => by_float!("__extendhf", "2")[float_index(first)?],
-        FpExt => [by_float!("__extendsf", "2"), by_float!("__extenddf", "2"), by_float!("__extendxf", "2")][float_index(second)?]
-            [float_index(first)?],
+        FpExt => [by_float!("__extendsf", "2"), by_float!("__extenddf", "2"), by_float!("__extendxf", "2")]
+            [float_index(second)?][float_index(first)?],
         FpTrunc if first == Type::F16 => by_float!("__trunc", "hf2")[float_index(second)?],
-        FpTrunc => [by_float!("__trunc", "sf2"), by_float!("__trunc", "df2"), by_float!("__trunc", "xf2")][float_index(first)?]
-            [float_index(second)?],
+        FpTrunc => [by_float!("__trunc", "sf2"), by_float!("__trunc", "df2"), by_float!("__trunc", "xf2")]
+            [float_index(first)?][float_index(second)?],
         _ => return None,
     })
 }

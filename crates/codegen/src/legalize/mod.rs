@@ -6,12 +6,12 @@ mod constant;
 mod control;
 mod explain;
 mod libcall;
-mod sample;
 mod memory;
 mod policy;
 mod rebuild;
 mod resize;
 mod rewriter;
+mod sample;
 mod scalar;
 mod vector;
 
@@ -19,13 +19,13 @@ use lowr_ir::{Block, Function, FunctionFlags, Inst, Op, Signature, Traits, Value
 
 pub use explain::explain;
 pub use policy::*;
-pub use sample::Sample;
 pub use resize::High;
 pub use rewriter::{Operand, Rewriter};
+pub use sample::Sample;
 pub use vector::{Lane, resize_in_steps};
 
-use crate::{Context, Error};
 use crate::analysis::refill;
+use crate::{Context, Error};
 
 /// What the function asks of the expansions.
 #[derive(Clone, Copy, Debug, Default)]
@@ -138,10 +138,16 @@ impl Check<'_> {
             Op::Call => self.signature(pools, pools.call_signature(inst)),
             Op::Return => code.operands(inst).iter().all(|&operand| is_legal(Op::Call, code.ty(operand))),
             op => {
-                let results = if op == Op::InlineAsm { &pools.pools.assembly[inst.imm as usize].constraints[..] } else { &[] };
+                let results =
+                    if op == Op::InlineAsm { &pools.pools.assembly[inst.imm as usize].constraints[..] } else { &[] };
                 let results = results.iter().filter(|each| abi::is_direct_output(each)).map(|each| each.ty);
                 is_legal(op, inst.ty)
-                    && code.operands(inst).iter().map(|&operand| code.ty(operand)).chain(results).all(|ty| is_legal(Op::Param, ty))
+                    && code
+                        .operands(inst)
+                        .iter()
+                        .map(|&operand| code.ty(operand))
+                        .chain(results)
+                        .all(|ty| is_legal(Op::Param, ty))
             }
         }
     }

@@ -19,7 +19,9 @@ impl Legalizer {
         let Self { source, map, uses, state } = self;
         function.move_code_to(source);
         refill(map, source.insts.len(), Value::NONE);
-        function.blocks.extend(source.blocks.iter().map(|block| BlockData { label: block.label, ..Default::default() }));
+        function
+            .blocks
+            .extend(source.blocks.iter().map(|block| BlockData { label: block.label, ..Default::default() }));
         function.edges.extend_from_slice(&source.edges);
         function.edges.iter_mut().for_each(|edge| edge.args = Span::default());
         let mut pass = Rebuild { cx: Rewriter::new(rules, function, state, preferences), source, map, uses, order };
@@ -71,7 +73,8 @@ impl Rebuild<'_> {
             }
             let is_traced = self.cx.state.trace.is_some();
             let (mut check, pools) = self.check();
-            self.map[value.index()] = if !is_traced && check.inst(source, pools, value) { self.copy(inst) } else { self.rewrite(value) };
+            self.map[value.index()] =
+                if !is_traced && check.inst(source, pools, value) { self.copy(inst) } else { self.rewrite(value) };
         }
         self.edges(block);
         self.terminator(&source[terminator]);
@@ -90,7 +93,11 @@ impl Rebuild<'_> {
             let params: SmallVec<[AbiParam; 8]> = self.cx.function.abi_params(source.signature.params).into();
             self.cx.receive_arguments(&params)
         } else {
-            self.cx.block_parameters(source.insts[source[block].insts.range()][..source[block].param_count as usize].iter().map(|param| param.ty))
+            self.cx.block_parameters(
+                source.insts[source[block].insts.range()][..source[block].param_count as usize]
+                    .iter()
+                    .map(|param| param.ty),
+            )
         };
         source.params(block).zip(values).for_each(|(old, new)| self.map[old.index()] = new);
     }

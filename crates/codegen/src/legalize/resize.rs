@@ -72,7 +72,11 @@ impl Rewriter<'_> {
             }
             _ if self.look(value).op == Op::Undef => Values::from_elem(self.undef(word), count as usize),
             _ if self.is_constant(value) => (0..u64::from(count))
-                .map(|index| self.constant_by(word, |cx, _, at| cx.constant_bits(value, index * u64::from(bits) + 64 * at as u64, 64)))
+                .map(|index| {
+                    self.constant_by(word, |cx, _, at| {
+                        cx.constant_bits(value, index * u64::from(bits) + 64 * at as u64, 64)
+                    })
+                })
                 .collect(),
             _ if self.is_register(word.vector(count)) => {
                 let lanes = self.bitcast(value, word.vector(count));
@@ -117,7 +121,8 @@ impl Rewriter<'_> {
     /// The integer that starts `offset` bits into a list of words.
     pub(super) fn field(&mut self, words: &[Value], offset: u64, ty: Type) -> Value {
         let bits = u64::from(self.ty(words[0]).bits());
-        let covering = self.join_words(&words[(offset / bits) as usize..(offset + u64::from(ty.bits())).div_ceil(bits) as usize]);
+        let covering =
+            self.join_words(&words[(offset / bits) as usize..(offset + u64::from(ty.bits())).div_ceil(bits) as usize]);
         let shifted = self.op_with(Op::LShr, covering, offset % bits);
         self.cast(Op::Trunc, shifted, ty)
     }

@@ -87,7 +87,12 @@ pub struct Rewriter<'a> {
 }
 
 impl<'a> Rewriter<'a> {
-    pub(super) fn new(rules: &'a Rules, function: &'a mut Function, state: &'a mut State, preferences: Preferences) -> Self {
+    pub(super) fn new(
+        rules: &'a Rules,
+        function: &'a mut Function,
+        state: &'a mut State,
+        preferences: Preferences,
+    ) -> Self {
         state.composites.clear();
         state.parts.clear();
         state.recent.resize(RECENT, Value::NONE);
@@ -97,7 +102,11 @@ impl<'a> Rewriter<'a> {
 
     #[inline]
     fn inst(&self, value: Value) -> &Inst {
-        if value.0 < COMPOSITE { &self.function[value] } else { &self.state.composites[(value.0 ^ COMPOSITE) as usize].0 }
+        if value.0 < COMPOSITE {
+            &self.function[value]
+        } else {
+            &self.state.composites[(value.0 ^ COMPOSITE) as usize].0
+        }
     }
 
     /// The instruction that gives the value, or a `Param` where that is not known.
@@ -209,7 +218,10 @@ impl<'a> Rewriter<'a> {
                 _ => self.apply(step, &query, inst),
             };
             if let Some(value) = value {
-                debug_assert!(self.error.is_some() || inst.ty.is_void() || self.ty(value) == inst.ty, "{query}: {step:?}");
+                debug_assert!(
+                    self.error.is_some() || inst.ty.is_void() || self.ty(value) == inst.ty,
+                    "{query}: {step:?}"
+                );
                 return value;
             }
             if let (Some(trace), Some(length)) = (&mut self.state.trace, traced) {
@@ -221,9 +233,13 @@ impl<'a> Rewriter<'a> {
 
     fn apply(&mut self, step: Step, query: &Query, inst: &Inst) -> Option<Value> {
         match step {
-            Step::Legal => self.function.operands(inst).iter().all(|&each| self.is_in_register(each)).then(|| self.emit(*inst)),
+            Step::Legal => {
+                self.function.operands(inst).iter().all(|&each| self.is_in_register(each)).then(|| self.emit(*inst))
+            }
             Step::WidenMask => Some(self.emit_with_wide_mask(*inst, query.first.as_int())),
-            Step::Widen(bits) => scalar::widen(self, inst, if query.first.is_int() { query.first } else { query.second }, bits),
+            Step::Widen(bits) => {
+                scalar::widen(self, inst, if query.first.is_int() { query.first } else { query.second }, bits)
+            }
             Step::Narrow(bits) => scalar::narrow(self, inst, Type::int(bits)),
             Step::Lanes(lanes) => vector::in_pieces(self, inst, query.first, lanes),
             Step::Scalarize => vector::scalarize(self, inst, query.first),

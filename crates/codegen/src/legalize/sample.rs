@@ -90,7 +90,8 @@ impl Sample {
             (number >> (64 * index).min(127)) as u64 & kept.mask()
         };
         let lanes = self.numbers.iter().cycle().take(ty.lanes() as usize);
-        let words: Vec<u64> = lanes.flat_map(|&lane| (0..ty.lane_words()).map(move |index| word(lane, index))).collect();
+        let words: Vec<u64> =
+            lanes.flat_map(|&lane| (0..ty.lane_words()).map(move |index| word(lane, index))).collect();
         let inst = function.constant_from_words(ty, &words);
         function.push(inst)
     }
@@ -108,7 +109,8 @@ impl Sample {
             }
             Op::IsFpClass => inst.with_imm(self.numbers.first().map_or(3, |&classes| classes as u64)),
             Op::AtomicLoad | Op::AtomicStore | Op::AtomicRmw | Op::CmpXchg => {
-                let access = Access { ordering: Ordering::SeqCst, rmw: RmwOp::from_byte(self.variant), ..Access::PLAIN };
+                let access =
+                    Access { ordering: Ordering::SeqCst, rmw: RmwOp::from_byte(self.variant), ..Access::PLAIN };
                 inst.with_aux(self.ty.store_bytes().trailing_zeros() as u8).with_imm(access.pack())
             }
             _ => inst,
@@ -167,6 +169,8 @@ fn parse_type(name: &str) -> Option<Type> {
         "f64" | "double" => Type::F64,
         "f80" | "x86_fp80" => Type::F80,
         "f128" | "fp128" => Type::F128,
-        _ => Type::int(name.strip_prefix('i')?.parse().ok().filter(|&bits| (1..=MOST_BITS).contains(&u64::from(bits)))?),
+        _ => {
+            Type::int(name.strip_prefix('i')?.parse().ok().filter(|&bits| (1..=MOST_BITS).contains(&u64::from(bits)))?)
+        }
     })
 }

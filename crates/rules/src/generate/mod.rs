@@ -40,7 +40,9 @@ pub fn function(file: &str, group: &Group) -> Result<String> {
     let signature = format!("(cx: &mut {context}, root: &lowr_ir::Inst) -> Option<{output}>");
     let (mut functions, mut dispatch) = (String::new(), String::new());
     for (op, paths) in &arms {
-        let uses = |name: &str| paths.iter().any(|path| path.tests.iter().chain([&path.action]).any(|text| text.contains(name)));
+        let uses = |name: &str| {
+            paths.iter().any(|path| path.tests.iter().chain([&path.action]).any(|text| text.contains(name)))
+        };
         let looks: String = (0..op.arity())
             .filter(|index| uses(&format!("inst_{index}.")))
             .map(|index| format!("let inst_{index} = cx.look(root.args[{index}]);\n"))

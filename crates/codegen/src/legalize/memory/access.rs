@@ -9,7 +9,9 @@ use crate::legalize::{High, Lane, Rewriter};
 
 /// The offsets and types of the powers of two, none above `word`, that `bytes` is made of. The largest come first.
 fn chunks(bytes: u64, word: Type) -> impl Iterator<Item = (u64, Type)> {
-    let chunk = move |offset: u64| (offset < bytes).then(|| (offset, Type::int(word.bits().min(8 << (bytes - offset).ilog2().min(8)))));
+    let chunk = move |offset: u64| {
+        (offset < bytes).then(|| (offset, Type::int(word.bits().min(8 << (bytes - offset).ilog2().min(8)))))
+    };
     std::iter::successors(chunk(0), move |&(offset, ty)| chunk(offset + ty.store_bytes()))
 }
 
@@ -113,7 +115,8 @@ pub fn store(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
         Plan::Pieces => {
             for (start, piece) in pieces(cx, ty) {
                 let place = place.plus(cx, u64::from(start) * ty.element().store_bytes());
-                let part = if piece.is_vector() { cx.slice(value, start, piece.lanes()) } else { cx.element(value, start) };
+                let part =
+                    if piece.is_vector() { cx.slice(value, start, piece.lanes()) } else { cx.element(value, start) };
                 if is_partial(cx, piece) { store_partial(cx, place, part) } else { _ = place.store(cx, part) }
             }
         }

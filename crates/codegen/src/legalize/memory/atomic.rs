@@ -20,7 +20,9 @@ pub fn update_in_loop(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
         return atomic_as_int(cx, inst);
     }
     let like = |each: Inst, ordering| {
-        each.with_aux(inst.aux).with_flags(inst.flags & Flags::VOLATILE).with_imm(Access { rmw: RmwOp::Xchg, ordering, ..access }.pack())
+        each.with_aux(inst.aux)
+            .with_flags(inst.flags & Flags::VOLATILE)
+            .with_imm(Access { rmw: RmwOp::Xchg, ordering, ..access }.pack())
     };
     let first = cx.build(like(Inst::new(Op::AtomicLoad, int, [address]), Ordering::Monotonic));
     let [old] = cx.do_while([first], |cx, [expected]| {
@@ -42,7 +44,8 @@ fn updated(cx: &mut Rewriter, rmw: RmwOp, old: Value, operand: Value) -> Value {
             return cx.op(Op::Xor, [both, ones]);
         }
         RmwOp::UIncWrap => {
-            let (wraps, zero, next) = (cx.compare(IntCond::Uge, old, operand), cx.constant(ty, 0), cx.op_with(Op::Add, old, 1u64));
+            let (wraps, zero, next) =
+                (cx.compare(IntCond::Uge, old, operand), cx.constant(ty, 0), cx.op_with(Op::Add, old, 1u64));
             return cx.select(wraps, zero, next);
         }
         RmwOp::UDecWrap => {

@@ -15,7 +15,8 @@ type Moves = SmallVec<[(u64, Type); 16]>;
 pub fn move_inline(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     let may_call = !inst.flags.contains(Flags::INLINE) && inst.access().address_space == 0;
     let usual = cx.rules.memory_moves.limit << u8::from(inst.op == Op::MemSet) >> u8::from(cx.preferences.small_code);
-    let moves = cx.small(inst.args[2]).and_then(|length| plan(cx, inst, length, if may_call { usual } else { INLINE_LIMIT }));
+    let moves =
+        cx.small(inst.args[2]).and_then(|length| plan(cx, inst, length, if may_call { usual } else { INLINE_LIMIT }));
     let plain = inst.with_flags(inst.flags & Flags::VOLATILE);
     match moves {
         Some(moves) => unrolled(cx, &plain, &moves),
@@ -29,14 +30,17 @@ pub fn move_inline(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
 fn plan(cx: &Rewriter, inst: &Inst, length: u64, limit: usize) -> Option<Moves> {
     let policy = &cx.rules.memory_moves;
     let is_allowed = |ty: &Type| {
-        (policy.misaligned || ty.store_bytes() <= inst.align()) && !(ty.is_vector() && cx.preferences.no_implicit_vectors)
+        (policy.misaligned || ty.store_bytes() <= inst.align())
+            && !(ty.is_vector() && cx.preferences.no_implicit_vectors)
     };
     let types = || policy.types.iter().copied().filter(is_allowed);
     let overlaps = policy.misaligned && !inst.flags.contains(Flags::VOLATILE);
     let (mut moves, mut done) = (Moves::new(), 0);
     while done < length {
         let covering = types().rfind(|ty| overlaps && (length - done..=length).contains(&ty.store_bytes()));
-        let ty = covering.or_else(|| types().find(|ty| ty.store_bytes() <= length - done)).filter(|_| moves.len() < limit)?;
+        let ty = covering
+            .or_else(|| types().find(|ty| ty.store_bytes() <= length - done))
+            .filter(|_| moves.len() < limit)?;
         moves.push((done.min(length - ty.store_bytes()), ty));
         done += ty.store_bytes();
     }

@@ -12,8 +12,27 @@ const BFLOAT: Types = ANY.of_kind(Kind::BFloat);
 
 /// The float operations that libgcc or the C library has.
 const LIBRARY: &[Op] = &[
-    FAdd, FSub, FMul, FDiv, FRem, FCmp, Sqrt, Fma, Floor, Ceil, FTrunc, Rint, NearbyInt, Round, RoundEven, Powi, Ldexp,
-    FrexpFraction, Pow, Atan2, Math,
+    FAdd,
+    FSub,
+    FMul,
+    FDiv,
+    FRem,
+    FCmp,
+    Sqrt,
+    Fma,
+    Floor,
+    Ceil,
+    FTrunc,
+    Rint,
+    NearbyInt,
+    Round,
+    RoundEven,
+    Powi,
+    Ldexp,
+    FrexpFraction,
+    Pow,
+    Atan2,
+    Math,
 ];
 
 pub fn leading(rules: &mut Rules) {
@@ -56,7 +75,9 @@ fn floats(rules: &mut Rules) {
     rules.on(&[MinNum, MaxNum, Minimum, Maximum, MinimumNum, MaximumNum, Canonicalize]).promote_float(HALF, Type::F32);
     rules.on(&[FpExt]).promote_float(ANY.wider_than(32).with(HALF), Type::F32).lower(ANY.with(BFLOAT)).libcall(SCALAR);
     rules.on(&[FpTrunc]).lower(BFLOAT).libcall(SCALAR);
-    rules.on(&[FpToSi, FpToUi, FpToSiSat, FpToUiSat, LRound, LRint, FrexpExponent]).promote_float(ANY.with(HALF), Type::F32);
+    rules
+        .on(&[FpToSi, FpToUi, FpToSiSat, FpToUiSat, LRound, LRint, FrexpExponent])
+        .promote_float(ANY.with(HALF), Type::F32);
     rules.on(&[LRound, LRint, FrexpExponent]).libcall(SCALAR);
     rules.on(&[FpToSiSat, FpToUiSat, AddrSpaceCast]).lower(ANY);
     rules.on(&[SCmp, UCmp]).lower(ANY);

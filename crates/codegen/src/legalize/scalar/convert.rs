@@ -52,7 +52,8 @@ impl Rewriter<'_> {
         let kept = if float == ty { short.bits() - 1 } else { format.precision };
 
         let zeros = self.op(Op::Ctlz, [value]);
-        let (zeros, surplus) = (self.resize(zeros, Type::I32, High::ZERO), self.constant(Type::I32, (int.bits() - kept).into()));
+        let (zeros, surplus) =
+            (self.resize(zeros, Type::I32, High::ZERO), self.constant(Type::I32, (int.bits() - kept).into()));
         let dropped = self.op(Op::USubSat, [surplus, zeros]);
         let leading = self.shift_by_at_most_width(Op::LShr, value, dropped);
         let (leading, trailing) = (self.resize(leading, short, High::ZERO), self.op(Op::Cttz, [value]));
@@ -62,7 +63,8 @@ impl Rewriter<'_> {
         let converted = self.cast(Op::SiToFp, sticky, float);
 
         let exponent = self.op_with(Op::Add, dropped, format.bias);
-        let (exponent, one) = (self.op_with(Op::UMin, exponent, format.top()), self.wide_constant(float.as_int(), format.explicit_one()));
+        let (exponent, one) =
+            (self.op_with(Op::UMin, exponent, format.top()), self.wide_constant(float.as_int(), format.explicit_one()));
         let scale = self.deposit(one, exponent, format.stored);
         let scale = self.bitcast(scale, float);
         let scaled = self.op(Op::FMul, [converted, scale]);

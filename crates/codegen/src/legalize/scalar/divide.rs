@@ -43,7 +43,8 @@ fn exact_log2(cx: &Rewriter, constant: Value) -> Option<u32> {
         return value.is_power_of_two().then(|| value.ilog2());
     }
     let ty = Some(cx.ty(constant)).filter(|ty| !ty.is_vector())?;
-    let mut words = (0..ty.lane_words()).map(|index| (index, cx.constant_word(constant, 0, index))).filter(|word| word.1 != 0);
+    let mut words =
+        (0..ty.lane_words()).map(|index| (index, cx.constant_word(constant, 0, index))).filter(|word| word.1 != 0);
     let (index, word) = words.next()?;
     (word.is_power_of_two() && words.next().is_none()).then(|| 64 * index as u32 + word.ilog2())
 }
@@ -70,7 +71,9 @@ fn exact(cx: &mut Rewriter, shift: Op, value: Value, divisor: u64) -> Value {
 fn reciprocal(divisor: u64, width: u32, significant: u32) -> (u128, u32) {
     let divisor = u128::from(divisor);
     let candidate = |shift: u32| ((1u128 << (width + shift)).div_ceil(divisor), shift);
-    let is_exact = |&(factor, shift): &(u128, u32)| factor * divisor - (1 << (width + shift)) <= 1 << (width + shift - significant);
+    let is_exact = |&(factor, shift): &(u128, u32)| {
+        factor * divisor - (1 << (width + shift)) <= 1 << (width + shift - significant)
+    };
     let enough = divisor.ilog2() + 1;
     (0..enough).map(candidate).find(is_exact).unwrap_or_else(|| candidate(enough))
 }

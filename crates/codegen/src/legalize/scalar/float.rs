@@ -91,13 +91,16 @@ impl Rewriter<'_> {
         let (format, int) = (Format::of(ty), ty.as_int());
         let (infinity, sign) = (format.with_exponent(format.top()), 1u128 << (ty.bits() - 1));
         // Zero, subnormal, normal, infinite, signalling and quiet.
-        let starts = [0, 1, format.with_exponent(1), infinity, infinity + 1, infinity | 1 << (format.precision - 2), sign];
+        let starts =
+            [0, 1, format.with_exponent(1), infinity, infinity + 1, infinity | 1 << (format.precision - 2), sign];
         let nans = (classes & 3) << 4;
         let (positive, negative) = (classes >> 6 | nans, u64::from((classes as u8 >> 2).reverse_bits() >> 4) | nans);
         let (bits, highest) = (self.bits(value), self.highest(int));
         let size = self.op(Op::And, [bits, highest]);
         let mut result = self.constant(ty.as_bool(), 0);
-        for (mut set, tested, offset) in [(positive & negative, size, 0), (positive & !negative, bits, 0), (negative & !positive, bits, sign)] {
+        for (mut set, tested, offset) in
+            [(positive & negative, size, 0), (positive & !negative, bits, 0), (negative & !positive, bits, sign)]
+        {
             while set != 0 {
                 let first = set.trailing_zeros() as usize;
                 let end = first + (set >> first).trailing_ones() as usize;

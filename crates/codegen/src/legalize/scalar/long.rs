@@ -95,8 +95,11 @@ pub fn divide(cx: &mut Rewriter, op: Op, x: Value, y: Value, word: Type) -> Valu
         let flipped = cx.op(Op::Xor, [size, sign]);
         return cx.op(Op::Sub, [flipped, sign]);
     }
-    let [quotient, remainder] =
-        if cx.ty(x).bits() <= REGISTER_WORDS * word.bits() { divide_in_registers(cx, x, y) } else { divide_in_memory(cx, x, y, word) };
+    let [quotient, remainder] = if cx.ty(x).bits() <= REGISTER_WORDS * word.bits() {
+        divide_in_registers(cx, x, y)
+    } else {
+        divide_in_memory(cx, x, y, word)
+    };
     if op == Op::UDiv { quotient } else { remainder }
 }
 
@@ -107,7 +110,8 @@ fn divide_in_registers(cx: &mut Rewriter, dividend: Value, divisor: Value) -> [V
     let [quotient, remainder, _] = cx.do_while([dividend, zero, rounds], |cx, [quotient, remainder, rounds]| {
         let (remainder, quotient) = (cx.op(Op::FShl, [remainder, quotient, one]), cx.op(Op::Shl, [quotient, one]));
         let (reduced, fits) = (cx.op(Op::Sub, [remainder, divisor]), cx.compare(IntCond::Uge, remainder, divisor));
-        let next = [cx.deposit(quotient, fits, 0), cx.select(fits, reduced, remainder), cx.op_with(Op::Sub, rounds, 1u64)];
+        let next =
+            [cx.deposit(quotient, fits, 0), cx.select(fits, reduced, remainder), cx.op_with(Op::Sub, rounds, 1u64)];
         (next, cx.compare_with(IntCond::Ne, next[2], 0))
     });
     [quotient, remainder]
@@ -117,9 +121,11 @@ fn divide_in_registers(cx: &mut Rewriter, dividend: Value, divisor: Value) -> [V
 fn divide_in_memory(cx: &mut Rewriter, dividend: Value, divisor: Value, word: Type) -> [Value; 2] {
     let (low, subtrahend) = (cx.words(dividend, word), cx.words(divisor, word));
     let (length, zero, no, one) = (low.len(), cx.constant(word, 0), cx.constant(Type::I1, 0), cx.constant(word, 1));
-    let (quotient, subtrahend) = (Array::holding(cx, &[&low, &Values::from_elem(zero, length)]), Array::holding(cx, &[&subtrahend]));
+    let (quotient, subtrahend) =
+        (Array::holding(cx, &[&low, &Values::from_elem(zero, length)]), Array::holding(cx, &[&subtrahend]));
     let remainder = quotient.skipping(cx, length);
-    let [count, both, rounds] = [1, 2, word.bits()].map(|factor| cx.constant(cx.rules.pointer, length as u64 * u64::from(factor)));
+    let [count, both, rounds] =
+        [1, 2, word.bits()].map(|factor| cx.constant(cx.rules.pointer, length as u64 * u64::from(factor)));
     cx.repeat(rounds, no, |cx, _, _| {
         cx.repeat(both, zero, |cx, index, below| {
             let old = quotient.get(cx, index);

@@ -72,13 +72,15 @@ impl Rewriter<'_> {
         let ty = self.ty(value);
         let (size, bytes) = (ty.bits() / 8, Type::I8.vector(ty.store_bytes() as u32));
         let source = self.bitcast(value, bytes);
-        let reversed = self.assemble(bytes, (0..bytes.lanes()).map(|byte| (source, byte / size * size + size - 1 - byte % size)));
+        let reversed =
+            self.assemble(bytes, (0..bytes.lanes()).map(|byte| (source, byte / size * size + size - 1 - byte % size)));
         self.bitcast(reversed, ty)
     }
 
     fn multiply_high_by_halves(&mut self, x: Value, y: Value) -> Value {
         let half = self.ty(x).bits() / 2;
-        let halves = |cx: &mut Self, value| (cx.op_with(Op::And, value, (1u64 << half) - 1), cx.op_with(Op::LShr, value, half));
+        let halves =
+            |cx: &mut Self, value| (cx.op_with(Op::And, value, (1u64 << half) - 1), cx.op_with(Op::LShr, value, half));
         let multiply_add = |cx: &mut Self, a, b, addend| {
             let product = cx.op(Op::Mul, [a, b]);
             cx.op(Op::Add, [product, addend])

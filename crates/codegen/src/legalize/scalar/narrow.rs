@@ -58,7 +58,8 @@ fn add(cx: &mut Rewriter, op: Op, x: Value, y: Value, word: Type) -> Values {
 /// What is carried out of the last word, which has an operation of its own.
 fn chain(cx: &mut Rewriter, [op, last]: [Op; 2], x: Value, y: Value, word: Type) -> Value {
     let (x, y, none) = (cx.words(x, word), cx.words(y, word), cx.constant(Type::I1, 0));
-    (0..x.len()).fold(none, |carry, index| cx.test(if index + 1 == x.len() { last } else { op }, [x[index], y[index], carry]))
+    (0..x.len())
+        .fold(none, |carry, index| cx.test(if index + 1 == x.len() { last } else { op }, [x[index], y[index], carry]))
 }
 
 fn compare(cx: &mut Rewriter, cond: IntCond, x: Value, y: Value, word: Type) -> Value {
@@ -118,7 +119,11 @@ fn is_signed_word(cx: &Rewriter, words: &[Value]) -> bool {
     let (extension, word) = (cx.look(high), cx.ty(low));
     match cx.small(low) {
         Some(low) => cx.small(high) == Some((word.sign_extend(low) >> 63) as u64 & word.mask()),
-        None => extension.op == Op::AShr && extension.args[0] == low && cx.small(extension.args[1]) == Some(u64::from(word.bits()) - 1),
+        None => {
+            extension.op == Op::AShr
+                && extension.args[0] == low
+                && cx.small(extension.args[1]) == Some(u64::from(word.bits()) - 1)
+        }
     }
 }
 
@@ -128,7 +133,8 @@ fn shift(cx: &mut Rewriter, op: Op, value: Value, amount: Value, word: Type) -> 
     match (cx.small(amount), &words[..]) {
         (Some(amount), _) => shift_by_constant(cx, op, &words, fill, amount),
         (None, &[low, high]) => {
-            let (within, beyond) = (cx.op_with(Op::And, amount, word.bits() - 1), cx.op_with(Op::And, amount, word.bits()));
+            let (within, beyond) =
+                (cx.op_with(Op::And, amount, word.bits() - 1), cx.op_with(Op::And, amount, word.bits()));
             let is_far = cx.compare_with(IntCond::Ne, beyond, 0);
             let (funnel, outer) = if op == Op::Shl { (Op::FShl, low) } else { (Op::FShr, high) };
             let (mixed, plain) = (cx.op(funnel, [high, low, amount]), cx.op(op, [outer, within]));

@@ -39,7 +39,9 @@ impl Rewriter<'_> {
                 let element = self.element(wide, lane);
                 self.truncate(element, ty, high)
             }
-            (_, Op::Const | Op::ConstWords) => self.constant_by(ty, |cx, _, index| cx.constant_word(part, lane as usize, index)),
+            (_, Op::Const | Op::ConstWords) => {
+                self.constant_by(ty, |cx, _, index| cx.constant_word(part, lane as usize, index))
+            }
             (_, Op::Splat) => inst.args[0],
             (_, Op::BuildVector) => self.function.operands(&inst)[lane as usize],
             _ => {
@@ -62,10 +64,16 @@ impl Rewriter<'_> {
                 let slice = self.slice(wide, start, count);
                 self.truncate(slice, ty, high)
             }
-            Form::Lanes { parts, skip: 0 } if self.ty(self.state.parts[parts.start as usize]) == ty && start.is_multiple_of(count) => {
+            Form::Lanes { parts, skip: 0 }
+                if self.ty(self.state.parts[parts.start as usize]) == ty && start.is_multiple_of(count) =>
+            {
                 self.state.parts[(parts.start + start / count) as usize]
             }
-            _ if start + count <= from.lanes() && self.carrier(ty).lanes() > count && !self.is_constant(vector) && !self.is_widened(ty) => {
+            _ if start + count <= from.lanes()
+                && self.carrier(ty).lanes() > count
+                && !self.is_constant(vector)
+                && !self.is_widened(ty) =>
+            {
                 let parts = Span::append(&mut self.state.parts, [vector]);
                 self.composite(ty, Form::Lanes { parts, skip: start })
             }
@@ -87,11 +95,14 @@ impl Rewriter<'_> {
     /// The first lanes of the vectors or scalars, which have one type. Those beyond their end hold any bits.
     pub fn join_pieces(&mut self, ty: Type, pieces: &[Value]) -> Value {
         let piece = self.ty(pieces[0]);
-        let is_laid_out = self.layout(ty) == if piece.is_vector() { Step::Lanes(piece.lanes()) } else { Step::Scalarize };
+        let is_laid_out =
+            self.layout(ty) == if piece.is_vector() { Step::Lanes(piece.lanes()) } else { Step::Scalarize };
         if is_laid_out && pieces.len() as u32 == ty.lanes().div_ceil(piece.lanes()) && !self.is_widened(ty) {
             return self.concatenation(ty, pieces);
         }
-        let lane = |lane: u32| pieces.get((lane / piece.lanes()) as usize).map_or(UNDEFINED, |&part| (part, lane % piece.lanes()));
+        let lane = |lane: u32| {
+            pieces.get((lane / piece.lanes()) as usize).map_or(UNDEFINED, |&part| (part, lane % piece.lanes()))
+        };
         self.assemble(ty, (0..ty.lanes()).map(lane))
     }
 
@@ -125,9 +136,10 @@ impl Rewriter<'_> {
         }
         let pieces: Values = match self.layout(ty) {
             Step::Legal => return self.assemble_register(ty, lanes),
-            Step::Lanes(count) => {
-                lanes.chunks(count as usize).map(|chunk| self.assemble(ty.vector(count), chunk.iter().copied())).collect()
-            }
+            Step::Lanes(count) => lanes
+                .chunks(count as usize)
+                .map(|chunk| self.assemble(ty.vector(count), chunk.iter().copied()))
+                .collect(),
             Step::Scalarize => self.scalars(ty, &lanes),
             _ => return self.unsupported(ty, format!("values of type {ty}")),
         };
@@ -135,7 +147,10 @@ impl Rewriter<'_> {
     }
 
     fn scalars(&mut self, ty: Type, lanes: &[Lane]) -> Values {
-        lanes.iter().map(|&(part, lane)| if part.is_none() { self.undef(ty.element()) } else { self.element(part, lane) }).collect()
+        lanes
+            .iter()
+            .map(|&(part, lane)| if part.is_none() { self.undef(ty.element()) } else { self.element(part, lane) })
+            .collect()
     }
 
     /// The lanes that are constants. The others repeat one of them, so that a splat stays one.
@@ -158,7 +173,8 @@ impl Rewriter<'_> {
         let high = if is_mask(ty) { High::SIGN } else { High::ANY };
         let mut widened = rustc_hash::FxHashMap::default();
         for (part, _) in lanes.iter_mut().filter(|lane| lane.0.is_some()) {
-            *part = *widened.entry(*part).or_insert_with(|| self.resize(*part, self.ty(*part).with_int_bits(bits), high));
+            *part =
+                *widened.entry(*part).or_insert_with(|| self.resize(*part, self.ty(*part).with_int_bits(bits), high));
         }
         let wide = self.assemble(ty.with_int_bits(bits), lanes);
         self.truncate(wide, ty, high)
@@ -166,7 +182,8 @@ impl Rewriter<'_> {
 
     /// Shuffles the vectors together, two at a time, and then inserts the scalars.
     fn assemble_register(&mut self, ty: Type, mut lanes: Lanes) -> Value {
-        let is_variable_vector = |cx: &Self, part: Value| part.is_some() && cx.ty(part).is_vector() && !cx.is_constant(part);
+        let is_variable_vector =
+            |cx: &Self, part: Value| part.is_some() && cx.ty(part).is_vector() && !cx.is_constant(part);
         let mut sources = distinct(lanes.iter().map(|lane| lane.0).filter(|&part| is_variable_vector(self, part)));
         if sources.is_empty() || sources.len() > (lanes.len() / 2).max(2) {
             return self.build_register(ty, &lanes);
@@ -174,8 +191,13 @@ impl Rewriter<'_> {
         if lanes.iter().any(|lane| lane.0.is_some() && self.is_constant(lane.0)) {
             let constants = self.constant_lanes(ty, &lanes);
             let is_splat = self.small(constants).is_some();
-            for (index, lane) in lanes.iter_mut().enumerate().filter(|(_, lane)| lane.0.is_some() && self.is_constant(lane.0)) {
-                *lane = (constants, if is_splat && self.ty(lane.0).is_vector() { lane.1 % ty.lanes() } else { index as u32 });
+            for (index, lane) in
+                lanes.iter_mut().enumerate().filter(|(_, lane)| lane.0.is_some() && self.is_constant(lane.0))
+            {
+                *lane = (
+                    constants,
+                    if is_splat && self.ty(lane.0).is_vector() { lane.1 % ty.lanes() } else { index as u32 },
+                );
             }
             sources.push(constants);
         }
@@ -191,7 +213,8 @@ impl Rewriter<'_> {
             result = self.shuffle_into_place(ty, pair, &mut lanes);
         }
         let shuffled = result;
-        for (index, &(scalar, _)) in lanes.iter().enumerate().filter(|(_, lane)| lane.0.is_some() && lane.0 != shuffled) {
+        for (index, &(scalar, _)) in lanes.iter().enumerate().filter(|(_, lane)| lane.0.is_some() && lane.0 != shuffled)
+        {
             let index = self.constant(Type::I32, index as u64);
             result = self.op(Op::Insert, [result, scalar, index]);
         }
@@ -217,15 +240,21 @@ impl Rewriter<'_> {
     fn shuffle_into_place(&mut self, ty: Type, pair: [Value; 2], lanes: &mut [Lane]) -> Value {
         let from = self.ty(pair[0]);
         let side = |lane: &Lane| pair.iter().position(|&source| source.is_some() && source == lane.0);
-        let mask: SmallVec<[i32; 64]> =
-            lanes.iter().map(|lane| side(lane).map_or(-1, |side| (side as u32 * from.lanes() + lane.1) as i32)).collect();
+        let mask: SmallVec<[i32; 64]> = lanes
+            .iter()
+            .map(|lane| side(lane).map_or(-1, |side| (side as u32 * from.lanes() + lane.1) as i32))
+            .collect();
         if from == ty && mask.iter().enumerate().all(|(index, &lane)| lane < 0 || lane == index as i32) {
             return pair[0];
         }
         let second = if pair[1].is_none() { self.undef(from) } else { pair[1] };
         let mask = Span::append(&mut self.function.pools.masks, mask);
         let result = self.build(Inst::new(Op::Shuffle, ty, [pair[0], second]).with_imm(mask.pack()));
-        lanes.iter_mut().enumerate().filter(|(_, lane)| side(lane).is_some()).for_each(|(index, lane)| *lane = (result, index as u32));
+        lanes
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, lane)| side(lane).is_some())
+            .for_each(|(index, lane)| *lane = (result, index as u32));
         result
     }
 }

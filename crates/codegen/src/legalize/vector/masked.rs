@@ -39,4 +39,3 @@ pub fn access_each_lane(cx: &mut Rewriter, inst: &Inst, ty: Type) -> Option<Valu
     }
     Some(if inst.ty.is_void() { Value::NONE } else { cx.join_pieces(ty, &loaded) })
 }
-

@@ -20,7 +20,10 @@ pub fn move_lanes(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
             };
             let mut lanes: SmallVec<[Lane; 16]> = cx.function.shuffle_mask(inst).iter().map(source).collect();
             if cx.is_register(ty) && cx.is_in_register(first) {
-                lanes.iter_mut().filter(|lane| lane.0.is_some()).for_each(|lane| *lane = (cx.element(lane.0, lane.1), 0));
+                lanes
+                    .iter_mut()
+                    .filter(|lane| lane.0.is_some())
+                    .for_each(|lane| *lane = (cx.element(lane.0, lane.1), 0));
             }
             cx.assemble(ty, lanes)
         }
@@ -63,7 +66,9 @@ fn index_in_memory(cx: &mut Rewriter, inst: &Inst) -> Value {
     let from = cx.ty(vector);
     let high = if is_mask(from) { High::SIGN } else { High::ANY };
     let bits = if cx.is_widened(from) { cx.carrier(from).bits() } else { from.bits().next_multiple_of(8) };
-    let in_bytes = |cx: &mut Rewriter, value: Value| if from.is_int() { cx.resize(value, cx.ty(value).with_int_bits(bits), high) } else { value };
+    let in_bytes = |cx: &mut Rewriter, value: Value| {
+        if from.is_int() { cx.resize(value, cx.ty(value).with_int_bits(bits), high) } else { value }
+    };
     let wide = in_bytes(cx, vector);
     let (ty, padded) = (cx.ty(wide), cx.carrier(cx.ty(wide)).lanes());
     let whole = cx.slice(wide, 0, ty.lanes().next_multiple_of(padded));
@@ -121,7 +126,8 @@ pub fn change_lane_width(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
             cx.cast(Op::SExt, is_negative, from)
         }
     };
-    let pairs = cx.assemble(from.vector(2 * ty.lanes()), (0..ty.lanes()).flat_map(|lane| [(source, lane), (upper, lane)]));
+    let pairs =
+        cx.assemble(from.vector(2 * ty.lanes()), (0..ty.lanes()).flat_map(|lane| [(source, lane), (upper, lane)]));
     let wide = cx.bitcast(pairs, ty);
     Some(if by_shift { cx.op_with(Op::AShr, wide, from.bits()) } else { wide })
 }
@@ -145,7 +151,8 @@ pub fn reduce(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
         let both = combine(cx, vector, high);
         return Some(cx.element(both, 0));
     }
-    let [low, high] = [(0, low_lanes), (low_lanes, ty.lanes() - low_lanes)].map(|(start, count)| cx.slice(vector, start, count));
+    let [low, high] =
+        [(0, low_lanes), (low_lanes, ty.lanes() - low_lanes)].map(|(start, count)| cx.slice(vector, start, count));
     Some(if ty.lanes().is_power_of_two() {
         let both = combine(cx, low, high);
         again(cx, both)

@@ -17,7 +17,9 @@ pub fn in_pieces(cx: &mut Rewriter, inst: &Inst, ty: Type, count: u32) -> Option
     };
     let is_masked = inst.op.has_access() && inst.op.arity() == 3;
     let is_harmless = !inst.op.has(Traits::TRAPS | Traits::WRITES) && !inst.flags.contains(Flags::VOLATILE);
-    if !(ty.lanes().is_multiple_of(count) || is_harmless || is_masked) || inst.op.has_access() && !ty.bits().is_multiple_of(8) {
+    if !(ty.lanes().is_multiple_of(count) || is_harmless || is_masked)
+        || inst.op.has_access() && !ty.bits().is_multiple_of(8)
+    {
         return None;
     }
     let on_piece = |start: u32| {
