@@ -6,6 +6,7 @@ pub mod combine;
 mod context;
 pub mod edit;
 pub mod legalize;
+pub mod emit;
 mod options;
 mod pipeline;
 mod target;

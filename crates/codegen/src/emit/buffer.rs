@@ -1,0 +1,261 @@
+//! The code of one function while the sizes of its branches and its padding are still open.
+
+use lowr_output::{Code, Relocation, Symbol};
+
+lowr_ir::id!(
+    /// A place in the code. Until [`Buffer::finish`], its number is what `Symbol::Offset` and the positions in a
+    /// [`Code`] hold.
+    CodeLabel,
+    "L"
+);
+
+impl CodeLabel {
+    #[inline]
+    pub fn symbol(self) -> Symbol {
+        Symbol::Offset(self.0)
+    }
+}
+
+/// The parts of a target's encoding that depend on distances. A distance counts from the first byte of the branch or
+/// field, and `kind` is the target's own name for a branch.
+pub trait Forms {
+    fn branch_size(kind: u32, long: bool) -> u32;
+    fn short_branch_reaches(kind: u32, distance: i64) -> bool;
+    fn write_branch(kind: u32, long: bool, distance: i64, out: &mut Vec<u8>);
+    fn write_nops(count: u32, out: &mut Vec<u8>);
+    /// Fills in the field that `bytes` start with and returns true, if `r_type` is relative to the program counter.
+    fn resolve(r_type: u32, distance: i64, bytes: &mut [u8]) -> bool;
+}
+
+/// Room for any one instruction.
+pub const WINDOW: usize = 32;
+
+/// After this many passes the branches still in doubt become long, which keeps relaxation linear.
+const EXACT_PASSES: usize = 12;
+
+#[derive(Clone, Copy)]
+enum Stretch {
+    Branch { kind: u32, target: CodeLabel, long: bool },
+    Align { log2: u8, max_skip: u32, fill: Option<u8> },
+}
+
+/// Bytes of open length, which go before the fixed byte `at`.
+#[derive(Clone, Copy)]
+struct Gap {
+    at: u32,
+    stretch: Stretch,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    at: u32,
+    gaps_before: u32,
+}
+
+const UNBOUND: Place = Place { at: u32::MAX, gaps_before: u32::MAX };
+
+/// A little-endian field that holds `plus - minus + addend`.
+struct Difference {
+    field: Place,
+    width: usize,
+    plus: CodeLabel,
+    minus: CodeLabel,
+    addend: i64,
+}
+
+/// A worker keeps one and uses it for function after function.
+#[derive(Default)]
+pub struct Buffer {
+    /// The fixed bytes are `bytes[..len]`; the rest is scratch space.
+    bytes: Vec<u8>,
+    len: usize,
+    gaps: Vec<Gap>,
+    /// The total size of the gaps before each gap, and last that of them all.
+    shifts: Vec<u32>,
+    labels: Vec<Place>,
+    relocations: Vec<(Place, Relocation)>,
+    differences: Vec<Difference>,
+}
+
+impl Buffer {
+    /// Starts a function whose first `labels` labels exist already, so that blocks can use their own numbers.
+    pub fn reset(&mut self, labels: usize) {
+        self.len = 0;
+        self.gaps.clear();
+        self.labels.clear();
+        self.labels.resize(labels, UNBOUND);
+        self.relocations.clear();
+        self.differences.clear();
+    }
+
+    #[inline]
+    pub fn new_label(&mut self) -> CodeLabel {
+        self.labels.push(UNBOUND);
+        CodeLabel::new(self.labels.len() - 1)
+    }
+
+    #[inline]
+    pub fn bind(&mut self, label: CodeLabel) {
+        self.labels[label.index()] = self.place(0);
+    }
+
+    #[inline]
+    fn place(&self, ahead: usize) -> Place {
+        Place { at: (self.len + ahead) as u32, gaps_before: self.gaps.len() as u32 }
+    }
+
+    /// The space after the code. [`Self::advance`] keeps what was written there.
+    #[inline]
+    pub fn window(&mut self) -> &mut [u8; WINDOW] {
+        if self.bytes.len() < self.len + WINDOW {
+            self.grow();
+        }
+        self.bytes[self.len..].first_chunk_mut().expect("room was made")
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.bytes.resize(2 * self.len + 1024, 0);
+    }
+
+    #[inline]
+    pub fn advance(&mut self, count: usize) {
+        self.len += count;
+    }
+
+    pub fn extend(&mut self, bytes: &[u8]) {
+        for chunk in bytes.chunks(WINDOW) {
+            self.window()[..chunk.len()].copy_from_slice(chunk);
+            self.advance(chunk.len());
+        }
+    }
+
+    /// Records a relocation whose offset counts from the present end of the code.
+    #[inline]
+    pub fn relocate(&mut self, relocation: Relocation) {
+        self.relocations.push((self.place(relocation.offset as usize), relocation));
+    }
+
+    /// Appends `plus - minus + addend` in `width` bytes, at most 8.
+    pub fn difference(&mut self, width: usize, plus: CodeLabel, minus: CodeLabel, addend: i64) {
+        self.differences.push(Difference { field: self.place(0), width, plus, minus, addend });
+        self.extend(&[0; 8][..width]);
+    }
+
+    #[inline]
+    pub fn branch(&mut self, kind: u32, target: CodeLabel) {
+        self.gaps.push(Gap { at: self.len as u32, stretch: Stretch::Branch { kind, target, long: false } });
+    }
+
+    /// Pads to a multiple of `1 << log2` with `fill`, or else with nops, unless that takes more than `max_skip` bytes.
+    pub fn align(&mut self, log2: u8, max_skip: u32, fill: Option<u8>) {
+        self.gaps.push(Gap { at: self.len as u32, stretch: Stretch::Align { log2, max_skip, fill } });
+    }
+
+    /// Where `label` lies, once the function is finished.
+    #[inline]
+    pub fn offset(&self, label: CodeLabel) -> u32 {
+        self.locate(self.labels[label.index()])
+    }
+
+    #[inline]
+    fn locate(&self, place: Place) -> u32 {
+        place.at + self.shifts.get(place.gaps_before as usize).expect("every label in use is bound")
+    }
+
+    /// Settles all sizes and writes the bytes and relocations of `code`. The labels in its jump tables, block
+    /// addresses and unwind rows become offsets.
+    pub fn finish<F: Forms>(&mut self, code: &mut Code) {
+        self.relax::<F>();
+        self.write::<F>(&mut code.bytes);
+        for &(field, mut relocation) in &self.relocations {
+            relocation.offset = self.locate(field);
+            if let Symbol::Offset(label) = relocation.symbol {
+                let target = self.offset(CodeLabel(label));
+                let distance = (i64::from(target) - i64::from(relocation.offset)).wrapping_add(relocation.addend);
+                if F::resolve(relocation.r_type, distance, &mut code.bytes[relocation.offset as usize..]) {
+                    continue;
+                }
+                relocation.symbol = Symbol::Offset(target);
+            }
+            code.relocations.push(relocation);
+        }
+        for &Difference { field, width, plus, minus, addend } in &self.differences {
+            let value = (i64::from(self.offset(plus)) - i64::from(self.offset(minus))).wrapping_add(addend);
+            code.bytes[self.locate(field) as usize..][..width].copy_from_slice(&value.to_le_bytes()[..width]);
+        }
+        let blocks = code.labels.iter_mut().map(|(_, position)| position);
+        let rows = code.unwind.iter_mut().flatten().map(|row| &mut row.offset);
+        for position in code.tables.iter_mut().flatten().chain(blocks).chain(rows) {
+            *position = self.offset(CodeLabel(*position));
+        }
+    }
+
+    fn relax<F: Forms>(&mut self) {
+        for _ in 0..EXACT_PASSES {
+            self.measure::<F>(false);
+            if !self.lengthen::<F>() {
+                return;
+            }
+        }
+        // A branch that reaches when every gap is at its largest reaches in any layout.
+        self.measure::<F>(true);
+        self.lengthen::<F>();
+        self.measure::<F>(false);
+    }
+
+    fn measure<F: Forms>(&mut self, largest: bool) {
+        let mut shift = 0;
+        self.shifts.clear();
+        self.shifts.push(0);
+        self.shifts.extend(self.gaps.iter().map(|gap| {
+            shift += match gap.stretch {
+                Stretch::Branch { kind, long, .. } => F::branch_size(kind, long || largest),
+                Stretch::Align { log2, max_skip, .. } if largest => max_skip.min((1 << log2) - 1),
+                Stretch::Align { log2, max_skip, .. } => {
+                    let padding = (gap.at + shift).wrapping_neg() & ((1 << log2) - 1);
+                    if padding <= max_skip { padding } else { 0 }
+                }
+            };
+            shift
+        }));
+    }
+
+    #[inline]
+    fn distance(&self, gap: usize, target: CodeLabel) -> i64 {
+        i64::from(self.offset(target)) - i64::from(self.gaps[gap].at + self.shifts[gap])
+    }
+
+    /// Makes the short branches long that do not reach, and tells whether there were any.
+    fn lengthen<F: Forms>(&mut self) -> bool {
+        let mut changed = false;
+        for index in 0..self.gaps.len() {
+            if let Stretch::Branch { kind, target, long: false } = self.gaps[index].stretch
+                && !F::short_branch_reaches(kind, self.distance(index, target))
+            {
+                self.gaps[index].stretch = Stretch::Branch { kind, target, long: true };
+                changed = true;
+            }
+        }
+        changed
+    }
+
+    fn write<F: Forms>(&self, out: &mut Vec<u8>) {
+        out.clear();
+        out.reserve(self.len + self.shifts[self.gaps.len()] as usize);
+        let mut copied = 0;
+        for (index, gap) in self.gaps.iter().enumerate() {
+            out.extend_from_slice(&self.bytes[copied..gap.at as usize]);
+            copied = gap.at as usize;
+            let size = self.shifts[index + 1] - self.shifts[index];
+            match gap.stretch {
+                Stretch::Branch { kind, target, long } => {
+                    F::write_branch(kind, long, self.distance(index, target), out)
+                }
+                Stretch::Align { fill: Some(byte), .. } => out.resize(out.len() + size as usize, byte),
+                Stretch::Align { fill: None, .. } => F::write_nops(size, out),
+            }
+        }
+        out.extend_from_slice(&self.bytes[copied..self.len]);
+    }
+}

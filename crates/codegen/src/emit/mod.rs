@@ -1,0 +1,3 @@
+//! Turns instructions into bytes.
+
+pub mod buffer;

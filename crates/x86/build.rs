@@ -1,0 +1,15 @@
+//! Compiles the instruction table.
+
+#[path = "build/generate.rs"]
+mod generate;
+#[path = "build/table.rs"]
+mod table;
+
+use std::path::PathBuf;
+use std::{env, fs};
+
+fn main() {
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
+    let rows = table::read("src/isa/table");
+    fs::write(out.join("table.rs"), generate::generate(&rows)).expect("OUT_DIR is writable");
+}

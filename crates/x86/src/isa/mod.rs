@@ -1,0 +1,16 @@
+//! Machine instructions: their table, and their bytes and text.
+
+mod emitter;
+mod encode;
+mod inst;
+mod print;
+mod reference;
+mod registers;
+mod row;
+
+pub use emitter::{Branch, Emitter};
+pub use inst::{Cond, Inst, Mem, Prefix, Rounding, Scheme, Segment, Size};
+pub use lowr_codegen::emit::buffer::{Buffer, CodeLabel};
+pub use reference::{Fixup, Modifier, Reference};
+pub use registers::{Bank, Reg};
+pub use row::{Access, Field, Opcode, Operand, Row, Traits};
