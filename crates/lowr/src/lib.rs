@@ -1,1 +1,116 @@
-//! A fast code generator for LLVM IR that replaces llc.
+//! A fast code generator for LLVM IR that replaces `llc`.
+//!
+//! ```
+//! let options = lowr::Options { file_type: lowr::FileType::Object, ..Default::default() };
+//! let output = lowr::compile(b"@answer = constant i32 42", &options)?;
+//! assert!(output.bytes.starts_with(b"\x7fELF"));
+//! # Ok::<(), lowr::Error>(())
+//! ```
+
+mod error;
+mod functions;
+mod options;
+mod parallel;
+mod target;
+
+use std::time::Instant;
+
+use lowr_codegen::Context;
+pub use lowr_codegen::{CodeModel, RelocationModel, Stage};
+pub use lowr_ir::FramePointer;
+use lowr_output::{Code, Layout, Names};
+use lowr_reader::Reader;
+
+pub use error::{Error, Location, Report};
+pub use options::{FileType, Options};
+use target::Architecture;
+pub use target::Processors;
+
+/// A compiled module.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Output {
+    /// The object file or the listing.
+    pub bytes: Vec<u8>,
+    pub report: Report,
+}
+
+/// Compiles a module in LLVM's text or bitcode format. Any number of threads may call this at once.
+pub fn compile(input: &[u8], options: &Options) -> Result<Output, Error> {
+    let mut report = Report::default();
+    match error::guarded(|| compile_module(input, options, &mut report)) {
+        Ok(bytes) => Ok(Output { bytes, report }),
+        Err(error) => Err(Error { report: Box::new(report), ..error }),
+    }
+}
+
+/// The processors and features of the target that `options` name.
+pub fn processors(options: &Options) -> Result<Processors, Error> {
+    Ok(Architecture::choose(options, None)?.processors())
+}
+
+fn compile_module(input: &[u8], options: &Options, report: &mut Report) -> Result<Vec<u8>, Error> {
+    let start = Instant::now();
+    let triple = if options.triple.is_none() { lowr_reader::triple(input)? } else { None };
+    let architecture = Architecture::choose(options, triple.as_deref())?;
+    let reader = Reader::new(input, &architecture)?;
+    let module = reader.module();
+    if module.has_debug_info {
+        report.warnings.push("debug info is not yet supported and is left out".into());
+    }
+    let names = match options.relocation_model {
+        RelocationModel::Static => Names::new(module),
+        RelocationModel::Pic => Names::position_independent(module),
+    };
+    let for_stages = stage_options(options, architecture.code_model(options, module)?);
+    report.times.extend(options.time_stages.then(|| ("module", start.elapsed())));
+
+    let codes = functions::compile(&reader, &Context { module, names: &names, options: &for_stages }, options, report)?;
+
+    let start = Instant::now();
+    let bytes = write(architecture, &names, &codes, options).map_err(Error::new)?;
+    report.times.extend(options.time_stages.then(|| ("write", start.elapsed())));
+    release(options, (codes, names));
+    release(options, reader);
+    Ok(bytes)
+}
+
+fn stage_options(options: &Options, code_model: CodeModel) -> lowr_codegen::Options {
+    lowr_codegen::Options {
+        optimize: options.optimize,
+        relocation_model: options.relocation_model,
+        code_model,
+        frame_pointer: options.frame_pointer,
+        listing: options.file_type == FileType::Assembly,
+        verify: options.verify,
+        print_after: options.print_after.clone(),
+        time_stages: options.time_stages,
+    }
+}
+
+fn write(
+    architecture: Architecture,
+    names: &Names,
+    codes: &[Code],
+    options: &Options,
+) -> Result<Vec<u8>, lowr_output::Error> {
+    let for_sections = lowr_output::Options {
+        position_independent: options.relocation_model == RelocationModel::Pic,
+        function_sections: options.function_sections,
+        data_sections: options.data_sections,
+        separate_cold: options.optimize,
+    };
+    let layout = Layout::new(architecture.machine(), names, codes, for_sections)?;
+    let bytes = match options.file_type {
+        FileType::Assembly => layout.listing(),
+        FileType::Object => layout.object(),
+        FileType::Null => Ok(Vec::new()),
+    };
+    release(options, layout);
+    bytes
+}
+
+fn release<T>(options: &Options, value: T) {
+    if options.leak_memory {
+        std::mem::forget(value);
+    }
+}

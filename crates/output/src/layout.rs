@@ -240,6 +240,11 @@ impl<'a> Layout<'a> {
         let &DataRelocation { offset, size, target, minus, mut addend } = relocation;
         let (Address::Global(id) | Address::LocalEquivalent(id) | Address::Block(id, _)) = target;
         let refuse = |problem| Error::about(self.names.get(id), problem);
+        let r_type = match (target, minus, size) {
+            (Address::LocalEquivalent(_), Some(_), 4) => Some(self.machine.plt_relative.0),
+            _ => self.machine.data_relocation(size, minus.is_some()),
+        };
+        let r_type = r_type.ok_or_else(|| refuse("has its address stored in a size that no relocation has"))?;
         let target_place = self.place_of(target)?;
         if let Some(minus) = minus {
             let minus = self.place_of(minus)?;
@@ -251,11 +256,6 @@ impl<'a> Layout<'a> {
             })?;
             addend = addend.wrapping_add_unsigned(start.plus(offset).offset.wrapping_sub(minus.offset));
         }
-        let r_type = match (target, minus, size) {
-            (Address::LocalEquivalent(_), Some(_), 4) => Some(self.machine.plt_relative.0),
-            _ => self.machine.data_relocation(size, minus.is_some()),
-        };
-        let r_type = r_type.ok_or_else(|| refuse("has its address stored in a size that no relocation has"))?;
         Ok(Form::Relocated { r_type, addend })
     }
 }

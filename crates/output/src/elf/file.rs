@@ -90,8 +90,8 @@ pub(super) fn write(
     let slots = file.slots;
     for patch in &references.patches {
         let start = slots[patch.place.section as usize].0.offset + patch.place.offset as usize;
-        let value = i128::from(patch.value as i64).to_le_bytes();
-        buffer.0[start..][..patch.size.into()].iter_mut().zip(value).for_each(|(byte, value)| *byte = value);
+        let size = usize::from(patch.size);
+        buffer.0[start..][..size].copy_from_slice(&patch.value.to_le_bytes()[..size]);
     }
     Ok(buffer.0)
 }

@@ -1,0 +1,94 @@
+//! Reads and compiles the bodies of a module, in parallel.
+
+use std::num::NonZeroUsize;
+use std::time::{Duration, Instant};
+
+use lowr_codegen::{Compiler, Context};
+use lowr_ir::{Function, GlobalKind};
+use lowr_output::Code;
+use lowr_reader::{Reader, Scratch};
+
+use crate::error::guarded;
+use crate::target::Subtargets;
+use crate::{Error, Options, Report, Stage, parallel};
+
+/// The bytes of input that are worth starting a thread for.
+const BYTES_PER_THREAD: usize = 16 << 10;
+
+/// The buffers of one thread.
+#[derive(Default)]
+struct Worker {
+    scratch: Scratch,
+    function: Function,
+    compiler: Compiler,
+}
+
+/// A body that the object must hold.
+struct Job {
+    body: usize,
+    attributes: u32,
+}
+
+struct Outcome {
+    code: Result<Code, Error>,
+    printed: String,
+    times: Option<Box<[Duration; Stage::ALL.len()]>>,
+}
+
+/// The code of each function that the module defines, or the error of the first that fails.
+pub fn compile(reader: &Reader, context: &Context, options: &Options, report: &mut Report) -> Result<Vec<Code>, Error> {
+    let jobs = jobs(reader);
+    let subtargets =
+        Subtargets::new(options, context.module, jobs.iter().map(|job| job.attributes), &mut report.warnings);
+    let sizes: Vec<_> = jobs.iter().map(|job| reader.bodies()[job.body].size).collect();
+    let run = |worker: &mut Worker, index: usize| {
+        let job = &jobs[index];
+        let code = guarded(|| worker.compile(reader, context, &subtargets, job));
+        Outcome {
+            code: code.map_err(|error| error.in_function(context.names.get(reader.bodies()[job.body].global))),
+            printed: std::mem::take(&mut worker.compiler.printed),
+            times: options.time_stages.then(|| Box::new(std::mem::take(&mut worker.compiler.times))),
+        }
+    };
+    let outcomes = parallel::run(&sizes, thread_count(options, &sizes), run, |outcome| outcome.code.is_err());
+    if options.time_stages {
+        let times = || outcomes.iter().filter_map(|outcome| outcome.times.as_deref());
+        report.times.extend(Stage::ALL.map(|stage| (stage.name(), times().map(|times| times[stage as usize]).sum())));
+    }
+    report.printed.extend(outcomes.iter().map(|outcome| outcome.printed.as_str()));
+    outcomes.into_iter().map(|outcome| outcome.code).collect()
+}
+
+fn jobs(reader: &Reader) -> Vec<Job> {
+    let globals = reader.bodies().iter().map(|body| &reader.module()[body.global]);
+    let jobs = globals.enumerate().filter_map(|(body, global)| match global.kind {
+        GlobalKind::Function { attributes, .. } if global.is_definition() => Some(Job { body, attributes }),
+        _ => None,
+    });
+    jobs.collect()
+}
+
+fn thread_count(options: &Options, sizes: &[usize]) -> usize {
+    let useful = sizes.iter().sum::<usize>() / BYTES_PER_THREAD;
+    match options.threads {
+        Some(threads) => threads.get(),
+        // Asking the system takes longer than compiling a small module.
+        None if useful <= 1 => 1,
+        None => std::thread::available_parallelism().map_or(1, NonZeroUsize::get).min(useful),
+    }
+}
+
+impl Worker {
+    fn compile(
+        &mut self,
+        reader: &Reader,
+        context: &Context,
+        subtargets: &Subtargets,
+        job: &Job,
+    ) -> Result<Code, Error> {
+        let start = context.options.time_stages.then(Instant::now);
+        reader.read_body(job.body, &mut self.scratch, &mut self.function)?;
+        self.compiler.times[Stage::Read as usize] += start.map_or(Duration::ZERO, |start| start.elapsed());
+        self.compiler.compile(subtargets.get(job.attributes), context, &mut self.function).map_err(Error::new)
+    }
+}

@@ -1,0 +1,72 @@
+//! Shares jobs among threads, with a result that does not depend on how.
+
+use std::cmp::Reverse;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
+
+/// As much as a main thread usually has.
+const STACK_SIZE: usize = 8 << 20;
+
+/// Runs job `0..sizes.len()` on the calling thread and `threads - 1` others, each with a state of its own.
+/// Returns the results in order, up to and including the first that `is_failure`.
+pub fn run<State: Default, T: Send>(
+    sizes: &[usize],
+    threads: usize,
+    job: impl Fn(&mut State, usize) -> T + Sync,
+    is_failure: impl Fn(&T) -> bool + Sync,
+) -> Vec<T> {
+    let mut order: Vec<usize> = (0..sizes.len()).collect();
+    if threads > 1 {
+        // A large job that started last would leave the other threads idle.
+        order.sort_by_key(|&index| Reverse(sizes[index]));
+    }
+    let (next, first_failure) = (AtomicUsize::new(0), AtomicUsize::new(usize::MAX));
+    let work = || {
+        let (mut state, mut results) = (State::default(), Vec::with_capacity(sizes.len() / threads.max(1)));
+        while let Some(&index) = order.get(next.fetch_add(1, Relaxed)) {
+            if index < first_failure.load(Relaxed) {
+                let result = job(&mut state, index);
+                if is_failure(&result) {
+                    first_failure.fetch_min(index, Relaxed);
+                    state = State::default();
+                }
+                results.push((index, result));
+            }
+        }
+        results
+    };
+    let mut results = thread::scope(|scope| {
+        // If the system refuses a thread, the others do its share.
+        let spawn = |_| thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work).ok();
+        let helpers: Vec<_> = (1..threads.min(sizes.len())).map_while(spawn).collect();
+        let mut results = work();
+        for helper in helpers {
+            results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
+    });
+    results.sort_by_cached_key(|&(index, _)| index);
+    results.truncate(first_failure.into_inner().saturating_add(1));
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_are_in_order_and_end_at_the_first_failure() {
+        let sizes: Vec<usize> = (0..500).map(|index| index * 37 % 101).collect();
+        for threads in [1, 2, 7, 1000] {
+            let run_until = |first: usize| run(&sizes, threads, |(): &mut (), index| index, |&index| index >= first);
+            assert_eq!(run_until(500), (0..500).collect::<Vec<_>>());
+            assert_eq!(run_until(123), (0..=123).collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
+    fn one_thread_is_the_caller() {
+        let threads = run(&[1, 2, 3], 1, |(): &mut (), _| thread::current().id(), |_| false);
+        assert_eq!(threads, [thread::current().id(); 3]);
+    }
+}

@@ -1,0 +1,181 @@
+//! Picks the target by triple, and a subtarget for each function.
+
+use lowr_codegen::Target;
+use lowr_ir::{Attributes, Module};
+use lowr_output::Machine;
+use lowr_reader::{Platform, TargetIntrinsic};
+use lowr_x86::X86;
+use lowr_x86::features::{self, Features};
+
+use crate::{CodeModel, Error, Options};
+
+/// The names that `Options::cpu` and `Options::features` take.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Processors {
+    pub cpus: Vec<&'static str>,
+    pub features: Vec<&'static str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Architecture {
+    X86_64,
+}
+
+const DEFAULT_TRIPLE: &str = "x86_64-unknown-linux-gnu";
+
+/// How the parts of a triple start that stand for another object format, calling convention or pointer size.
+const FOREIGN: &str =
+    "apple darwin macos ios tvos watchos macho windows win32 mingw cygwin msvc uefi coff gnux32 muslx32 nacl";
+
+impl Architecture {
+    /// `in_module` is the triple that the module states.
+    pub fn choose(options: &Options, in_module: Option<&str>) -> Result<Self, Error> {
+        let triple =
+            options.triple.as_deref().or(in_module).filter(|triple| !triple.is_empty()).unwrap_or(DEFAULT_TRIPLE);
+        let mut parts = triple.split('-');
+        let is_x86_64 = matches!(parts.next(), Some("x86_64" | "amd64"));
+        let is_foreign = parts.any(|part| FOREIGN.split(' ').any(|foreign| part.starts_with(foreign)));
+        match (options.architecture.as_deref(), &options.abi) {
+            (Some(name), _) if name != "x86-64" => Err(Error::unsupported(format_args!("the architecture '{name}'"))),
+            (name, _) if is_foreign || (name.is_none() && !is_x86_64) => {
+                Err(Error::unsupported(format_args!("the target '{}'", triple.escape_debug())))
+            }
+            (_, Some(abi)) => Err(Error::unsupported(format_args!("the ABI '{abi}'"))),
+            _ => Ok(Self::X86_64),
+        }
+    }
+
+    pub fn machine(self) -> &'static Machine {
+        &lowr_x86::elf::MACHINE
+    }
+
+    pub fn processors(self) -> Processors {
+        let mut known =
+            Processors { cpus: features::cpu_names().collect(), features: features::feature_names().collect() };
+        known.cpus.sort_unstable();
+        known.features.sort_unstable();
+        known
+    }
+
+    pub fn code_model(self, options: &Options, module: &Module) -> Result<CodeModel, Error> {
+        let name = match (options.code_model, module.flag("Code Model")) {
+            (Some(CodeModel::Small), _) | (None, None | Some(1)) => return Ok(CodeModel::Small),
+            (Some(CodeModel::Kernel), _) | (None, Some(2)) => "kernel",
+            (Some(CodeModel::Medium), _) | (None, Some(3)) => "medium",
+            (Some(CodeModel::Large), _) | (None, Some(4..)) => "large",
+            (None, Some(0)) => "tiny",
+        };
+        Err(Error::unsupported(format_args!("the {name} code model")))
+    }
+}
+
+impl Platform for Architecture {
+    fn data_layout(&self) -> &str {
+        "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
+    }
+
+    fn intrinsic(&self, _name: &[u8]) -> Option<TargetIntrinsic> {
+        None
+    }
+}
+
+/// The subtargets that a module needs. Functions that ask for the same processor and features share one.
+pub struct Subtargets {
+    distinct: Vec<Box<dyn Target>>,
+    /// For each of `Module::attributes` that a body has, its index in `distinct`.
+    by_attributes: Vec<Option<usize>>,
+}
+
+impl Subtargets {
+    /// `used` indexes `module.attributes`.
+    pub fn new(
+        options: &Options,
+        module: &Module,
+        used: impl Iterator<Item = u32>,
+        warnings: &mut Vec<String>,
+    ) -> Self {
+        let mut subtargets = Self { distinct: Vec::new(), by_attributes: vec![None; module.attributes.len()] };
+        let mut requests = Vec::new();
+        // Mistakes in the options are reported even if no function depends on them.
+        resolve(options, Request::default(), warnings);
+        for index in used.map(|index| index as usize) {
+            subtargets.by_attributes[index].get_or_insert_with(|| {
+                let request = Request::of(&module.attributes[index]);
+                requests.iter().position(|&known| known == request).unwrap_or_else(|| {
+                    requests.push(request);
+                    subtargets.distinct.push(Box::new(X86::new(resolve(options, request, warnings))));
+                    requests.len() - 1
+                })
+            });
+        }
+        subtargets
+    }
+
+    pub fn get(&self, attributes: u32) -> &dyn Target {
+        &*self.distinct[self.by_attributes[attributes as usize].expect("every body's attributes are resolved")]
+    }
+}
+
+/// What a function says about its subtarget.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Request<'a> {
+    cpu: Option<&'a str>,
+    features: &'a str,
+}
+
+impl<'a> Request<'a> {
+    fn of(attributes: &'a Attributes) -> Self {
+        Self { cpu: attributes.get("target-cpu"), features: attributes.get("target-features").unwrap_or_default() }
+    }
+}
+
+/// As in llc, the function's processor overrides that of the options, but their features apply after the function's.
+fn resolve(options: &Options, request: Request, warnings: &mut Vec<String>) -> Features {
+    let mut warn = |warning| {
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    };
+    let cpu = request.cpu.or(options.cpu.as_deref()).unwrap_or_default();
+    let mut chosen = Features::for_cpu(cpu).unwrap_or_else(|| {
+        warn(unknown("processor", cpu, features::cpu_names()));
+        Features::for_cpu("").unwrap_or_default()
+    });
+    let mut unknown_features = chosen.apply(request.features);
+    if options.cpu.as_deref() == Some("native") {
+        // `native` also stands for a list that turns every extension on or off.
+        chosen =
+            chosen & (Features::SOFT_FLOAT | Features::HARDENING) | Features::for_cpu("native").unwrap_or_default();
+    }
+    unknown_features.extend(options.features.iter().flat_map(|list| chosen.apply(list)));
+    unknown_features.into_iter().for_each(|name| warn(unknown("feature", name, features::feature_names())));
+    chosen
+}
+
+fn unknown(kind: &str, name: &str, known: impl Iterator<Item = &'static str>) -> String {
+    let bare = name.trim_start_matches(['+', '-']);
+    let nearest = known.map(|known| (strsim::osa_distance(bare, known), known)).min();
+    let suggestion = nearest.filter(|&(distance, _)| distance <= bare.len().div_ceil(3));
+    let suggestion = suggestion.map(|(_, known)| format!("; did you mean '{known}'?")).unwrap_or_default();
+    format!("'{}' is not a recognized {kind} for this target (ignoring {kind}){suggestion}", name.escape_debug())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn has_avx2(cpu: &str, features: &str, request: Request) -> bool {
+        let options = Options { cpu: Some(cpu.into()), features: vec![features.into()], ..Options::default() };
+        resolve(&options, request, &mut Vec::new()).contains(Features::AVX2)
+    }
+
+    #[test]
+    fn the_function_picks_the_processor_and_the_options_have_the_last_word_on_features() {
+        let plain = Request { cpu: Some("x86-64"), features: "+sse2" };
+        assert!(has_avx2("haswell", "", Request::default()));
+        assert!(!has_avx2("haswell", "", plain));
+        assert!(has_avx2("x86-64", "+avx2", plain));
+        assert!(has_avx2("x86-64", "", Request { cpu: None, features: "+avx2" }));
+        assert!(!has_avx2("x86-64", "-avx", Request { cpu: None, features: "+avx2" }));
+    }
+}

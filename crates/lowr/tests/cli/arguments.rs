@@ -1,0 +1,69 @@
+//! The spellings and defaults of llc's command line.
+
+use crate::{DATA, Folder, assert_has};
+
+#[test]
+fn options_take_one_dash_or_two_and_an_equals_sign_or_a_space() {
+    let folder = Folder::with(DATA);
+    let expected = folder.run("lowr -data-sections in.ll -o -");
+    assert_has(&expected, ".data.answer");
+    for flags in [
+        "--data-sections=true",
+        "-data-sections=false -data-sections=1",
+        "-data-sections -O0 -O=1 --O3 -O 2 -j4 -j 1 --j=2",
+        "-data-sections -filetype asm --filetype=asm -o unused",
+        "-data-sections -mattr -avx -mattr=+sse4.2,-bmi --mattr=popcnt -mattr= -mcpu native",
+        "-data-sections -mtriple x86_64-- -march=x86-64 -code-model small -relocation-model=static -target-abi=",
+        "-data-sections -frame-pointer=all -function-sections -verify-machineinstrs -print-after=read,emit",
+    ] {
+        assert_eq!(folder.run(&format!("lowr {flags} in.ll --o=- 2>&1")), expected, "{flags}");
+    }
+    assert_eq!(folder.run("lowr -data-sections=false in.ll -o -"), folder.run("lowr < in.ll"));
+}
+
+#[test]
+fn default_output_names_are_those_of_llc() {
+    for (input, flags) in
+        [("a.ll", ""), ("a.b.bc", "-filetype=obj"), ("a.x", ""), ("a", "-filetype=obj"), ("a.ll", "-filetype=null")]
+    {
+        let names = |compiler| {
+            let folder = Folder::with(DATA);
+            folder.run(&format!("mv in.ll {input} && {compiler} {flags} {input}"));
+            folder.names()
+        };
+        assert_eq!(names("lowr"), names("llc-22"));
+    }
+}
+
+#[test]
+fn names_may_look_like_options() {
+    let folder = Folder::with(DATA);
+    folder.run("mv in.ll ./-in.ll && lowr -o -out -- -in.ll");
+    assert_eq!(folder.names(), ["-in.ll", "-out"]);
+}
+
+#[test]
+fn help_needs_no_input() {
+    let folder = Folder::with(DATA);
+    assert_has(&folder.run("lowr -help"), "--filetype");
+    assert_has(&folder.run("lowr -version"), env!("CARGO_PKG_VERSION"));
+    assert_has(&folder.run("lowr -mcpu=help"), "\n  x86-64-v3\n");
+    assert_has(&folder.run("lowr -mattr=help"), "\n  avx2\n");
+}
+
+#[test]
+fn an_unknown_processor_or_feature_is_a_warning_with_a_suggestion() {
+    let warnings = Folder::with(DATA).run("lowr -mcpu=haswel -mattr=+popcont,+nothing-like-it in.ll 2>&1");
+    let expected = "\
+lowr: warning: 'haswel' is not a recognized processor for this target (ignoring processor); did you mean 'haswell'?
+lowr: warning: '+popcont' is not a recognized feature for this target (ignoring feature); did you mean 'popcnt'?
+lowr: warning: '+nothing-like-it' is not a recognized feature for this target (ignoring feature)
+";
+    assert_eq!(warnings, expected);
+}
+
+#[test]
+fn stage_times_go_to_standard_error() {
+    let table = Folder::with(DATA).run("lowr -time-passes in.ll 2>&1 >/dev/null");
+    ["\nread ", "\nallocate ", "\nwrite ", "\ntotal "].iter().for_each(|row| assert_has(&table, row));
+}

@@ -1,0 +1,73 @@
+//! Bad input and bad options.
+
+use crate::{DATA, Folder, assert_has};
+
+#[test]
+fn an_error_in_text_shows_the_line_and_a_caret() {
+    let folder = Folder::with("define i32 @f() {\r\n\tret i32 oops\r\n}\r\n");
+    let message = folder.fail("lowr in.ll");
+    assert!(message.starts_with("lowr: error: in.ll:2:10: "), "{message}");
+    assert!(message.ends_with("\n\tret i32 oops\n\t        ^\n"), "{message}");
+    assert_has(&folder.fail("lowr < in.ll"), "<stdin>:2:10: ");
+    assert_eq!(folder.names(), ["in.ll"]);
+}
+
+#[test]
+fn a_long_line_is_cut_and_control_characters_are_replaced() {
+    let message = Folder::with(format!("{}oops ; \x1b[2J{}", " ".repeat(9000), "x".repeat(9000))).fail("lowr in.ll");
+    assert!(message.len() < 500 && !message.contains('\x1b'), "{message}");
+}
+
+#[test]
+fn the_first_error_is_the_same_for_any_number_of_threads() {
+    let function = |index| format!("define i32 @f{index}() {{\n{}ret i32 oops\n}}\n", "fence seq_cst\n".repeat(index));
+    let folder = Folder::with((0..40).map(function).collect::<String>());
+    for threads in [1, 2, 8] {
+        assert_has(&folder.fail(&format!("lowr -j{threads} in.ll")), "in.ll:2:9: ");
+    }
+}
+
+#[test]
+fn usage_errors_have_status_one() {
+    let folder = Folder::with(DATA);
+    for (flags, part) in [
+        ("in.ll -O4", "4"),
+        ("in.ll -Os", "'s'"),
+        ("in.ll -j0", "'0'"),
+        ("in.ll -filetype=exe", "asm, obj, null"),
+        ("in.ll -print-after=parse", "legalize"),
+        ("in.ll -function-section", "--function-sections"),
+        ("in.ll -o", "value"),
+        ("in.ll second.ll", "second.ll"),
+        ("missing.ll", "cannot read missing.ll"),
+        (".", "cannot read ."),
+        ("in.ll -o missing/out.s", "cannot write missing/out.s"),
+    ] {
+        let message = folder.fail(&format!("lowr {flags}"));
+        assert!(message.starts_with("lowr: error: "), "{message}");
+        assert_has(&message, part);
+    }
+}
+
+#[test]
+fn what_is_not_supported_is_named() {
+    for (module, flags, what) in [
+        ("", "-mtriple=aarch64-linux-gnu", "the target 'aarch64-linux-gnu'"),
+        ("", "-mtriple=x86_64-pc-windows-msvc", "the target 'x86_64-pc-windows-msvc'"),
+        ("", "-mtriple=x86_64-linux-gnux32", "the target 'x86_64-linux-gnux32'"),
+        ("target triple = \"i686-linux\"", "", "the target 'i686-linux'"),
+        ("", "-march=x86", "the architecture 'x86'"),
+        ("", "-target-abi=lp64d", "the ABI 'lp64d'"),
+        ("", "-code-model=large", "the large code model"),
+        ("!llvm.module.flags = !{!0}\n!0 = !{i32 1, !\"Code Model\", i32 2}", "", "the kernel code model"),
+    ] {
+        assert_has(&Folder::with(module).fail(&format!("lowr {flags} in.ll")), &format!("not yet supported: {what}"));
+    }
+}
+
+#[test]
+fn debug_info_is_left_out_with_one_warning() {
+    let folder = Folder::with("");
+    let warnings = folder.run("echo 'int a, b;' | clang-22 -g -xc -S -emit-llvm - -o - | lowr -o out.s 2>&1");
+    assert_eq!(warnings, "lowr: warning: debug info is not yet supported and is left out\n");
+}
