@@ -116,7 +116,10 @@ fn vector_register(name: &str) -> usize {
 /// The features of the legacy encoding, of VEX below and at 256 bits, and of EVEX.
 fn needs(row: &Row) -> [String; 4] {
     let [legacy, vex, evex] = [0, 1, 2].map(|scheme| row.feature(scheme));
-    let avx = legacy.map(|_| "avx");
+    let (avx, vex) = match vex.and_then(|vex| vex.split_once('+')) {
+        Some((short, long)) => (Some(short), Some(long)),
+        None => (legacy.map(|_| "avx"), vex),
+    };
     [vec![legacy], vec![legacy, avx.or(vex)], vec![legacy, avx, vex], vec![legacy, evex, Some("f")]].map(|names| {
         let constant = |name: &str| match name {
             "asm" => "ASSEMBLY_ONLY".into(),
@@ -205,6 +208,7 @@ fn encoding_fields(row: &Row) -> String {
         _ if states("d64") => 0,
         _ => sizes & size_mask("q"),
     };
+    let word = if states("d16") { 0 } else { sizes & size_mask("w") };
     let immediate = position(&["Immediate", "Relative"]).map(|position| row.operands[position].width.as_str());
     let immediate_bytes: [u8; 4] = match immediate {
         None => [0; 4],
@@ -224,9 +228,10 @@ fn encoding_fields(row: &Row) -> String {
         [reg, rm, position(&["Vvvv"]), position(&["LastByte"])].map(|at| at.unwrap_or(NO_POSITION));
     format!(
         "prefix: {prefix}, map: {map}, opcode: {opcode}, digit: {digit}, layout: Layout::{layout}, short: Short::{}, \
-         reg: {reg_at}, rm: {rm_at}, vvvv: {vvvv}, last: {last}, sizes: {sizes}, wide: {wide}, evex_wide: {}, long: {}, \
+         reg: {reg_at}, rm: {rm_at}, vvvv: {vvvv}, last: {last}, sizes: {sizes}, wide: {wide}, word: {word}, vex_wide: {}, evex_wide: {}, long: {}, \
          byte_reg: {}, byte_rm: {}, immediate_bytes: {immediate_bytes:?}, condition_mask: {}, element: {}, schemes: {}",
         short_form(row),
+        states("VW1"),
         states("EW1") || row.has("b64"),
         states("L1"),
         byte_sizes(reg),

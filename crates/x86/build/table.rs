@@ -2,7 +2,7 @@
 
 use std::fs;
 
-const FILES: [&str; 3] = ["general", "x87", "sse"];
+const FILES: [&str; 7] = ["general", "system", "x87", "sse", "sse4", "avx", "avx512"];
 
 /// The columns of one row, with its family's braces resolved.
 pub struct Row {
@@ -49,23 +49,34 @@ pub fn read(directory: &str) -> Vec<Row> {
         println!("cargo::rerun-if-changed={path}");
         let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path}: {error}"));
         for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
-            rows.extend(expand(line).iter().map(|line| parse_row(line)));
+            let members = expand(line, ['{', '}']).into_iter().flat_map(|member| expand(&member, ['[', ']']));
+            rows.extend(members.map(|member| parse_row(&member)));
         }
     }
     rows
 }
 
 /// The members of a family.
-fn expand(line: &str) -> Vec<String> {
-    // Every second piece was between braces.
-    let pieces: Vec<&str> = line.split(['{', '}']).collect();
-    let mut members = vec![String::new(); pieces.get(1).map_or(1, |choices| choices.split(',').count())];
+fn expand(line: &str, brackets: [char; 2]) -> Vec<String> {
+    // Every second piece was between brackets.
+    let pieces: Vec<&str> = line.split(brackets).collect();
+    let mut members = vec![String::new(); pieces.get(1).map_or(1, |choices| split_choices(choices).len())];
     for (index, piece) in pieces.into_iter().enumerate() {
-        let choices = if index % 2 == 0 { vec![piece; members.len()] } else { piece.split(',').collect() };
-        assert!(choices.len() == members.len(), "the braces differ in length: {line}");
+        let choices = if index % 2 == 0 { vec![piece; members.len()] } else { split_choices(piece) };
+        assert!(choices.len() == members.len(), "the brackets differ in length: {line}");
         members.iter_mut().zip(choices).for_each(|(member, choice)| *member += choice);
     }
     members
+}
+
+/// Splits at the commas outside square brackets.
+fn split_choices(choices: &str) -> Vec<&str> {
+    let mut nested = false;
+    let is_separator = |letter| {
+        nested = letter == '[' || (nested && letter != ']');
+        letter == ',' && !nested
+    };
+    choices.split(is_separator).collect()
 }
 
 fn parse_row(line: &str) -> Row {
@@ -100,6 +111,9 @@ fn parse_operand(word: &str) -> Operand {
         "%dx" => ("Fixed(Reg::RDX)", "General", "16", 'D'),
         "%acc" | "%acc16" => ("Fixed(Reg::RAX)", "General", &word[4..], 'A'),
         "%st" => ("Fixed(Reg::ST0)", "X87", "", 'T'),
+        "rsegment" => ("Reg", "General", "Segment", 'S'),
+        "rcontrol" => ("Reg", "General", "Control", 'X'),
+        "rdebug" => ("Reg", "General", "Debug", 'G'),
         _ => parse_encoded_operand(word),
     };
     let width = match width {
@@ -107,6 +121,7 @@ fn parse_operand(word: &str) -> Operand {
         "" | "q" => "Size".into(),
         "z" => "AtMost32".into(),
         "y" => "AtLeast32".into(),
+        "Segment" | "Control" | "Debug" => format!("System(SystemBank::{width})"),
         "dup" => "Duplicated".into(),
         _ => match width.strip_prefix('/') {
             Some(divisor) => format!("Part({divisor})"),

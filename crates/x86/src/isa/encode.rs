@@ -155,7 +155,7 @@ pub(super) fn encode(inst: &Inst, buffer: &mut Buffer) {
 
 #[inline(always)]
 fn legacy_prefixes(out: &mut Cursor, prefix: Prefix, encoding: &Encoding, size: Size, fields: &Fields) {
-    out.push_if(encoding.sizes & size.bit() == Size::S16.bit(), 0x66);
+    out.push_if(encoding.word & size.bit() != 0, 0x66);
     if prefix != Prefix::None {
         out.push(prefix as u8);
     }
@@ -186,7 +186,8 @@ fn vector_prefix(out: &mut Cursor, inst: &Inst, scheme: Scheme, mut fields: Fiel
             std::mem::swap(&mut vvvv, &mut fields.rm);
         }
     }
-    let wide = encoding.wide & inst.size.bit() != 0 || (scheme == Scheme::Evex && encoding.evex_wide);
+    let wide =
+        encoding.wide & inst.size.bit() != 0 || encoding.vex_wide || (scheme == Scheme::Evex && encoding.evex_wide);
     let length = (inst.size as u8).saturating_sub(Size::S128 as u8) | u8::from(encoding.long);
     let shared = u8::from(wide) << 7 | (!vvvv & 15) << 3 | encoding.prefix;
     let extensions = fields.extensions();

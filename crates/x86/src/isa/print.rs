@@ -94,6 +94,9 @@ impl Printer<'_, '_> {
         if row.has(Traits::INDIRECT) {
             self.text.push("*");
         }
+        if let Some(bank) = operand.system_bank() {
+            return write!(self.text, "%{}", bank.names()[usize::from(reg.0)]);
+        }
         match (operand.field, &inst.mem) {
             (Field::Immediate | Field::Relative, _) => self.immediate(operand),
             (Field::Fixed(Reg::ST0), _) => self.text.push("%st"),

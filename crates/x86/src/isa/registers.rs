@@ -10,6 +10,27 @@ pub enum Bank {
     X87,
 }
 
+/// Registers that only assembly names. An instruction holds one as the general register of the same number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SystemBank {
+    Segment,
+    Control,
+    Debug,
+}
+
+impl SystemBank {
+    pub const ALL: [Self; 3] = [Self::Segment, Self::Control, Self::Debug];
+
+    /// By number.
+    pub const fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::Segment => &["es", "cs", "ss", "ds", "fs", "gs"],
+            Self::Control => &["cr0", "cr1", "cr2", "cr3", "cr4", "cr5", "cr6", "cr7", "cr8"],
+            Self::Debug => &["dr0", "dr1", "dr2", "dr3", "dr4", "dr5", "dr6", "dr7"],
+        }
+    }
+}
+
 /// 0 to 15 are the general registers in the hardware's order, 16 to 47 xmm0 to xmm31, and 48 to 55 k0 to k7.
 /// The width of a register is a matter of the instruction that uses it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

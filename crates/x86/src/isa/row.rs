@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Bank, Reg, Scheme, Size};
+use super::{Bank, Reg, Scheme, Size, SystemBank};
 use crate::features::Features;
 
 include!(concat!(env!("OUT_DIR"), "/table.rs"));
@@ -43,6 +43,7 @@ enum Width {
     AtMost32,
     AtLeast32,
     Duplicated,
+    System(SystemBank),
 }
 
 /// An explicit operand.
@@ -69,11 +70,16 @@ impl Operand {
         !matches!(self.field, Field::RmMemory | Field::VectorIndexed | Field::Immediate | Field::Relative)
     }
 
+    /// The bank in which the number of the register counts, if it is none that holds values.
+    pub fn system_bank(self) -> Option<SystemBank> {
+        if let Width::System(bank) = self.width { Some(bank) } else { None }
+    }
+
     /// How many bytes of memory, of a register or of an immediate are used. An address that is not accessed has 0.
     #[inline]
     pub fn bytes(self, size: Size) -> u8 {
         match self.width {
-            Width::Size => size.bytes(),
+            Width::Size | Width::System(_) => size.bytes(),
             Width::Vector => size.bytes().max(16),
             Width::Part(divisor) => size.bytes() / divisor,
             Width::Bytes(bytes) => bytes,
@@ -172,6 +178,9 @@ pub(super) struct Encoding {
     pub sizes: u8,
     /// The sizes that set W.
     pub wide: u8,
+    /// The size that takes the prefix 66, if any.
+    pub word: u8,
+    pub vex_wide: bool,
     pub evex_wide: bool,
     /// Whether L is always set.
     pub long: bool,
