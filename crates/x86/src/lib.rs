@@ -3,6 +3,7 @@
 pub mod elf;
 pub mod features;
 pub mod isa;
+pub mod legal;
 
 use features::Features;
 use lowr_codegen::Target;
@@ -17,7 +18,7 @@ pub struct X86 {
 
 impl X86 {
     pub fn new(features: Features) -> Self {
-        Self { features, rules: Rules::new(Type::I64, |_| {}) }
+        Self { features, rules: legal::rules(features) }
     }
 }
 

@@ -20,14 +20,12 @@ pub struct Sample {
     pub numbers: Vec<i128>,
 }
 
-const ADDRESS: Type = Type::I64;
-
 impl Sample {
     /// The types of the operands and of the result.
-    fn signature(&self) -> Result<(Vec<Type>, Type), String> {
+    pub fn signature(&self, pointer: Type) -> Result<(Vec<Type>, Type), String> {
         use Op::*;
         let (op, ty) = (self.op, self.ty);
-        let (mask, element, addresses) = (ty.as_bool(), ty.element(), ty.with_element(ADDRESS));
+        let (mask, element, addresses) = (ty.as_bool(), ty.element(), ty.with_element(pointer));
         let other = |bits: u32| self.other.unwrap_or(ty.with_int_bits(bits));
         Ok(match op {
             UAddO | SAddO | USubO | SSubO | UMulO | SMulO | ICmp | FCmp | IsFpClass => (vec![ty; op.arity()], mask),
@@ -48,40 +46,47 @@ impl Sample {
             StepVector => (vec![], ty),
             Reduce => (vec![ty], element),
             ReduceOrdered => (vec![element, ty], element),
-            Load | AtomicLoad | VaArg => (vec![ADDRESS], ty),
-            Store | AtomicStore => (vec![ty, ADDRESS], Type::VOID),
-            MaskedLoad | ExpandLoad => (vec![ADDRESS, mask, ty], ty),
-            MaskedStore | CompressStore => (vec![ty, ADDRESS, mask], Type::VOID),
+            Load | AtomicLoad | VaArg => (vec![pointer], ty),
+            Store | AtomicStore => (vec![ty, pointer], Type::VOID),
+            MaskedLoad | ExpandLoad => (vec![pointer, mask, ty], ty),
+            MaskedStore | CompressStore => (vec![ty, pointer, mask], Type::VOID),
             Gather => (vec![addresses, mask, ty], ty),
             Scatter => (vec![ty, addresses, mask], Type::VOID),
-            AtomicRmw => (vec![ty, ADDRESS], ty),
-            CmpXchg => (vec![ty, ty, ADDRESS], ty),
-            MemCopy | MemMove => (vec![ADDRESS, ADDRESS, ty], Type::VOID),
-            MemSet => (vec![ADDRESS, Type::I8, ty], Type::VOID),
+            AtomicRmw => (vec![ty, pointer], ty),
+            CmpXchg => (vec![ty, ty, pointer], ty),
+            MemCopy | MemMove => (vec![pointer, pointer, ty], Type::VOID),
+            MemSet => (vec![pointer, Type::I8, ty], Type::VOID),
             _ => return Err(format!("`{}` does not depend on a type", op.name())),
         })
     }
 
-    /// A function that takes the operands and returns the result. Addresses are `i64`.
-    pub fn function(&self) -> Result<Function, String> {
-        let (mut types, result) = self.signature()?;
-        let has_constant = !self.numbers.is_empty() && !matches!(self.op, Op::Shuffle | Op::IsFpClass);
-        let constant_type = types.pop_if(|_| has_constant);
-
+    /// A function that takes the operands and returns the result.
+    pub fn function(&self, pointer: Type) -> Result<Function, String> {
+        let (types, result) = self.signature(pointer)?;
         let mut function = Function::default();
         let pool = &mut function.pools.abi_params;
         function.signature.params = Span::append(pool, types.iter().map(|&ty| AbiParam::new(ty)));
         function.signature.results = Span::append(pool, (!result.is_void()).then(|| AbiParam::new(result)));
         let entry = function.create_block();
         function.begin_block(entry);
-        let mut operands: Vec<Value> = types.iter().map(|&ty| function.push_param(ty)).collect();
-        operands.extend(constant_type.map(|ty| self.constant(&mut function, ty)));
-        let inst = self.inst(&mut function, result, &operands);
-        let value = function.push(inst);
+        let operands = types.iter().map(|&ty| function.push_param(ty)).collect();
+        let value = self.append(&mut function, result, operands);
         let results = function.push_list((!result.is_void()).then_some(value));
         function.terminate(Inst::new(Op::Return, Type::VOID, []).with_list(results), []);
         lowr_ir::verify(&function).map_err(|_| format!("`{}` does not take such operands", self.op.name()))?;
         Ok(function)
+    }
+
+    /// Appends the instruction, whose types `signature` gives. A constant takes the place of the last operand.
+    pub fn append(&self, function: &mut Function, result: Type, mut operands: Vec<Value>) -> Value {
+        if let Some(last) = operands.last_mut()
+            && !self.numbers.is_empty()
+            && !matches!(self.op, Op::Shuffle | Op::IsFpClass)
+        {
+            *last = self.constant(function, function.ty(*last));
+        }
+        let inst = self.inst(function, result, &operands);
+        function.push(inst)
     }
 
     fn constant(&self, function: &mut Function, ty: Type) -> Value {

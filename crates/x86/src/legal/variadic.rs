@@ -30,7 +30,8 @@ pub fn next_argument(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
         let (field, step, end) = if ty.is_scalar_int() { GENERAL } else { VECTOR };
         let (field, needed) = (cx.offset(list, field), size.next_multiple_of(step));
         let offset = cx.load_aligned(Type::I32, field);
-        let (fits, advanced) = (cx.compare_with(IntCond::Ule, offset, end - needed), cx.op_with(Op::Add, offset, needed));
+        let (fits, advanced) =
+            (cx.compare_with(IntCond::Ule, offset, end - needed), cx.op_with(Op::Add, offset, needed));
         let new_offset = cx.select(fits, advanced, offset);
         cx.store_aligned(new_offset, field);
         let area_field = cx.offset(list, SAVE_AREA_FIELD);
