@@ -11,7 +11,8 @@ use crate::Error;
 
 /// The rules that fire for an instruction such as `mul i65`, with their files and lines, and the resulting code.
 pub fn explain(rules: &Rules, instruction: &str) -> Result<String, Error> {
-    let mut function = instruction.parse::<Sample>().and_then(|sample| sample.function(rules.pointer)).map_err(Error::Invalid)?;
+    let mut function =
+        instruction.parse::<Sample>().and_then(|sample| sample.function(rules.pointer)).map_err(Error::Invalid)?;
     let mut legalizer = Legalizer::default();
     legalizer.state.trace = Some(Vec::new());
     legalizer.rebuild(rules, &mut function, &[Block::ENTRY], Preferences::default())?;
