@@ -263,7 +263,7 @@ impl Function {
     }
 
     /// Ends the open block.
-    #[inline]
+    #[inline(always)]
     pub fn terminate(&mut self, terminator: Inst, edges: impl IntoIterator<Item = Edge>) {
         debug_assert!(terminator.op.is_terminator());
         self.push(terminator);
@@ -283,6 +283,7 @@ impl Function {
         Inst::new(Op::ConstWords, ty, []).with_imm(span.pack())
     }
 
+    #[inline]
     pub fn create_slot(&mut self, size: u64, align_log2: u8) -> SlotId {
         self.pools.slots.push(StackSlot { size, align_log2 });
         SlotId::new(self.pools.slots.len() - 1)

@@ -62,9 +62,11 @@ pub struct AttributeTable {
 }
 
 impl AttributeTable {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, number: u64) -> Result<(AttributeList<'_>, Strings)> {
-        let list = look_up_optional(&self.lists, number, "attribute list")?.copied().unwrap_or_default();
+        let Some(list) = look_up_optional(&self.lists, number, "attribute list")? else {
+            return Ok(Default::default());
+        };
         let params = &self.params[list.params.range()];
         Ok((AttributeList { function: list.function, result: list.result, params }, list.strings))
     }

@@ -13,12 +13,17 @@ pub struct Bits<'a> {
 impl Bits<'_> {
     #[inline(always)]
     pub fn peek(&self) -> u64 {
+        self.word() >> (self.position % 8)
+    }
+
+    /// The eight bytes that start with that of the position.
+    #[inline(always)]
+    fn word(&self) -> u64 {
         let byte = self.position / 8;
-        let word = match self.data.get(byte..byte + 8).and_then(<[u8]>::as_array) {
+        match self.data.get(byte..byte + 8).and_then(<[u8]>::as_array) {
             Some(bytes) => u64::from_le_bytes(*bytes),
             None => last_word(self.data, byte),
-        };
-        word >> (self.position % 8)
+        }
     }
 
     #[inline(always)]
@@ -44,13 +49,13 @@ impl Bits<'_> {
 
     #[inline(always)]
     pub fn window(&self) -> Window {
-        Window(self.peek() & ((1 << WINDOW) - 1) | 1 << WINDOW)
+        Window((self.word() | 1 << 63) >> (self.position % 8))
     }
 
-    /// Moves past what was taken from a window that is not spent.
+    /// Moves past what was taken from the window at this position, which is not spent.
     #[inline(always)]
     pub fn advance(&mut self, window: Window) {
-        self.position += (WINDOW - (window.0 | 1).ilog2()) as usize;
+        self.position = (self.position & !7) + (window.0 | 1).leading_zeros() as usize;
     }
 
     /// Fills `values` with numbers in chunks of six bits, the form of every field of an unabbreviated record.
@@ -104,7 +109,7 @@ impl Bits<'_> {
     }
 }
 
-/// The next `WINDOW` bits, below a one that marks their end. Fields are taken without checks: if they were too many,
+/// The next 56 bits or more, below a one that marks their end. Fields are taken without checks: if they were too many,
 /// the mark is gone.
 #[derive(Clone, Copy)]
 pub struct Window(u64);
@@ -113,6 +118,14 @@ impl Window {
     #[inline(always)]
     pub fn fixed(&mut self, width: u32) -> u64 {
         let value = self.0 & ((1 << width) - 1);
+        self.0 >>= width;
+        value
+    }
+
+    /// As `fixed`, where the mask of the width is at hand.
+    #[inline(always)]
+    pub fn masked(&mut self, width: u8, mask: u32) -> u64 {
+        let value = self.0 & u64::from(mask);
         self.0 >>= width;
         value
     }

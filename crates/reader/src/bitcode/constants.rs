@@ -106,7 +106,7 @@ impl ConstantReader<'_> {
                     let words: SmallVec<[u64; 4]> = fields.0.iter().map(|&word| signed(word)).collect();
                     self.context.words(ty, &words, false)?
                 }
-                FLOAT if ty == TypeId::X86_FP80 => {
+                FLOAT if self.context.types.scalar(ty) == TypeId::X86_FP80 => {
                     let [high, low] = fields.array()?;
                     self.context.words(ty, &[high << 16 | low & 0xffff, high >> 48], false)?
                 }

@@ -59,7 +59,7 @@ const UNSUPPORTED: [(u32, &str); 9] = [
 ];
 
 #[inline(always)]
-fn block(field: u64) -> Block {
+pub fn block(field: u64) -> Block {
     Block(field as u32)
 }
 
@@ -68,54 +68,42 @@ fn ordering(field: u64) -> Result<Ordering> {
 }
 
 impl BodyReader<'_, '_> {
+    #[inline(always)]
     pub fn record(&mut self, code: u32, mut fields: Fields) -> Result<()> {
         match code {
             SAME_LOCATION | LOCATION | BLOCK_ADDRESS_USERS | FIRST_DEBUG_RECORD..=LAST_DEBUG_RECORD => Ok(()),
             DECLARE_BLOCKS => self.declare_blocks(fields.next_u32()?),
             OPERAND_BUNDLE => fields.next().map(|tag| self.bundles.push(tag)),
+            CALL => self.begin_instruction().and_then(|()| self.call(fields)),
+            PHI => self.begin_instruction().and_then(|()| self.phi(fields)),
+            ALLOCA => self.begin_instruction().and_then(|()| self.alloca(&mut fields)),
             _ => self.instruction(code, fields),
         }
     }
 
-    /// The most frequent instructions, which are inlined so that a known code and count of fields fold away.
-    #[inline(always)]
-    pub fn instruction(&mut self, code: u32, mut fields: Fields) -> Result<()> {
+    #[inline(never)]
+    fn instruction(&mut self, code: u32, mut fields: Fields) -> Result<()> {
         self.begin_instruction()?;
         let fields = &mut fields;
         let result = match code {
-            LOAD => self.load(fields, false)?,
-            STORE => return self.store(fields, false),
-            GEP => self.element_address(fields)?,
+            LOAD | ATOMIC_LOAD => self.operand(fields).and_then(|address| self.load(address, *fields, code != LOAD))?,
+            STORE | ATOMIC_STORE => {
+                let operands = [self.operand(fields)?, self.operand(fields)?];
+                return self.store(operands, *fields, code != STORE);
+            }
+            BINARY => self.pair(fields).and_then(|operands| self.binary(operands, *fields))?,
+            COMPARE => self.pair(fields).and_then(|operands| self.compare(operands, *fields))?,
+            CAST => self.operand(fields).and_then(|value| self.cast(value, *fields))?,
+            GEP => {
+                let head = fields.array()?;
+                self.tables.operands.clear();
+                self.remaining_operands(fields)?;
+                let operands = std::mem::take(&mut self.tables.operands);
+                let result = self.element_address(head, &operands);
+                self.tables.operands = operands;
+                result?
+            }
             BRANCH => return self.branch(fields),
-            BINARY => {
-                let operands = self.pair(fields)?;
-                let is_float = self.builder.context().types[operands[0].ty].class == Class::Float;
-                let (operation, kind) = operators::binary(fields.next()?, is_float)?;
-                self.builder.operation(operation, kind.decode(fields.optional()), &operands)?
-            }
-            COMPARE => {
-                let operands = self.pair(fields)?;
-                match operators::comparison(fields.next()?)? {
-                    integer @ Operation::ICmp(_) => self.builder.operation(integer, Flags::empty(), &operands)?,
-                    float => self.fast_math(float, *fields, &operands)?,
-                }
-            }
-            CAST => {
-                let (value, ty) = (self.operand(fields)?, self.index.types.next(fields)?);
-                let (operation, kind) = operators::cast(fields.next()?, ty)?;
-                self.builder.operation(operation, kind.decode(fields.optional()), &[value])?
-            }
-            PHI => self.phi(*fields)?,
-            CALL => return self.call(*fields),
-            _ => return self.rare_instruction(code, *fields),
-        };
-        self.define(result)
-    }
-
-    #[inline(never)]
-    fn rare_instruction(&mut self, code: u32, mut fields: Fields) -> Result<()> {
-        let fields = &mut fields;
-        let result = match code {
             RETURN => {
                 let value = if fields.is_empty() { Operand::VOID } else { self.operand(fields)? };
                 return self.builder.ret(value);
@@ -127,11 +115,8 @@ impl BodyReader<'_, '_> {
             SWITCH => return self.switch(fields),
             INDIRECT_BRANCH => return self.indirect_branch(fields),
             FENCE => return self.builder.fence(ordering(fields.next()?)?, self.scope(fields.next()?)?),
-            ATOMIC_STORE => return self.store(fields, true),
-            ATOMIC_LOAD => self.load(fields, true)?,
             ATOMIC_RMW => self.atomic_rmw(fields)?,
             COMPARE_EXCHANGE => self.compare_exchange(fields)?,
-            ALLOCA => self.alloca(fields)?,
             VA_ARG => {
                 let list = self.typed_operand(fields)?;
                 self.builder.va_arg(self.index.types.next(fields)?, list)?
@@ -174,12 +159,12 @@ impl BodyReader<'_, '_> {
                 });
             }
         };
-        self.fast_math(operation, *fields, operands)
+        self.fast_math(operation, fields.optional(), operands)
     }
 
-    /// An operation whose last field, if it has one, holds fast-math flags.
-    fn fast_math(&mut self, operation: Operation, mut fields: Fields, operands: &[Operand]) -> Result<Operand> {
-        self.builder.operation(operation, FlagKind::FastMath.decode(fields.optional()), operands)
+    #[inline(never)]
+    fn fast_math(&mut self, operation: Operation, flags: u64, operands: &[Operand]) -> Result<Operand> {
+        self.builder.operation(operation, FlagKind::FastMath.decode(flags), operands)
     }
 
     /// Takes two operands of one type.
@@ -196,25 +181,31 @@ impl BodyReader<'_, '_> {
     }
 
     #[inline(always)]
-    fn element_address(&mut self, fields: &mut Fields) -> Result<Operand> {
-        let flags = operators::address_flags(fields.next()?);
-        let operation = Operation::GetElementPtr(self.index.types.next(fields)?);
-        let known = |&distance: &u64| self.tables.values.get(self.absolute(distance)).copied();
-        match fields.0 {
-            [base, index] if let (Some(base), Some(index)) = (known(base), known(index)) => {
-                self.builder.operation(operation, flags, &[base, index])
-            }
-            [base, first, second]
-                if let (Some(base), Some(first), Some(second)) = (known(base), known(first), known(second)) =>
-            {
-                self.builder.operation(operation, flags, &[base, first, second])
-            }
-            _ => {
-                self.tables.operands.clear();
-                self.remaining_operands(fields)?;
-                self.builder.operation(operation, flags, &self.tables.operands)
-            }
+    pub fn binary(&mut self, operands: [Operand; 2], mut fields: Fields) -> Result<Operand> {
+        let is_float = self.builder.context().types[operands[0].ty].class == Class::Float;
+        let (operation, kind) = operators::binary(fields.next()?, is_float)?;
+        self.builder.operation(operation, kind.decode(fields.optional()), &operands)
+    }
+
+    #[inline(always)]
+    pub fn compare(&mut self, operands: [Operand; 2], mut fields: Fields) -> Result<Operand> {
+        match operators::comparison(fields.next()?)? {
+            Operation::ICmp(condition) => self.builder.operation(Operation::ICmp(condition), Flags::empty(), &operands),
+            float => self.fast_math(float, fields.optional(), &{ operands }),
         }
+    }
+
+    #[inline(always)]
+    pub fn cast(&mut self, value: Operand, mut fields: Fields) -> Result<Operand> {
+        let ty = self.index.types.next(&mut fields)?;
+        let (operation, kind) = operators::cast(fields.next()?, ty)?;
+        self.builder.operation(operation, kind.decode(fields.optional()), &[value])
+    }
+
+    #[inline(always)]
+    pub fn element_address(&mut self, [flags, ty]: [u64; 2], operands: &[Operand]) -> Result<Operand> {
+        let operation = Operation::GetElementPtr(self.index.types.get(ty)?);
+        self.builder.operation(operation, operators::address_flags(flags), operands)
     }
 
     #[inline(always)]
@@ -226,7 +217,6 @@ impl BodyReader<'_, '_> {
         Ok(())
     }
 
-    #[inline(always)]
     fn branch(&mut self, fields: &mut Fields) -> Result<()> {
         let yes = block(fields.next()?);
         if fields.is_empty() {
@@ -253,7 +243,7 @@ impl BodyReader<'_, '_> {
     }
 
     #[inline(never)]
-    fn phi(&mut self, mut fields: Fields) -> Result<Operand> {
+    fn phi(&mut self, mut fields: Fields) -> Result<()> {
         let ty = self.index.types.next(&mut fields)?;
         self.tables.pairs.clear();
         // A field that is left over holds fast-math flags, which block parameters do not have.
@@ -261,7 +251,8 @@ impl BodyReader<'_, '_> {
             let value = self.numbered(self.absolute(signed(distance)), ty)?;
             self.tables.pairs.push((value, block(source)));
         }
-        self.builder.phi(ty, &self.tables.pairs)
+        let result = self.builder.phi(ty, &self.tables.pairs)?;
+        self.define(result)
     }
 
     #[inline(never)]
@@ -310,7 +301,8 @@ impl BodyReader<'_, '_> {
         self.remaining_operands(fields)
     }
 
-    fn alloca(&mut self, fields: &mut Fields) -> Result<Operand> {
+    #[inline(always)]
+    fn alloca(&mut self, fields: &mut Fields) -> Result<()> {
         const STATES_TYPE: u64 = 1 << 6;
         let (ty, count_type) = (self.index.types.next(fields)?, self.index.types.next(fields)?);
         let (count, bits) = (self.numbered(fields.next_u32()? as usize, count_type)?, fields.next()?);
@@ -318,19 +310,19 @@ impl BodyReader<'_, '_> {
             return Err(damaged("an alloca does not state its type"));
         }
         let align = operators::align(bits & 31 | (bits >> 8 & 7) << 5)?;
-        self.builder.alloca(ty, count, align, fields.0.first().map(|&space| space as u32))
+        let result = self.builder.alloca(ty, count, align, fields.0.first().map(|&space| space as u32))?;
+        self.define(result)
     }
 
     #[inline(always)]
-    fn load(&mut self, fields: &mut Fields, is_atomic: bool) -> Result<Operand> {
-        let (address, ty) = (self.operand(fields)?, self.index.types.next(fields)?);
-        self.builder.load(ty, address, self.access(fields, is_atomic)?)
+    pub fn load(&mut self, address: Operand, mut fields: Fields, is_atomic: bool) -> Result<Operand> {
+        let ty = self.index.types.next(&mut fields)?;
+        self.builder.load(ty, address, self.access(&mut fields, is_atomic)?)
     }
 
     #[inline(always)]
-    fn store(&mut self, fields: &mut Fields, is_atomic: bool) -> Result<()> {
-        let (address, value) = (self.operand(fields)?, self.operand(fields)?);
-        self.builder.store(value, address, self.access(fields, is_atomic)?)
+    pub fn store(&mut self, [address, value]: [Operand; 2], mut fields: Fields, is_atomic: bool) -> Result<()> {
+        self.builder.store(value, address, self.access(&mut fields, is_atomic)?)
     }
 
     fn scope(&self, field: u64) -> Result<u8> {

@@ -100,7 +100,7 @@ impl ModuleReader<'_, '_, '_> {
                 index.info = BlockInfo::read(stream)?;
                 index.shortcuts = Shortcuts::new(index.info.abbreviations(block::FUNCTION));
             }
-            block::TYPES => index.types.read(stream, &mut self.builder.unit.context.types)?,
+            block::TYPES => index.types = TypeTable::read(stream, &mut self.builder.unit.context.types)?,
             block::ATTRIBUTE_GROUPS => index.attributes.read_groups(stream, &index.types, self.builder)?,
             block::ATTRIBUTE_LISTS => index.attributes.read_lists(stream)?,
             block::METADATA => index.metadata = Metadata::read(stream)?,

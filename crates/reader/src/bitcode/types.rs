@@ -1,9 +1,12 @@
 //! The type table.
 
+use lowr_ir::Span;
+
 use super::look_up;
 use super::stream::{Fields, Record, Stream};
+use crate::error::ensure;
 use crate::llvm::{TypeId, TypeKind, TypeList, Types};
-use crate::{Error, Result};
+use crate::{Error, MAX_NESTING, Result};
 
 const ENTRY_COUNT: u32 = 1;
 const VOID: u32 = 2;
@@ -45,50 +48,78 @@ impl TypeTable {
         self.get(fields.next()?)
     }
 
-    fn list(&self, fields: Fields) -> Result<TypeList> {
-        fields.0.iter().map(|&number| self.get(number)).collect()
-    }
-
-    pub fn read(&mut self, mut stream: Stream, types: &mut Types) -> Result<()> {
-        let mut record = Record::default();
+    pub fn read(mut stream: Stream, types: &mut Types) -> Result<Self> {
+        let (mut record, mut records, mut pool) = (Record::default(), Vec::new(), Vec::new());
         while let Some(code) = stream.next_record(&mut record)? {
-            self.0.push(match code {
-                ENTRY_COUNT | NAME => continue,
-                VOID => TypeId::VOID,
-                LABEL => TypeId::LABEL,
-                METADATA => TypeId::METADATA,
-                OPAQUE => TypeId::OPAQUE,
-                HALF => TypeId::HALF,
-                BFLOAT => TypeId::BFLOAT,
-                FLOAT => TypeId::FLOAT,
-                DOUBLE => TypeId::DOUBLE,
-                X86_FP80 => TypeId::X86_FP80,
-                FP128 => TypeId::FP128,
-                _ => types.intern(self.kind(code, record.fields())?)?,
-            });
+            if !matches!(code, ENTRY_COUNT | NAME) {
+                records.push((code, Span::append(&mut pool, record.fields().0.iter().copied())));
+            }
         }
-        Ok(())
+        let mut reader = TypeReader { records: &records, pool: &pool, ids: vec![TypeId::NONE; records.len()], types };
+        (0..records.len()).try_for_each(|number| reader.resolve(number as u64, 0).map(drop))?;
+        Ok(Self(reader.ids))
+    }
+}
+
+/// Where typed pointers make a cycle, a type may hold a struct that comes later in the table.
+struct TypeReader<'r> {
+    records: &'r [(u32, Span)],
+    pool: &'r [u64],
+    ids: Vec<TypeId>,
+    types: &'r mut Types,
+}
+
+impl TypeReader<'_> {
+    /// The bound on `depth` also ends cycles.
+    fn resolve(&mut self, number: u64, depth: usize) -> Result<TypeId> {
+        let known = *look_up(&self.ids, number, "type")?;
+        if known.is_some() {
+            return Ok(known);
+        }
+        ensure!(depth <= MAX_NESTING, "types nest more than {MAX_NESTING} deep");
+        let (code, fields) = self.records[number as usize];
+        let id = match code {
+            VOID => TypeId::VOID,
+            LABEL => TypeId::LABEL,
+            METADATA => TypeId::METADATA,
+            OPAQUE => TypeId::OPAQUE,
+            HALF => TypeId::HALF,
+            BFLOAT => TypeId::BFLOAT,
+            FLOAT => TypeId::FLOAT,
+            DOUBLE => TypeId::DOUBLE,
+            X86_FP80 => TypeId::X86_FP80,
+            FP128 => TypeId::FP128,
+            _ => {
+                let kind = self.kind(code, Fields(&self.pool[fields.range()]), depth + 1)?;
+                self.types.intern(kind)?
+            }
+        };
+        self.ids[number as usize] = id;
+        Ok(id)
     }
 
-    fn kind(&self, code: u32, mut fields: Fields) -> Result<TypeKind> {
+    fn list(&mut self, fields: Fields, depth: usize) -> Result<TypeList> {
+        fields.0.iter().map(|&number| self.resolve(number, depth)).collect()
+    }
+
+    fn kind(&mut self, code: u32, mut fields: Fields, depth: usize) -> Result<TypeKind> {
         Ok(match code {
             INTEGER => TypeKind::Int(fields.next_u32()?),
             POINTER => TypeKind::Pointer(fields.next_u32()?),
-            // The pointee is the only type that may come later in the table, and nothing needs it.
             TYPED_POINTER => TypeKind::Pointer(fields.array::<2>()?[1] as u32),
-            ARRAY => TypeKind::Array { length: fields.next()?, element: self.next(&mut fields)? },
+            ARRAY => TypeKind::Array { length: fields.next()?, element: self.resolve(fields.next()?, depth)? },
             VECTOR => TypeKind::Vector {
                 lanes: fields.next_u32()?,
-                element: self.next(&mut fields)?,
+                element: self.resolve(fields.next()?, depth)?,
                 scalable: fields.optional() != 0,
             },
             LITERAL_STRUCT | NAMED_STRUCT => {
-                TypeKind::Struct { packed: fields.next()? != 0, fields: self.list(fields)? }
+                TypeKind::Struct { packed: fields.next()? != 0, fields: self.list(fields, depth)? }
             }
             FUNCTION => TypeKind::Function {
                 variadic: fields.next()? != 0,
-                result: self.next(&mut fields)?,
-                params: self.list(fields)?,
+                result: self.resolve(fields.next()?, depth)?,
+                params: self.list(fields, depth)?,
             },
             X86_MMX => TypeKind::Vector { element: TypeId::I64, lanes: 1, scalable: false },
             PPC_FP128 => TypeKind::Unsupported("ppc_fp128"),

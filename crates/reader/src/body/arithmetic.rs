@@ -3,14 +3,14 @@
 use lowr_ir::{Flags, Inst, Op, Span, Type, Value};
 
 use super::Builder;
-use super::operand::single;
+use super::operand::{Values, single};
 use crate::Result;
 use crate::error::{bail, ensure};
 use crate::llvm::{Cast, Class, Form, Operand, Operation, Step, TypeId};
 
 impl Builder<'_> {
     /// `flags` are those that the instruction states.
-    #[inline]
+    #[inline(always)]
     pub fn operation(&mut self, operation: Operation, flags: Flags, operands: &[Operand]) -> Result<Operand> {
         let result = operation.result_type(&mut self.buffers.context.types, operands)?;
         let ty = self.buffers.context.types[result].value;
@@ -45,7 +45,9 @@ impl Builder<'_> {
 
     fn select(&mut self, flags: Flags, condition: Operand, yes: Operand, no: Operand) -> Result<Operand> {
         let condition = self.value(condition)?;
-        let values = self.flattened(&[yes, no])?;
+        let mut values = Values::new();
+        self.flatten(yes, &mut values)?;
+        self.flatten(no, &mut values)?;
         let (yes_values, no_values) = values.split_at(values.len() / 2);
         self.map_leaves(yes.ty, |this, index, ty, _| {
             let flags = if ty.is_float() { flags } else { Flags::empty() };
@@ -53,6 +55,7 @@ impl Builder<'_> {
         })
     }
 
+    #[inline(always)]
     fn cast(&mut self, cast: Cast, flags: Flags, operand: Operand, to: TypeId) -> Result<Value> {
         let value = self.value(operand)?;
         let types = &self.buffers.context.types;
@@ -99,7 +102,7 @@ impl Builder<'_> {
         if shape.is_vector() && !ty.is_vector() { self.emit(Op::Splat, shape.with_element(ty), [value]) } else { value }
     }
 
-    #[inline]
+    #[inline(always)]
     fn element_address(
         &mut self,
         mut source: TypeId,
@@ -115,14 +118,20 @@ impl Builder<'_> {
             if step.index.is_none() && !step.scalable {
                 offset = offset.wrapping_add(step.bytes);
             } else if step.bytes != 0 {
-                let distance = self.distance(&step, ty.element(), flags)?;
-                let shape = if self.function.ty(address).is_vector() { ty } else { self.function.ty(distance) };
-                let operands = [self.broadcast(address, shape), self.broadcast(distance, shape)];
-                address = self.emit_flagged(Op::Add, shape, operands, Flags::POINTER | flags & Flags::NUW);
+                address = self.advance(address, &step, ty, flags)?;
             }
         }
         let address = self.displace(address, offset, flags & Flags::NUW);
-        Ok(self.broadcast(address, ty))
+        Ok(if ty.is_vector() { self.broadcast(address, ty) } else { address })
+    }
+
+    /// Adds a step that is not constant to `address`. `ty` is the type of the whole `getelementptr`.
+    #[inline(never)]
+    fn advance(&mut self, address: Value, step: &Step, ty: Type, flags: Flags) -> Result<Value> {
+        let distance = self.distance(step, ty.element(), flags)?;
+        let shape = if self.function.ty(address).is_vector() { ty } else { self.function.ty(distance) };
+        let operands = [self.broadcast(address, shape), self.broadcast(distance, shape)];
+        Ok(self.emit_flagged(Op::Add, shape, operands, Flags::POINTER | flags & Flags::NUW))
     }
 
     /// The bytes that a step covers, as an integer of the width of `pointer`.
@@ -158,18 +167,19 @@ impl Builder<'_> {
     }
 
     /// Adds a constant to a pointer.
-    #[inline]
+    #[inline(always)]
     pub(super) fn displace(&mut self, address: Value, offset: u64, flags: Flags) -> Value {
-        let base = self.function[address];
-        let offset = if base.ty.bits() < 64 { base.ty.sign_extend(offset) as u64 } else { offset };
+        let base = &self.function[address];
+        let ty = base.ty;
+        let offset = if ty.bits() < 64 { ty.sign_extend(offset) as u64 } else { offset };
         if offset == 0 {
             return address;
         }
         if matches!(base.op, Op::Global | Op::Slot) {
             return self.floating(base.with_imm(base.imm.wrapping_add(offset)));
         }
-        let offset = self.signed_constant(base.ty, offset as i64);
-        self.emit_flagged(Op::Add, base.ty, [address, offset], flags | Flags::POINTER)
+        let offset = self.signed_constant(ty, offset as i64);
+        self.emit_flagged(Op::Add, ty, [address, offset], flags | Flags::POINTER)
     }
 
     fn shuffle_vector(&mut self, first: Operand, second: Operand, mask: Operand, ty: Type) -> Result<Inst> {

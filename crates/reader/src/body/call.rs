@@ -70,13 +70,13 @@ impl Builder<'_> {
         }
     }
 
+    #[inline(always)]
     fn plain_call(&mut self, call: &Call, attributes: &[AttributeList; 2], result: TypeId) -> Result<Operand> {
         self.buffers.context.types.scalar_of_class(call.callee.ty, Class::Pointer)?;
         let types = call.arguments.iter().map(|argument| argument.ty);
         let signature = self.signature(call.ty, call.convention, call.tail, types, attributes)?;
         let callee = self.value(call.callee)?;
-        let arguments = self.flattened(call.arguments)?;
-        let list = self.function.push_list([callee].into_iter().chain(arguments.iter().copied()));
+        let list = self.list_after(Some(callee), call.arguments)?;
         let signatures = &mut self.function.pools.signatures;
         signatures.push(signature);
         let inst = Inst::new(Op::Call, Type::VOID, []).with_list(list).with_imm(signatures.len() as u64 - 1);
@@ -84,6 +84,7 @@ impl Builder<'_> {
     }
 
     /// Emits `source`, and a `Result` for each leaf of `ty`.
+    #[inline(always)]
     pub(super) fn with_results(&mut self, source: Inst, ty: TypeId) -> Result<Operand> {
         let source = self.function.push(source);
         self.map_leaves(ty, |this, index, ty, _| {
@@ -105,6 +106,7 @@ impl Builder<'_> {
     }
 
     /// The signature for passing arguments of `types` to a function of type `ty`, under the union of two lists.
+    #[inline(always)]
     pub(super) fn signature(
         &mut self,
         ty: TypeId,
@@ -115,21 +117,23 @@ impl Builder<'_> {
     ) -> Result<Signature> {
         let (table, pool) = (&self.buffers.context.types, &mut self.function.pools.abi_params);
         let (result, fixed, variadic) = table.function(ty)?;
-        let mut add = |ty, attributes: AttributeSet, extra| {
-            let param = attributes.abi_param(table)?;
-            table.for_each_leaf(ty, &mut |ty, _| pool.push(AbiParam { ty, flags: param.flags | extra, ..param }))?;
-            Ok::<_, Error>(pool.len())
-        };
-        let start = add(TypeId::VOID, AttributeSet::default(), ParamFlags::empty())?;
-        let mut middle = start;
+        let start = pool.len();
         for (index, ty) in types.enumerate() {
             let extra = if index < fixed.len() { ParamFlags::empty() } else { ParamFlags::VARIADIC };
-            middle = add(ty, first.param(index).union(second.param(index)), extra)?;
+            let param = match (first.params.get(index), second.params.get(index)) {
+                (None, None) => AbiParam::default(),
+                _ => first.param(index).union(second.param(index)).abi_param(table)?,
+            };
+            table.for_each_leaf(ty, &mut |ty, _| pool.push(AbiParam { ty, flags: param.flags | extra, ..param }))?;
         }
-        let end = add(result, first.result.union(second.result), ParamFlags::empty())?;
+        let middle = pool.len();
+        let param = first.result.union(second.result).abi_param(table)?;
+        table.for_each_leaf(result, &mut |ty, _| pool.push(AbiParam { ty, ..param }))?;
+        let end = pool.len();
         flags.set(CallFlags::VARIADIC, variadic);
-        for (attribute, flag) in CALL_FLAGS {
-            flags.set(flag, (first.function.function | second.function.function).contains(attribute));
+        let stated = first.function.function | second.function.function;
+        for &(attribute, flag) in &CALL_FLAGS {
+            flags |= if stated.contains(attribute) { flag } else { CallFlags::empty() };
         }
         Ok(Signature { convention, flags, params: Span::new(start, middle), results: Span::new(middle, end) })
     }

@@ -52,7 +52,7 @@ impl Builder<'_> {
         self.function.current.is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn begin_block(&mut self, block: Block) -> Result<()> {
         ensure!(!self.in_block(), "the block before this has no terminator");
         let Some(placed) = self.buffers.placed.get_mut(block.index()) else { bail!("there are too many blocks") };
@@ -68,6 +68,7 @@ impl Builder<'_> {
     }
 
     /// The `incoming` values may be forward references, which cost nothing here.
+    #[inline(always)]
     pub fn phi(&mut self, ty: TypeId, incoming: &[(Operand, Block)]) -> Result<Operand> {
         let block = self.function.current;
         let first_param = self.function[block].param_count;
@@ -93,16 +94,17 @@ impl Builder<'_> {
         self.function.terminate(Inst::new(Op::Unreachable, Type::VOID, []), []);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn jump(&mut self, target: Block) {
         self.jump_along(edge_to(target));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn jump_along(&mut self, edge: Edge) {
         self.function.terminate(Inst::new(Op::Jump, Type::VOID, []), [edge]);
     }
 
+    #[inline(always)]
     pub fn branch(&mut self, condition: Operand, yes: Block, no: Block) -> Result<()> {
         self.buffers.context.types.expect(condition.ty, TypeId::I1)?;
         if yes == no {

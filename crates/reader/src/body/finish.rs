@@ -6,7 +6,7 @@ use super::Builder;
 use super::control::edge_to;
 use super::operand::Values;
 use crate::error::{bail, ensure};
-use crate::llvm::{Form, Operand};
+use crate::llvm::{Class, Form, Operand};
 use crate::{Error, Result};
 
 const NONE: u32 = u32::MAX;
@@ -99,6 +99,13 @@ impl Builder<'_> {
                 continue;
             }
             edge_count -= 1;
+            let operand = self.known(operand);
+            if matches!(operand.form, Form::Value | Form::Bits)
+                && self.buffers.context.types[operand.ty].class != Class::Aggregate
+            {
+                self.function.lists[start] = self.value(operand)?;
+                continue;
+            }
             let mark = self.mark();
             values.clear();
             self.flatten(operand, &mut values)?;
@@ -114,6 +121,14 @@ impl Builder<'_> {
             Ok(())
         } else {
             Err(Error::new("the phi lacks a value for one of the block's predecessors"))
+        }
+    }
+
+    #[inline]
+    fn known(&self, operand: Operand) -> Operand {
+        match operand.form {
+            Form::Forward => self.buffers.forwards[operand.data as usize].definition.unwrap_or(operand),
+            _ => operand,
         }
     }
 

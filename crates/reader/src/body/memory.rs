@@ -21,6 +21,11 @@ pub struct MemoryAccess {
 impl MemoryAccess {
     pub const PLAIN: Self =
         Self { align_log2: None, volatile: false, ordering: Ordering::NotAtomic, scope: Access::SYSTEM };
+
+    #[inline]
+    fn flags(self) -> Flags {
+        if self.volatile { Flags::VOLATILE } else { Flags::empty() }
+    }
 }
 
 /// The fields that the instructions of one access share.
@@ -46,6 +51,7 @@ impl Place {
 
 impl Builder<'_> {
     /// `space` is the address space of the result, if the instruction states one.
+    #[inline(always)]
     pub fn alloca(
         &mut self,
         ty: TypeId,
@@ -91,7 +97,7 @@ impl Builder<'_> {
         };
         Ok(Place {
             align_log2: stated.align_log2.unwrap_or(natural),
-            flags: if stated.volatile { Flags::VOLATILE } else { Flags::empty() },
+            flags: stated.flags(),
             access: Access { address_space: types[address.ty].address_space, ordering, scope, ..Access::PLAIN },
             scalable: types[ty].scalable,
             address: self.value(address)?,
@@ -115,7 +121,26 @@ impl Builder<'_> {
         Place { address, align_log2: place.align_log2.min(offset.trailing_zeros() as u8), ..place }
     }
 
+    /// The place of nearly every access: one value in address space 0, with its alignment stated and no ordering.
+    #[inline(always)]
+    fn simple_place(&mut self, ty: Type, address: Operand, stated: MemoryAccess) -> Result<Option<Place>> {
+        let is_simple = !ty.is_void() && address.ty == TypeId::PTR && stated.ordering == Ordering::NotAtomic;
+        let Some(align_log2) = stated.align_log2.filter(|_| is_simple) else { return Ok(None) };
+        let (address, flags) = (self.value(address)?, stated.flags());
+        Ok(Some(Place { address, align_log2, flags, access: Access::PLAIN, scalable: false }))
+    }
+
+    #[inline(always)]
     pub fn load(&mut self, ty: TypeId, address: Operand, stated: MemoryAccess) -> Result<Operand> {
+        let value = self.buffers.context.types[ty].value;
+        match self.simple_place(value, address, stated)? {
+            Some(place) => Ok(single(ty, self.function.push(place.inst(Op::Load, value, [place.address])))),
+            None => self.load_leaves(ty, address, stated),
+        }
+    }
+
+    #[inline(never)]
+    fn load_leaves(&mut self, ty: TypeId, address: Operand, stated: MemoryAccess) -> Result<Operand> {
         ensure!(!matches!(stated.ordering, Ordering::Release | Ordering::AcqRel), "a load cannot release");
         let place = self.place(ty, address, stated)?;
         let op = if place.is_atomic() { Op::AtomicLoad } else { Op::Load };
@@ -125,15 +150,21 @@ impl Builder<'_> {
         })
     }
 
+    #[inline(always)]
     pub fn store(&mut self, value: Operand, address: Operand, stated: MemoryAccess) -> Result<()> {
+        let Some(place) = self.simple_place(self.buffers.context.types[value.ty].value, address, stated)? else {
+            return self.store_leaves(value, address, stated);
+        };
+        let value = self.value(value)?;
+        self.function.push(place.inst(Op::Store, Type::VOID, [value, place.address]));
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn store_leaves(&mut self, value: Operand, address: Operand, stated: MemoryAccess) -> Result<()> {
         ensure!(!matches!(stated.ordering, Ordering::Acquire | Ordering::AcqRel), "a store cannot acquire");
         let place = self.place(value.ty, address, stated)?;
         let op = if place.is_atomic() { Op::AtomicStore } else { Op::Store };
-        if self.buffers.context.types[value.ty].class != Class::Aggregate {
-            let value = self.value(value)?;
-            self.function.push(place.inst(op, Type::VOID, [value, place.address]));
-            return Ok(());
-        }
         for (value, (_, offset)) in self.flattened(&[value])?.into_iter().zip(self.leaf_types(value.ty)?) {
             let leaf = self.within(place, offset);
             self.function.push(leaf.inst(op, Type::VOID, [value, leaf.address]));

@@ -123,12 +123,12 @@ impl<'a> Builder<'a> {
         self.function.insts.len() as u32
     }
 
-    #[inline]
+    #[inline(always)]
     fn emit<const N: usize>(&mut self, op: Op, ty: Type, operands: [Value; N]) -> Value {
         self.function.push(Inst::new(op, ty, operands))
     }
 
-    #[inline]
+    #[inline(always)]
     fn emit_flagged<const N: usize>(&mut self, op: Op, ty: Type, operands: [Value; N], flags: Flags) -> Value {
         self.function.push(Inst::new(op, ty, operands).with_flags(flags))
     }

@@ -37,12 +37,16 @@ impl Builder<'_> {
     }
 
     /// The value of a scalar or vector.
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(&mut self, operand: Operand) -> Result<Value> {
-        if operand.form == Form::Value { Ok(Value(operand.data as u32)) } else { self.materialize(operand) }
+        match operand.form {
+            Form::Value => Ok(Value(operand.data as u32)),
+            Form::Bits => Ok(self.constant(self.buffers.context.types.value(operand.ty)?, operand.data)),
+            _ => self.materialize(operand.ty, operand.form, operand.data),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn values<const N: usize>(&mut self, operands: [Operand; N]) -> Result<[Value; N]> {
         let mut values = [Value::NONE; N];
         for (value, operand) in values.iter_mut().zip(operands) {
@@ -51,10 +55,12 @@ impl Builder<'_> {
         Ok(values)
     }
 
-    fn materialize(&mut self, operand: Operand) -> Result<Value> {
+    /// Takes the operand in pieces, which can stay in the caller's registers.
+    #[inline(never)]
+    fn materialize(&mut self, ty: TypeId, form: Form, data: u64) -> Result<Value> {
+        let operand = Operand { ty, form, data };
         let ty = self.buffers.context.types.value(operand.ty)?;
         Ok(match operand.form {
-            Form::Bits => self.constant(ty, operand.data),
             Form::Undef => self.undef(ty),
             Form::Global => self.floating(Inst::new(Op::Global, ty, []).with_raw(operand.data as u32)),
             Form::Forward => Value(self.stand_in(operand)?.data as u32),
@@ -62,6 +68,7 @@ impl Builder<'_> {
         })
     }
 
+    #[inline(never)]
     fn stand_in(&mut self, operand: Operand) -> Result<Operand> {
         let forward = &self.buffers.forwards[operand.data as usize];
         if let Some(known) = forward.definition.or(forward.placeholder) {
@@ -73,6 +80,7 @@ impl Builder<'_> {
         Ok(placeholder)
     }
 
+    #[inline(never)]
     fn pooled(&mut self, constant: Operand, ty: Type) -> Result<Value> {
         match self.buffers.context.node(constant) {
             Some(Node::Symbol(symbol)) => Ok(self.symbol(symbol, ty)),
@@ -140,18 +148,19 @@ impl Builder<'_> {
     }
 
     /// Emits a floating instruction, unless the same one was emitted lately.
-    #[inline]
+    #[inline(always)]
     pub(super) fn floating(&mut self, inst: Inst) -> Value {
-        let key = inst.imm ^ inst.ty.key().rotate_left(20) ^ u64::from(inst.raw()) << 8 ^ (inst.op as u64) << 40;
-        let place = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_CONSTANTS.ilog2());
+        let hash = inst.imm ^ inst.ty.key().rotate_left(20) ^ u64::from(inst.raw()) << 8 ^ (inst.op as u64) << 40;
+        let place = hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_CONSTANTS.ilog2());
         let recent = &mut self.buffers.recent[place as usize];
-        if self.function.insts.get(recent.index()) != Some(&inst) {
+        let key = |inst: &Inst| (inst.imm, inst.ty, inst.op, inst.raw());
+        if self.function.insts.get(recent.index()).is_none_or(|known| key(known) != key(&inst)) {
             *recent = self.function.push(inst);
         }
         *recent
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn constant(&mut self, ty: Type, bits: u64) -> Value {
         self.floating(Inst::constant(ty, bits))
     }
@@ -160,7 +169,7 @@ impl Builder<'_> {
         self.floating(Inst::new(Op::Undef, ty, []))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn signed_constant(&mut self, ty: Type, value: i64) -> Value {
         if ty.bits() <= 64 || value >= 0 {
             return self.constant(ty, value as u64);
@@ -170,7 +179,7 @@ impl Builder<'_> {
     }
 
     /// Appends the value of each leaf of any operand.
-    #[inline]
+    #[inline(always)]
     pub(super) fn flatten(&mut self, operand: Operand, out: &mut Values) -> Result<()> {
         if operand.form == Form::Value || self.buffers.context.types[operand.ty].class != Class::Aggregate {
             out.push(self.value(operand)?);
@@ -211,8 +220,21 @@ impl Builder<'_> {
     }
 
     /// Appends the leaves of the operands to `Function::lists`.
+    #[inline]
     pub(super) fn list(&mut self, operands: &[Operand]) -> Result<Span> {
-        let values = self.flattened(operands)?;
+        self.list_after(None, operands)
+    }
+
+    #[inline(always)]
+    pub(super) fn list_after(&mut self, first: Option<Value>, operands: &[Operand]) -> Result<Span> {
+        // Making a value may itself append a list.
+        let mut values = Values::new();
+        if let Some(first) = first {
+            values.push(first);
+        }
+        for &operand in operands {
+            self.flatten(operand, &mut values)?;
+        }
         Ok(self.function.push_list(values.iter().copied()))
     }
 
@@ -223,7 +245,7 @@ impl Builder<'_> {
     }
 
     /// An operand of type `ty`, each of whose leaves is made from its index, type and offset.
-    #[inline]
+    #[inline(always)]
     pub(super) fn map_leaves(
         &mut self,
         ty: TypeId,
@@ -236,6 +258,15 @@ impl Builder<'_> {
         if ty == TypeId::VOID {
             return Ok(Operand::VOID);
         }
+        self.map_aggregate(ty, &mut make)
+    }
+
+    #[inline(never)]
+    fn map_aggregate(
+        &mut self,
+        ty: TypeId,
+        make: &mut dyn FnMut(&mut Self, usize, Type, u64) -> Value,
+    ) -> Result<Operand> {
         let leaves = self.leaf_types(ty)?.into_iter().enumerate();
         let values: Values = leaves.map(|(index, (ty, offset))| make(self, index, ty, offset)).collect();
         self.gather(ty, &values)

@@ -101,7 +101,7 @@ impl AttributeSet {
     }
 
     /// The attributes of both. Where they differ, those of `self` count.
-    #[inline]
+    #[inline(always)]
     pub fn union(self, other: Self) -> Self {
         Self {
             function: self.function | other.function,
@@ -114,7 +114,7 @@ impl AttributeSet {
     }
 
     /// How each leaf of a parameter with these attributes is passed, but for its type.
-    #[inline]
+    #[inline(always)]
     pub fn abi_param(&self, types: &Types) -> Result<AbiParam> {
         if self.in_callers_frame {
             return Err(Error::unsupported("inalloca and preallocated arguments"));

@@ -8,8 +8,9 @@ use super::{Class, Operation, TypeId, TypeKind, Types};
 use crate::error::ensure;
 use crate::{Error, MAX_NESTING, Result};
 
-/// What the `data` of an operand is.
+/// What the `data` of an operand is. Its width leaves an `Operand` without padding, which is slow to copy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
 pub enum Form {
     /// A value of the function.
     Value,
@@ -321,8 +322,18 @@ impl Context {
     }
 
     /// The low 64 bits of a constant integer or splat, sign-extended.
-    #[inline]
+    #[inline(always)]
     pub fn signed(&self, operand: Operand) -> Option<i64> {
+        match (operand.form, operand.ty) {
+            (Form::Bits, TypeId::I64) => Some(operand.data as i64),
+            (Form::Bits, TypeId::I32) => Some((operand.data as i32).into()),
+            (Form::Value, _) => None,
+            _ => self.any_signed(operand),
+        }
+    }
+
+    #[inline(never)]
+    fn any_signed(&self, operand: Operand) -> Option<i64> {
         let ty = self.types[operand.ty].value;
         match operand.form {
             Form::Bits if (1..64).contains(&ty.bits()) => Some(ty.sign_extend(operand.data)),

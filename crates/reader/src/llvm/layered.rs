@@ -20,9 +20,12 @@ impl<T> Default for Layered<T> {
 impl<T> Index<usize> for Layered<T> {
     type Output = T;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, index: usize) -> &T {
-        self.shared.get(index).unwrap_or_else(|| &self.own[index - self.shared.len()])
+        self.shared.get(index).unwrap_or_else(|| {
+            std::hint::cold_path();
+            &self.own[index - self.shared.len()]
+        })
     }
 }
 

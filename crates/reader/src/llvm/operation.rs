@@ -94,8 +94,16 @@ fn lane_type(types: &Types, vector: TypeId, index: TypeId) -> Result<TypeId> {
     Ok(types.scalar(vector))
 }
 
-#[inline]
+#[inline(always)]
 fn pointer_result(types: &mut Types, base: TypeId, indices: &[Operand]) -> Result<TypeId> {
+    if base == TypeId::PTR && indices.iter().all(|index| matches!(index.ty, TypeId::I32 | TypeId::I64)) {
+        return Ok(base);
+    }
+    any_pointer_result(types, base, indices)
+}
+
+#[inline(never)]
+fn any_pointer_result(types: &mut Types, base: TypeId, indices: &[Operand]) -> Result<TypeId> {
     let mut shape = types.of_class(base, Class::Pointer)?;
     for index in indices {
         let index = types.of_class(index.ty, Class::Int)?;
@@ -108,6 +116,7 @@ fn pointer_result(types: &mut Types, base: TypeId, indices: &[Operand]) -> Resul
 }
 
 impl Cast {
+    #[inline(always)]
     fn check(self, types: &Types, from: TypeId, to: TypeId) -> Result<()> {
         use Class::{Float, Int, Pointer};
         let (source, target): (Type, Type) = (types.value(from)?, types.value(to)?);
@@ -146,7 +155,7 @@ pub struct Step {
 
 impl Context {
     /// Applies an index to `ty`, which becomes the type that the next index applies to.
-    #[inline]
+    #[inline(always)]
     pub fn step(&self, ty: &mut TypeId, index: Operand, is_first: bool) -> Result<Step> {
         let (constant, info) = (self.signed(index), &self.types[*ty]);
         let stride = match info.kind {

@@ -132,7 +132,7 @@ pub struct Types {
 impl Index<TypeId> for Types {
     type Output = TypeInfo;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, ty: TypeId) -> &TypeInfo {
         &self.infos[ty.index()]
     }
@@ -293,13 +293,18 @@ impl Types {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect(&self, found: TypeId, wanted: TypeId) -> Result<()> {
-        if found == wanted { Ok(()) } else { Err(self.unfit(found, format_args!("type {}", self.show(wanted)))) }
+        if found == wanted { Ok(()) } else { Err(self.mismatch(found, wanted)) }
+    }
+
+    #[cold]
+    fn mismatch(&self, found: TypeId, wanted: TypeId) -> Error {
+        self.unfit(found, format_args!("type {}", self.show(wanted)))
     }
 
     /// The function type of a scalar or vector whose lanes are of `class`.
-    #[inline]
+    #[inline(always)]
     pub fn of_class(&self, ty: TypeId, class: Class) -> Result<Type> {
         let info = &self[ty];
         if info.class == class {
@@ -335,7 +340,7 @@ impl Types {
         if value.is_vector() { Ok(value) } else { Err(self.unfit(ty, "a vector")) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn size(&self, ty: TypeId) -> Result<u64> {
         self[ty].size.ok_or_else(|| self.unfit(ty, "a type with a size"))
     }
@@ -350,6 +355,7 @@ impl Types {
     }
 
     /// How many elements an array, struct or fixed vector has.
+    #[inline(always)]
     pub fn member_count(&self, ty: TypeId) -> Result<u64> {
         match &self[ty].kind {
             TypeKind::Array { length, .. } => Ok(*length),
@@ -359,9 +365,11 @@ impl Types {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn member(&self, ty: TypeId, index: u64) -> Result<Member> {
-        ensure!(index < self.member_count(ty)?, "index {index} is out of range for {}", self.show(ty));
+        if index >= self.member_count(ty)? {
+            return Err(self.out_of_range(ty, index));
+        }
         Ok(match &self[ty].kind {
             TypeKind::Struct { fields, .. } => {
                 let (offset, first_leaf) = self[ty].fields[index as usize];
@@ -375,13 +383,19 @@ impl Types {
         })
     }
 
+    #[cold]
+    fn out_of_range(&self, ty: TypeId, index: u64) -> Error {
+        Error::new(format_args!("index {index} is out of range for {}", self.show(ty)))
+    }
+
     /// Visits the type and offset of each scalar and vector in a value of `ty`. Void has none.
-    #[inline]
+    #[inline(always)]
     pub fn for_each_leaf(&self, ty: TypeId, visit: &mut impl FnMut(Type, u64)) -> Result<()> {
         let info = &self[ty];
         if !info.value.is_void() {
             visit(info.value, 0);
         } else if ty != TypeId::VOID {
+            std::hint::cold_path();
             self.size(ty)?;
             if info.leaves > MAX_LEAVES {
                 return Err(Error::unsupported(format_args!("values of more than {MAX_LEAVES} scalars")));
