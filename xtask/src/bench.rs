@@ -7,7 +7,7 @@ use clap::builder::PossibleValuesParser;
 
 use crate::process::{self, Measured};
 use crate::workloads::WORKLOADS;
-use crate::{Result, root};
+use crate::{Result, target_folder};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,7 +31,7 @@ struct Figures {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let target = root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
+    let target = target_folder();
     let work = target.join("bench");
     std::fs::create_dir_all(&work)?;
     if arguments.lowr.is_none() {

@@ -42,12 +42,12 @@ $signature = comdat any
   i32 trunc (i64 sub (i64 ptrtoint (ptr @empty_string to i64), i64 ptrtoint (ptr @table to i64)) to i32),
   i32 trunc (i64 sub (i64 ptrtoint (ptr dso_local_equivalent @function to i64), i64 ptrtoint (ptr @table to i64)) to i32)]
 @far = dso_local constant i64 sub (i64 ptrtoint (ptr @zero to i64), i64 ptrtoint (ptr @far to i64))
-@folded = global i64 sub (i64 ptrtoint (ptr @folded to i64), i64 ptrtoint (ptr @local to i64))
+@folded = global i64 sub (i64 ptrtoint (ptr @folded to i64), i64 ptrtoint (ptr @named_plain to i64)), section "named"
 
 @thread_zero = thread_local global i32 0
 @thread_one = thread_local constant i32 1
 
-@named = global i32 0, section "named"
+@named_plain = global i32 0, section "named"
 @named_constant = constant i32 0, section "named"
 @named_kept = global i32 1, section "named"
 @named_zero = global i32 0, section ".bss.named"

@@ -16,6 +16,21 @@ fn objects_and_listings_match_llc() {
 }
 
 #[test]
+fn linked_data_has_its_values() {
+    let folder = Folder::with(include_str!("linked.ll"));
+    folder.write("main.c", include_str!("linked.c"));
+    for (flags, link) in [("", "-no-pie"), ("-relocation-model=pic -data-sections", "-pie -Wl,--gc-sections")] {
+        let lowr = format!("lowr {flags} in.ll");
+        for build in [format!("{lowr} -filetype=obj"), format!("{lowr} && llvm-mc-22 -filetype=obj in.s -o in.o")] {
+            for linker in ["lld", "bfd"] {
+                let line = format!("{build} && clang-22 -fuse-ld={linker} {link} main.c in.o && ./a.out");
+                assert_eq!(folder.run(&line), "first second one two wo 7 0 20 1 5 0 last\n");
+            }
+        }
+    }
+}
+
+#[test]
 fn more_sections_than_sixteen_bits_count() {
     let folder = Folder::with((0..66_000).map(|index| format!("@v{index} = global i32 {index}\n")).collect::<String>());
     folder.write("main.c", "extern int v65999; int main(void) { return v65999 != 65999; }");

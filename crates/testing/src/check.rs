@@ -1,0 +1,124 @@
+//! Compares what a compiler makes of a module with what the interpreter does.
+
+use std::fmt;
+use std::fs::File;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::native::{file_of, output_of};
+use crate::{Outputs, Program, run_native};
+
+const COMPILE_SECONDS: &str = "120";
+
+/// A command with llc's command line.
+#[derive(Clone, Debug)]
+pub struct Compiler {
+    pub program: PathBuf,
+    /// With `-filetype=asm` among them, `llvm-mc-22` makes the object.
+    pub options: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Symptom {
+    /// The module cannot be read, or its behaviour is not defined.
+    NotInterpreted,
+    NotCompiled,
+    NotAssembled,
+    /// It does not link, or the program crashes, hangs or breaks the calling convention.
+    NotRun,
+    WrongResult,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub symptom: Symptom,
+    pub message: String,
+}
+
+impl Symptom {
+    fn with(self, message: impl ToString) -> Failure {
+        Failure { symptom: self, message: message.to_string() }
+    }
+}
+
+impl Failure {
+    /// Whether the two seem to have one cause. Numbers are no guide, since they change as a module shrinks.
+    pub fn resembles(&self, other: &Self) -> bool {
+        self.symptom == other.symptom && (self.symptom == Symptom::WrongResult || self.gist() == other.gist())
+    }
+
+    fn gist(&self) -> Vec<&str> {
+        let words = self.message.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
+        words.take(12).collect()
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let what = match self.symptom {
+            Symptom::NotInterpreted => "not interpreted",
+            Symptom::NotCompiled => "not compiled",
+            Symptom::NotAssembled => "not assembled",
+            Symptom::NotRun => "not run",
+            Symptom::WrongResult => "wrong result",
+        };
+        write!(f, "{what}: {}", self.message)
+    }
+}
+
+impl Outputs {
+    /// What a module of LLVM text must write.
+    pub fn expected(text: &str, seed: u64) -> Result<Self, Failure> {
+        let program = Program::read(text).map_err(|error| Symptom::NotInterpreted.with(error))?;
+        program.interpret(seed).map_err(|fault| Symptom::NotInterpreted.with(fault))
+    }
+}
+
+impl Compiler {
+    /// `options` are separated by spaces.
+    pub fn new(program: impl Into<PathBuf>, options: &str) -> Self {
+        Self { program: program.into(), options: options.split_whitespace().map(String::from).collect() }
+    }
+
+    /// The object file for a module of LLVM text.
+    pub fn compile(&self, text: &str) -> Result<Vec<u8>, Failure> {
+        let is_listing = self.options.iter().any(|option| option == "-filetype=asm");
+        let mut command = Command::new("timeout");
+        command.args(["--verbose", COMPILE_SECONDS]).arg(&self.program).args(&self.options);
+        command.args((!is_listing).then_some("-filetype=obj"));
+        let output = filter(&mut command, text.as_bytes()).map_err(|message| Symptom::NotCompiled.with(message))?;
+        if !is_listing {
+            return Ok(output);
+        }
+        filter(Command::new("llvm-mc-22").arg("-filetype=obj"), &output)
+            .map_err(|message| Symptom::NotAssembled.with(message))
+    }
+
+    /// Compiles and runs a module, which must write what [`Outputs::expected`] gave for it.
+    pub fn check(&self, text: &str, seed: u64, expected: &Outputs) -> Result<(), Failure> {
+        let outputs = run_native(&self.compile(text)?, seed).map_err(|message| Symptom::NotRun.with(message))?;
+        outputs.compare(expected).map_err(|message| Symptom::WrongResult.with(message))
+    }
+
+    /// Whether a module is defined, and fails as another did.
+    pub fn reproduces(&self, failure: &Failure, text: &str, seed: u64) -> bool {
+        let found = match (Outputs::expected(text, seed), failure.symptom) {
+            (Err(found), _) => Some(found),
+            (Ok(_), Symptom::NotInterpreted) => None,
+            (Ok(_), Symptom::NotCompiled | Symptom::NotAssembled) => self.compile(text).err(),
+            (Ok(expected), _) => self.check(text, seed, &expected).err(),
+        };
+        found.is_some_and(|found| found.resembles(failure))
+    }
+}
+
+impl fmt::Display for Compiler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.program.display(), self.options.join(" "))
+    }
+}
+
+fn filter(command: &mut Command, input: &[u8]) -> Result<Vec<u8>, String> {
+    let file = file_of(input);
+    output_of(command.stdin(File::open(&file).expect("the file of input")))
+}

@@ -1,0 +1,45 @@
+//! Runs generated functions on the host. A missing tool is a panic.
+
+use std::fs::{self, File};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::run::{Outputs, ROUNDS, buffers};
+use crate::{BUFFER_BYTES, MOST_FUNCTIONS};
+
+static DRIVER: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let names: String = (0..MOST_FUNCTIONS).map(|index| format!("X({index})")).collect();
+    let defines = [format!("-DFUNCTIONS={names}"), format!("-DROUNDS={ROUNDS}"), format!("-DSIZE={BUFFER_BYTES}")];
+    let source = file_of(include_bytes!("driver.c"));
+    output_of(Command::new("clang-22").args(defines).args(["-c", "-o", "-", "-xc"]).arg(source.path()))
+        .expect("the driver compiles")
+});
+
+/// The standard output of a command that succeeds, or else what it says.
+pub(crate) fn output_of(command: &mut Command) -> Result<Vec<u8>, String> {
+    let output =
+        command.output().unwrap_or_else(|error| panic!("cannot start {}: {error}", command.get_program().display()));
+    if !output.status.success() {
+        return Err(format!("{}\n{}", String::from_utf8_lossy(&output.stderr).trim(), output.status).trim().into());
+    }
+    Ok(output.stdout)
+}
+
+pub(crate) fn file_of(bytes: &[u8]) -> tempfile::NamedTempFile {
+    let file = tempfile::NamedTempFile::new().expect("a temporary file");
+    fs::write(&file, bytes).expect("room for a temporary file");
+    file
+}
+
+/// Links an object, and runs its generated functions as [`crate::Program::interpret`] does.
+pub fn run_native(object: &[u8], seed: u64) -> Result<Outputs, String> {
+    let directory = tempfile::tempdir().expect("a temporary directory");
+    let executable = directory.path().join("driver");
+    let objects = [file_of(&DRIVER), file_of(object)];
+    let mut link = Command::new("clang-22");
+    link.args(["-no-pie", "-fuse-ld=lld", "-Wl,--threads=1"]).args(objects.iter().map(|object| object.path()));
+    output_of(link.args(["-lm", "-o"]).arg(&executable))?;
+    let inputs: Vec<_> = (0..MOST_FUNCTIONS * ROUNDS).flat_map(|call| buffers(seed, call)).collect();
+    let inputs = file_of(&inputs.concat());
+    output_of(Command::new(executable).stdin(File::open(&inputs).expect("the file of inputs"))).map(Outputs)
+}
