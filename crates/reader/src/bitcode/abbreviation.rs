@@ -77,9 +77,14 @@ impl Abbreviation {
         const BLOB: u64 = 5 << 1;
         let count = Some(bits.variable(5)).filter(|count| (1..=MAX_FIELDS).contains(count))?;
         let (code, mut fields, mut tail) = (Scalar::define(bits)?, Vec::new(), Tail::None);
+        let takes_bits = |element: &Scalar| !matches!(element, Scalar::Literal(_));
         for left in (1..count).rev() {
             if matches!((bits.peek() & 15, left), (ARRAY, 2) | (BLOB, 1)) {
-                tail = if bits.fixed(4) == BLOB { Tail::Blob } else { Tail::Array(Scalar::define(bits)?) };
+                tail = if bits.fixed(4) == BLOB {
+                    Tail::Blob
+                } else {
+                    Tail::Array(Scalar::define(bits).filter(takes_bits)?)
+                };
                 break;
             }
             fields.push(Scalar::define(bits)?);

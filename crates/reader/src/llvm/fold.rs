@@ -21,6 +21,11 @@ impl Context {
     /// The operands have been checked, and `ty` is the type of the result.
     pub(super) fn fold(&mut self, operation: Operation, ty: TypeId, operands: &[Operand]) -> Result<Option<Operand>> {
         let result = self.types[ty].value;
+        if let (Operation::ShuffleVector, &[first, _, mask]) = (operation, operands)
+            && let Some(element) = self.inserted_first(first).filter(|_| mask.as_bits() == Some(0))
+        {
+            return self.splat(ty, element).map(Some);
+        }
         if result.is_vector() || result.bits() > 64 {
             return Ok(None);
         }
@@ -46,6 +51,15 @@ impl Context {
             }
             _ => None,
         })
+    }
+
+    /// What an `insertelement` puts in lane 0. Bitcode writes a scalable splat as a shuffle of that.
+    fn inserted_first(&self, vector: Operand) -> Option<Operand> {
+        let Node::Expression { operation: Operation::InsertElement, operands, .. } = self.node(vector)? else {
+            return None;
+        };
+        let &[_, element, index] = self.operands_at(operands) else { return None };
+        (index.as_bits() == Some(0)).then_some(element)
     }
 
     fn fold_cast(&mut self, cast: Cast, value: Operand, ty: TypeId, result: Type) -> Option<Operand> {

@@ -119,6 +119,7 @@ pub struct Member {
 }
 
 const MAX_INT_BITS: u32 = 1 << 23;
+const MAX_VECTOR_BITS: u64 = 1 << 28;
 const MAX_LEAVES: u32 = 1 << 20;
 
 #[derive(Clone, Default)]
@@ -247,6 +248,9 @@ impl Types {
         if lane.unsupported.is_none() {
             ensure!(!lane.value.is_void() && !lane.value.is_vector(), "{} cannot be a lane", self.show(element));
             let value = if scalable { lane.value.scalable_vector(lanes) } else { lane.value.vector(lanes) };
+            if lanes > MAX_LEAVES || value.total_bits() > MAX_VECTOR_BITS {
+                return Err(Error::unsupported(format_args!("vectors of {lanes} lanes of {}", self.show(element))));
+            }
             self.describe_value(info, value, lane.class);
             (info.address_space, info.scalable) = (lane.address_space, scalable);
         }
