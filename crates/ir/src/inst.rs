@@ -166,6 +166,8 @@ bitflags::bitflags! {
         const RECIPROCAL = 1 << 4;
         const CONTRACT = 1 << 5;
         const APPROXIMATE = 1 << 6;
+        /// On a volatile `FCmp`: a quiet NaN raises the invalid exception too.
+        const SIGNALING = 1 << 7;
 
         const NON_TEMPORAL = 1;
         /// On loads: the memory never changes.

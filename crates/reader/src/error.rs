@@ -46,6 +46,13 @@ impl Error {
         &self.0.location
     }
 
+    /// Names what the error is about, before its message.
+    #[cold]
+    pub(crate) fn about(mut self, subject: impl fmt::Display) -> Self {
+        self.0.message = format!("{subject}: {}", self.0.message);
+        self
+    }
+
     /// Places the error at a byte of the text, unless it has a place.
     #[cold]
     pub(crate) fn at(mut self, offset: usize) -> Self {
@@ -56,7 +63,8 @@ impl Error {
     #[cold]
     pub(crate) fn in_text(mut self, text: &[u8]) -> Self {
         let Some(offset) = self.0.offset.map(|offset| offset.min(text.len())) else { return self };
-        let start = memchr::memrchr(b'\n', &text[..offset]).map_or(0, |newline| newline + 1);
+        let first = crate::text::start_of(text).min(offset);
+        let start = memchr::memrchr(b'\n', &text[..offset]).map_or(first, |newline| newline + 1);
         let end = memchr::memchr2(b'\n', b'\r', &text[offset..]).map_or(text.len(), |length| offset + length);
         let line = memchr::memchr_iter(b'\n', &text[..start]).count() + 1;
         self.0.location = Location::Text { line, column: offset - start + 1, source_line: start..end };

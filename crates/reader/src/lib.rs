@@ -52,7 +52,7 @@ pub struct Scratch {
 
 enum Format<'a> {
     Bitcode(Box<bitcode::Index<'a>>),
-    Text(text::Index<'a>),
+    Text(Box<text::Index<'a>>),
 }
 
 /// A module whose bodies are decoded on demand, by any number of threads.
@@ -73,7 +73,7 @@ impl<'a> Reader<'a> {
         let format = if bitcode::is_bitcode(bytes) {
             Format::Bitcode(Box::new(bitcode::read_module(bytes, &mut builder)?))
         } else {
-            Format::Text(text::read_module(bytes, &mut builder)?)
+            Format::Text(Box::new(text::read_module(bytes, &mut builder)?))
         };
         Ok(Self { unit: builder.finish()?, format })
     }

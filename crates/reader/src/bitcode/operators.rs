@@ -80,7 +80,7 @@ pub fn cast(number: u64, to: TypeId) -> Result<(Operation, FlagKind)> {
         (Cast::PtrToInt, FlagKind::None),
         (Cast::IntToPtr, FlagKind::None),
         (Cast::Bitcast, FlagKind::None),
-        (Cast::AddrSpaceCast, FlagKind::None),
+        (Cast::AddressSpace, FlagKind::None),
         (Cast::PtrToInt, FlagKind::None),
     ];
     look_up(CASTS, number, "cast").map(|&(cast, flags)| (Operation::Cast(cast, to), flags))

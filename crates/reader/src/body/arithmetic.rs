@@ -72,7 +72,7 @@ impl Builder<'_> {
             Cast::FpExt => Op::FpExt,
             Cast::PtrToInt | Cast::IntToPtr => return Ok(self.resize(value, ty, Op::ZExt)),
             Cast::Bitcast => return Ok(self.bitcast(value, ty)),
-            Cast::AddrSpaceCast => {
+            Cast::AddressSpace => {
                 let spaces = u64::from(types[operand.ty].address_space) | u64::from(types[to].address_space) << 32;
                 return Ok(self.function.push(Inst::new(Op::AddrSpaceCast, ty, [value]).with_imm(spaces)));
             }

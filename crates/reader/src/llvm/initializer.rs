@@ -45,12 +45,12 @@ impl Writer<'_> {
                 let source = context.operands_at(operands)[0];
                 let keeps_bits = matches!(
                     operation,
-                    Operation::Cast(Cast::Bitcast | Cast::PtrToInt | Cast::IntToPtr | Cast::AddrSpaceCast, _)
+                    Operation::Cast(Cast::Bitcast | Cast::PtrToInt | Cast::IntToPtr | Cast::AddressSpace, _)
                 );
                 let from = context.types[source.ty].value;
                 let fits = from.total_bits() == info.value.total_bits()
                     || !from.is_vector() && from.bits() < info.value.bits();
-                let widens_space = matches!(operation, Operation::Cast(Cast::AddrSpaceCast, _)) && from != info.value;
+                let widens_space = matches!(operation, Operation::Cast(Cast::AddressSpace, _)) && from != info.value;
                 if keeps_bits && fits && !widens_space { self.write(source, offset) } else { Err(not_relocatable()) }
             }
             _ if info.value.is_vector() && !info.value.bits().is_multiple_of(8) => {

@@ -22,7 +22,7 @@ pub enum Cast {
     PtrToInt,
     IntToPtr,
     Bitcast,
-    AddrSpaceCast,
+    AddressSpace,
 }
 
 /// Operands are in the order of the text.
@@ -131,7 +131,7 @@ impl Cast {
             Self::FpExt => classes == (Float, Float) && source.bits() < target.bits(),
             Self::PtrToInt => classes == (Pointer, Int),
             Self::IntToPtr => classes == (Int, Pointer),
-            Self::AddrSpaceCast => classes == (Pointer, Pointer) && !same_space,
+            Self::AddressSpace => classes == (Pointer, Pointer) && !same_space,
             Self::Bitcast => {
                 let same_size = source.total_bits() == target.total_bits();
                 let same_class = (classes.0 == Pointer) == (classes.1 == Pointer);

@@ -118,7 +118,7 @@ pub struct Member {
     pub first_leaf: u32,
 }
 
-const MAX_INT_BITS: u32 = 1 << 23;
+pub const MAX_INT_BITS: u32 = 1 << 23;
 const MAX_VECTOR_BITS: u64 = 1 << 28;
 const MAX_LEAVES: u32 = 1 << 20;
 

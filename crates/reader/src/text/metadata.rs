@@ -1,0 +1,105 @@
+//! Metadata. Nearly all of it is skipped, and a node is only read when it is asked for.
+
+use std::borrow::Cow;
+
+use super::Parser;
+use super::lexer::{Lexer, Token};
+use crate::Result;
+use crate::llvm::{Context, Operand};
+
+/// An operand of a tuple.
+pub enum Element<'a> {
+    Int(u64),
+    String(Cow<'a, [u8]>),
+    /// The offset of a node or of a reference to one.
+    Node(usize),
+    Other,
+}
+
+impl Lexer<'_> {
+    /// Skips `!7`, `!{...}` or `!DIName(...)`.
+    #[inline]
+    pub(super) fn skip_node(&mut self) -> Result<()> {
+        match self.token {
+            Token::MetadataNumber => self.advance(),
+            Token::Bang | Token::MetadataName => {
+                self.advance();
+                self.skip_group()?;
+            }
+            _ => return Err(self.expected("a metadata node")),
+        }
+        Ok(())
+    }
+
+    /// Skips any number of `!kind !7`.
+    pub(super) fn skip_attachments(&mut self) -> Result<()> {
+        while self.eat(Token::MetadataName) {
+            self.skip_node()?;
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Parser<'a> {
+    pub(super) fn metadata_argument(&mut self, context: &mut Context) -> Result<Operand> {
+        Ok(match self.element(context)? {
+            Element::String(text) => context.metadata_string(&text),
+            _ => Operand::METADATA,
+        })
+    }
+
+    fn element(&mut self, context: &mut Context) -> Result<Element<'a>> {
+        let start = self.lex.start;
+        if self.lex.eat(Token::Bang) {
+            if self.lex.token == Token::String {
+                return self.lex.string().map(Element::String);
+            }
+            return self.lex.skip_group().map(|()| Element::Node(start));
+        }
+        if matches!(self.lex.token, Token::MetadataName | Token::MetadataNumber) {
+            return self.lex.skip_node().map(|()| Element::Node(start));
+        }
+        if self.lex.eat_word("null") {
+            return Ok(Element::Other);
+        }
+        let ty = self.ty(&mut context.types)?;
+        if self.lex.eat(Token::Local) {
+            return Ok(Element::Other);
+        }
+        Ok(self.constant(ty, context)?.as_bits().map_or(Element::Other, Element::Int))
+    }
+
+    /// Visits the operands of the tuple that is at `offset`, or that a number there names. Other nodes have none.
+    pub(super) fn visit_tuple(
+        &self,
+        offset: usize,
+        context: &mut Context,
+        mut visit: impl FnMut(Element<'a>),
+    ) -> Result<()> {
+        let mut node = self.at(offset);
+        if node.lex.token == Token::MetadataNumber {
+            let nodes = &self.names.nodes;
+            let Ok(index) = nodes.binary_search_by_key(&node.lex.number, |&(number, _)| number) else {
+                return Err(node.lex.error(format_args!("the metadata {} is not defined", node.lex.spelled())));
+            };
+            node = self.at(nodes[index].1);
+            node.lex.advance();
+            node.lex.expect(Token::Equals)?;
+            node.lex.eat_word("distinct");
+        }
+        if node.lex.eat(Token::Bang) {
+            node.lex.expect(Token::OpenBrace)?;
+            let mut is_first = true;
+            while !node.lex.is_list_end(std::mem::take(&mut is_first), Token::CloseBrace)? {
+                visit(node.element(context)?);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn tuple(&self, offset: usize, context: &mut Context) -> Result<Vec<Element<'a>>> {
+        let mut elements = Vec::new();
+        self.visit_tuple(offset, context, |element| elements.push(element))?;
+        Ok(elements)
+    }
+}
