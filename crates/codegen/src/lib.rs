@@ -7,6 +7,7 @@ mod context;
 pub mod edit;
 pub mod emit;
 pub mod legalize;
+pub mod loops;
 mod options;
 mod pipeline;
 mod target;

@@ -9,6 +9,7 @@ use crate::analysis::Analysis;
 use crate::branches::Branches;
 use crate::combine::Combine;
 use crate::legalize::{Legalizer, Outcome, Preferences};
+use crate::loops::Loops;
 use crate::{Context, Error, Stage, Target};
 
 /// Compiles one function after another. Each thread has one, which keeps the buffers of every stage.
@@ -18,6 +19,7 @@ pub struct Compiler {
     combine: Combine,
     branches: Branches,
     legalizer: Legalizer,
+    loops: Loops,
     /// The time spent in each stage so far, if `Options::time_stages` is set. The caller accounts for reading.
     pub times: [Duration; Stage::ALL.len()],
     /// What `Options::print_after` asks for. The caller takes it after each function.
@@ -29,13 +31,14 @@ impl Compiler {
     pub fn compile(&mut self, target: &dyn Target, context: &Context, function: &mut Function) -> Result<Code, Error> {
         self.stage_start = context.options.time_stages.then(Instant::now);
         self.after_ir(Stage::Read, context, function)?;
+        let tuning = &target.tuning();
         self.analysis.compute(function);
         self.after_ir(Stage::Analyse, context, function)?;
         if context.optimizes(function) {
-            self.combine.run(target, context, function, &mut self.analysis);
+            self.combine.run(tuning, context, function, &mut self.analysis);
             self.after_ir(Stage::Combine, context, function)?;
         }
-        if self.branches.run(target, context, function, &self.analysis) {
+        if self.branches.run(tuning, context, function, &self.analysis) {
             self.analysis.compute(function);
         }
         self.after_ir(Stage::Branches, context, function)?;
@@ -44,6 +47,10 @@ impl Compiler {
             self.analysis.compute(function);
         }
         self.after_ir(Stage::Legalize, context, function)?;
+        if context.optimizes(function) {
+            self.loops.run(tuning, function, &self.analysis);
+            self.after_ir(Stage::Loops, context, function)?;
+        }
         Err(Error::Unsupported(format!("selection for {} pointers", target.pointer_type())))
     }
 

@@ -11,7 +11,7 @@ pub trait Target: Sync {
     fn pointer_type(&self) -> Type;
 
     fn tuning(&self) -> Tuning {
-        Tuning::default()
+        Tuning::plain(self.pointer_type())
     }
 
     /// What the selector takes, and how the legalizer gets there.

@@ -136,6 +136,11 @@ impl Function {
     }
 
     #[inline]
+    pub fn first_after_params(&self, block: Block) -> Value {
+        Value(self[block].insts.start + self[block].param_count)
+    }
+
+    #[inline]
     pub fn terminator(&self, block: Block) -> Value {
         Value(self[block].insts.end - 1)
     }

@@ -2,16 +2,20 @@
 
 mod generate;
 mod parse;
-mod syntax;
+pub mod syntax;
 mod token;
 
 use std::path::Path;
 use std::{env, fs};
 
+/// Reads the text of a rule file, for tools that check its rules.
+pub fn parse(text: &str) -> syntax::Result<Vec<syntax::Group>> {
+    parse::groups(&token::tokenize(text)?)
+}
+
 /// Compiles the text of a rule file to Rust. `file` names it in errors and traces.
 pub fn compile(file: &str, text: &str) -> Result<String, String> {
-    let groups = token::tokenize(text).and_then(|tokens| parse::groups(&tokens));
-    let functions = groups.and_then(|groups| groups.iter().map(|group| generate::function(file, group)).collect());
+    let functions = parse(text).and_then(|groups| groups.iter().map(|group| generate::function(file, group)).collect());
     functions.map_err(|error| format!("{file}:{}: {}", error.line, error.message))
 }
 

@@ -2,6 +2,7 @@
 
 use lowr_ir::Op;
 
+#[derive(Debug)]
 pub struct Error {
     pub line: usize,
     pub message: String,

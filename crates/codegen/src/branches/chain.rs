@@ -9,6 +9,7 @@ use crate::edit::Usage;
 #[derive(Default)]
 pub struct Chains {
     usage: Usage,
+    heads: Vec<Block>,
     work: Vec<Link>,
 }
 
@@ -42,22 +43,24 @@ fn junction(function: &Function, condition: Value) -> Option<Junction> {
 }
 
 impl Chains {
+    pub fn find(&mut self, function: &Function, analysis: &Analysis) {
+        let has_junction = |&block: &Block| {
+            let terminator = &function[function.terminator(block)];
+            terminator.op == Op::Branch
+                && !terminator.flags.contains(Flags::UNPREDICTABLE)
+                && junction(function, terminator.args[0]).is_some()
+        };
+        self.heads.extend(analysis.cfg.order().iter().copied().filter(has_junction));
+        if !self.heads.is_empty() {
+            self.usage.compute(function, &analysis.cfg);
+        }
+    }
+
+    /// Splits what `find` found. Edges may have got other targets since.
     pub fn split(&mut self, function: &mut Function, analysis: &Analysis) {
-        let mut has_usage = false;
-        for &block in analysis.cfg.order() {
-            let terminator = function[function.terminator(block)];
-            let condition = terminator.args[0];
-            if terminator.op != Op::Branch
-                || terminator.flags.contains(Flags::UNPREDICTABLE)
-                || junction(function, condition).is_none()
-            {
-                continue;
-            }
-            if !std::mem::replace(&mut has_usage, true) {
-                self.usage.compute(function, &analysis.cfg);
-            }
+        while let Some(block) = self.heads.pop() {
             // A condition from another block has been computed already, perhaps outside a loop.
-            let local = function[block].insts;
+            let (condition, local) = (function[function.terminator(block)].args[0], function[block].insts);
             if self.splits(function, condition, local).is_some() {
                 let edges = [0, 1].map(|index| function[block].edges.start as usize + index);
                 let edges = edges.map(|edge| (function.edges[edge], f64::from(analysis.probability(edge))));

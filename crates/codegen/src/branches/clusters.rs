@@ -2,7 +2,7 @@
 
 use lowr_ir::{Function, Span, Type};
 
-use crate::{Context, Target};
+use crate::{Context, Tuning};
 
 const FEWEST_TABLE_RANGES: usize = 4;
 const LONGEST_TABLE: u64 = 1 << 24;
@@ -18,10 +18,10 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub fn new(target: &dyn Target, context: &Context, function: &Function) -> Self {
+    pub fn new(tuning: &Tuning, context: &Context, function: &Function) -> Self {
         let allows_tables = context.attributes(function).get("no-jump-tables") != Some("true");
         let density = if context.prefers_size(function) { 40 } else { 10 };
-        Self { word: target.pointer_type(), density: allows_tables.then_some(density) }
+        Self { word: tuning.word, density: allows_tables.then_some(density) }
     }
 }
 

@@ -2,12 +2,13 @@
 
 mod chain;
 mod clusters;
+mod landings;
 mod switch;
 
 use lowr_ir::{Block, Edge, Function, Inst, Op, Span, Type, Value};
 
 use crate::analysis::Analysis;
-use crate::{Context, Target};
+use crate::{Context, Tuning};
 
 #[derive(Default)]
 pub struct Branches {
@@ -17,20 +18,16 @@ pub struct Branches {
 
 impl Branches {
     /// Returns whether blocks or edges changed.
-    pub fn run(
-        &mut self,
-        target: &dyn Target,
-        context: &Context,
-        function: &mut Function,
-        analysis: &Analysis,
-    ) -> bool {
+    pub fn run(&mut self, tuning: &Tuning, context: &Context, function: &mut Function, analysis: &Analysis) -> bool {
         let blocks = function.blocks.len();
         if context.optimizes(function) {
+            self.chains.find(function, analysis);
+            landings::add_landings(function, analysis);
             self.chains.split(function, analysis);
         }
         for &block in analysis.cfg.order() {
             if function[function.terminator(block)].op == Op::Switch {
-                let limits = clusters::Limits::new(target, context, function);
+                let limits = clusters::Limits::new(tuning, context, function);
                 self.switches.lower(function, analysis, block, limits);
             }
         }

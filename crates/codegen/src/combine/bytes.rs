@@ -1,10 +1,10 @@
 //! Joins loads and stores of adjacent bytes. Memory is little-endian.
 
-use lowr_ir::{Inst, Op, Type, Value};
+use lowr_ir::{Flags, Inst, Op, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
 use super::Combiner;
-use super::memory::Place;
+use super::memory::{Cell, Place};
 
 /// The bits of `source` from `shift` up, with their bytes reversed if `swapped`.
 #[derive(Clone, Copy)]
@@ -45,26 +45,52 @@ impl Combiner<'_> {
             }
             let earlier = self.look(cell.store);
             let (low, high) = if cell.place.offset < place.offset { (&earlier, store) } else { (store, &earlier) };
-            if (bytes as u64).is_power_of_two()
-                && self.allows_access(bytes, low.align())
-                && let Some(value) = self.concatenate(low.args[0], high.args[0], bytes as u32)
-            {
-                self.function[cell.store] = crate::edit::erased();
-                self.tables.cells.remove(index);
-                let merged = Inst::new(Op::Store, Type::VOID, [value, low.args[1]]).with_aux(low.aux);
-                return Some((merged, Place { offset: place.offset.min(cell.place.offset), bytes, ..place }));
+            if !(bytes as u64).is_power_of_two() || !self.allows_access(bytes, low.align()) {
+                continue;
             }
+            let copy = self.wide_copy(&cell, low.args[0], high.args[0]);
+            let joined = if copy.is_none() { self.concatenate(low.args[0], high.args[0], bytes as u32) } else { None };
+            if copy.is_none() && joined.is_none() {
+                continue;
+            }
+            self.function[cell.store] = crate::edit::erased();
+            self.tables.cells.remove(index);
+            if cell.store == self.since_write {
+                self.since_write = cell.since_write;
+            }
+            let value = joined.or_else(|| copy.map(|load| self.load(load)))?;
+            let merged = Inst::new(Op::Store, Type::VOID, [value, low.args[1]]).with_aux(low.aux);
+            return Some((merged, Place { offset: place.offset.min(cell.place.offset), bytes, ..place }));
         }
         None
     }
 
+    /// The type in which so many bytes are moved at once.
+    fn carrier(&self, bytes: u32) -> Option<Type> {
+        match u64::from(bytes) <= self.word.store_bytes() {
+            true => Some(Type::int(8 * bytes)),
+            false => (bytes <= self.tuning.vector_bytes).then(|| Type::I32.vector(bytes / 4)),
+        }
+    }
+
+    /// One load for two adjacent ones, if only the store of `cell` has written since, and neither has read that.
+    fn wide_copy(&self, cell: &Cell, low: Value, high: Value) -> Option<Inst> {
+        let (first, second) = (self.load_since(low, cell.since_write)?, self.load_since(high, cell.since_write)?);
+        let (load, bytes) = (self.look(low), 2 * first.bytes);
+        let ty = self.carrier(u32::try_from(bytes).ok()?)?;
+        let are_adjacent = first.base == second.base && first.end() == second.offset;
+        (cell.store == self.since_write && are_adjacent && self.allows_access(bytes, load.align())).then_some(Inst {
+            ty,
+            flags: Flags::empty(),
+            ..load
+        })
+    }
+
     /// A value of `bytes` with these halves, if it costs no more than they do.
     fn concatenate(&mut self, low: Value, high: Value, bytes: u32) -> Option<Value> {
-        let (ty, half) = (Type::int(8 * bytes.min(16)), u64::from(4 * bytes));
-        if ty.bits() > self.word.bits() {
-            let are_zero = self.word(low) == Some(0) && self.word(high) == Some(0);
-            return (are_zero && bytes <= self.tuning.zero_store_bytes)
-                .then(|| self.constant(Type::I32.vector(bytes / 4), 0));
+        let (ty, half) = (self.carrier(bytes)?, u64::from(4 * bytes));
+        if ty.is_vector() {
+            return (self.word(low) == Some(0) && self.word(high) == Some(0)).then(|| self.constant(ty, 0));
         }
         if self.ty(low).is_vector() || self.ty(high).is_vector() {
             return None;

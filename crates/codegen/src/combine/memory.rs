@@ -45,6 +45,8 @@ pub struct Cell {
     pub value: Value,
     /// The store that put it there, as long as nothing may have read it.
     pub store: Value,
+    /// The first value since the write before that store.
+    pub since_write: Value,
 }
 
 impl Combiner<'_> {
@@ -111,7 +113,7 @@ impl Combiner<'_> {
             }
         }
         let value = self.push(inst, Known::NOTHING);
-        self.remember(Cell { place, value, store: Value::NONE });
+        self.remember(Cell { place, value, store: Value::NONE, since_write: value });
         value
     }
 
@@ -133,8 +135,8 @@ impl Combiner<'_> {
             (inst, place) = merged;
         }
         let store = self.push(inst, Known::NOTHING);
-        self.since_write = store;
-        self.remember(Cell { place, value: inst.args[0], store });
+        let since_write = std::mem::replace(&mut self.since_write, store);
+        self.remember(Cell { place, value: inst.args[0], store, since_write });
     }
 
     /// The bytes that a load of `ty` finds in a constant variable.
@@ -160,9 +162,14 @@ impl Combiner<'_> {
     /// The place of a scalar load with one use, if it would give the same value now.
     #[inline]
     pub(super) fn repeatable_load(&self, value: Value) -> Option<Place> {
+        self.load_since(value, self.since_write).filter(|_| self.ty(value).is_scalar_int())
+    }
+
+    /// The place of a plain load with one use that is no older than `start`.
+    #[inline]
+    pub(super) fn load_since(&self, value: Value, start: Value) -> Option<Place> {
         let inst = &self.function[value];
-        let is_fresh = inst.op == Op::Load && value >= self.since_write && self.once(value) && inst.ty.is_scalar_int();
-        if is_fresh { self.place(inst, inst.ty) } else { None }
+        if inst.op == Op::Load && value >= start && self.once(value) { self.place(inst, inst.ty) } else { None }
     }
 
     /// Whether `width` bits of the value, from bit `start`, are better loaded alone.

@@ -17,11 +17,11 @@ mod rules {
     include!(concat!(env!("OUT_DIR"), "/simplify.rs"));
 }
 
-use lowr_ir::{Block, Cfg, Function, Module, Type, Value};
+use lowr_ir::{Block, Cfg, Function, FunctionFlags, Module, Type, Value};
 
 use crate::analysis::{Analysis, refill};
 use crate::edit::{Editor, Usage, start_rebuild};
-use crate::{Context, Target, Tuning};
+use crate::{Context, Tuning};
 
 #[derive(Default)]
 pub struct Combine {
@@ -74,7 +74,7 @@ pub(crate) struct Combiner<'a> {
 
 impl Combine {
     /// Keeps `analysis` valid.
-    pub fn run(&mut self, target: &dyn Target, context: &Context, function: &mut Function, analysis: &mut Analysis) {
+    pub fn run(&mut self, tuning: &Tuning, context: &Context, function: &mut Function, analysis: &mut Analysis) {
         self.editor.begin(function, &analysis.cfg);
         self.promoter.promote(function, &analysis.cfg, &mut self.editor);
         if self.editor.has_edits() {
@@ -83,6 +83,10 @@ impl Combine {
         }
         start_rebuild(function, &mut self.source);
         self.tables.reset(&self.source, &analysis.cfg);
+        let mut tuning = *tuning;
+        if context.attributes(function).flags.contains(FunctionFlags::NO_IMPLICIT_FLOAT) {
+            tuning.vector_bytes = 0;
+        }
         let mut combiner = Combiner {
             prefers_size: context.prefers_size(function),
             function,
@@ -90,8 +94,8 @@ impl Combine {
             cfg: &analysis.cfg,
             usage: &self.editor.usage,
             module: context.module,
-            tuning: target.tuning(),
-            word: target.pointer_type(),
+            tuning,
+            word: tuning.word,
             vacancies: self.tables.numbered.len() / 4 * 3,
             tables: std::mem::take(&mut self.tables),
             block: Block::ENTRY,

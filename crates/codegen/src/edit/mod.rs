@@ -4,11 +4,11 @@
 
 mod usage;
 
-use lowr_ir::{Block, BlockData, Cfg, Function, Inst, Op, Span, Traits, Type, Value};
+use lowr_ir::{Block, BlockData, Cfg, Flags, Function, Inst, Op, Span, Traits, Type, Value};
 
 pub use usage::Usage;
 
-use crate::analysis::refill;
+use crate::analysis::{Loop, refill};
 
 /// Sorts by position: before what lay at `anchor` when editing began, and there by `rank`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,7 +29,7 @@ enum Fate {
 
 #[derive(Default)]
 pub struct Editor {
-    /// Homes follow the edits. Counts are those from before them.
+    /// Homes follow the edits. Counts grow with insertions, and never fall.
     pub usage: Usage,
     /// Empty until the first edit.
     fates: Vec<Fate>,
@@ -73,10 +73,15 @@ impl Editor {
         self.place(value, block, anchor, self.placements.len() as i32);
     }
 
-    /// Puts `value` directly after the parameters of `block`.
-    pub fn move_to_start(&mut self, function: &Function, value: Value, block: Block) {
-        let anchor = Value(function[block].insts.start + function[block].param_count);
+    /// As `move_before`, but ahead of what was put there earlier.
+    pub fn move_ahead(&mut self, value: Value, block: Block, anchor: Value) {
         self.place(value, block, anchor, !(self.placements.len() as i32));
+    }
+
+    /// Whether `value` is floating, or lies outside the loop after the edits so far.
+    #[inline]
+    pub fn is_outside(&self, function: &Function, cfg: &Cfg, around: &Loop, value: Value) -> bool {
+        function[value].op.is_floating() || !around.contains(cfg, self.usage.home(value))
     }
 
     /// Adds an instruction as `move_before` would put it.
@@ -122,6 +127,7 @@ impl Editor {
     }
 
     fn create(&mut self, function: &mut Function, inst: Inst, block: Block) -> Value {
+        function.operands(&inst).iter().for_each(|operand| self.usage.counts[operand.index()] += 1);
         self.usage.counts.push(1);
         self.usage.homes.push(block);
         function.push(inst)
@@ -228,6 +234,12 @@ impl Editor {
         }
         self.map[value.index()]
     }
+}
+
+/// Whether the instruction lies in a block, and gives the same value wherever its operands are available.
+#[inline]
+pub fn is_movable(inst: &Inst) -> bool {
+    inst.op.is_pure() && !inst.op.is_floating() && !inst.flags.intersects(Flags::VOLATILE | Flags::CONVERGENT)
 }
 
 /// What takes the place of an instruction that is deleted in place.

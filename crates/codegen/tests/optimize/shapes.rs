@@ -1,0 +1,1 @@
+//! What the stages must make of small functions.
