@@ -1,6 +1,11 @@
 //! The target-independent stages of lowr.
 
+pub mod allocate;
 pub mod analysis;
+pub mod finish;
+mod group;
+pub mod mir;
+pub mod select;
 pub mod branches;
 pub mod combine;
 mod context;

@@ -5,7 +5,12 @@ use std::time::{Duration, Instant};
 use lowr_ir::Function;
 use lowr_output::Code;
 
+use crate::allocate::{self, Allocator};
 use crate::analysis::Analysis;
+use crate::emit::buffer::Buffer;
+use crate::finish::Layout;
+use crate::mir::{self, MFunction};
+use crate::select::{self, Selection};
 use crate::branches::Branches;
 use crate::combine::Combine;
 use crate::legalize::{Legalizer, Outcome, Preferences};
@@ -20,6 +25,11 @@ pub struct Compiler {
     branches: Branches,
     legalizer: Legalizer,
     loops: Loops,
+    selection: select::Buffers,
+    machine: MFunction,
+    allocator: Allocator,
+    layout: Layout,
+    buffer: Buffer,
     /// The time spent in each stage so far, if `Options::time_stages` is set. The caller accounts for reading.
     pub times: [Duration; Stage::ALL.len()],
     /// What `Options::print_after` asks for. The caller takes it after each function.
@@ -51,7 +61,46 @@ impl Compiler {
             self.loops.run(tuning, function, &self.analysis);
             self.after_ir(Stage::Loops, context, function)?;
         }
-        Err(Error::Unsupported(format!("selection for {} pointers", target.pointer_type())))
+        self.compile_legal(target, context, function)
+    }
+
+    fn compile_legal(&mut self, target: &dyn Target, context: &Context, function: &Function) -> Result<Code, Error> {
+        let optimize = context.optimizes(function);
+        target.select(Selection::new(context, function, &self.analysis, &mut self.machine, &mut self.selection))?;
+        self.after_machine(Stage::Select, target, context);
+
+        let unallocated = context.options.verify.then(|| self.machine.operands.clone());
+        self.allocator.run(&mut self.machine, optimize);
+        self.after_machine(Stage::Allocate, target, context);
+        if let Some(operands) = unallocated {
+            allocate::check(&self.machine, &operands).map_err(|fault| Error::Internal(format!("allocation: {fault}")))?;
+        }
+
+        if optimize {
+            target.polish(&mut self.machine);
+            self.layout.optimize(&mut self.machine, context.prefers_size(function));
+        } else {
+            self.layout.keep_order(&self.machine);
+        }
+        self.after_machine(Stage::Finish, target, context);
+
+        target.emit(context, &mut self.machine, &self.layout, &mut self.buffer)?;
+        self.account(Stage::Emit);
+        if context.options.print_after.contains(&Stage::Emit) {
+            let bytes = &self.machine.code.bytes;
+            let text = if context.options.listing { String::from_utf8_lossy(bytes) } else { format!("{bytes:02x?}").into() };
+            self.printed += &format!("; after emit\n{text}\n");
+        }
+        Ok(std::mem::take(&mut self.machine.code))
+    }
+
+    fn after_machine(&mut self, stage: Stage, target: &dyn Target, context: &Context) {
+        self.account(stage);
+        if context.options.print_after.contains(&stage) {
+            let order = if stage == Stage::Finish { self.layout.order.clone() } else { self.machine.block_numbers().collect() };
+            let name = String::from_utf8_lossy(context.names.get(self.machine.code.function));
+            self.printed += &format!("; after {}\nfunction {name}\n{}\n", stage.name(), mir::print(&self.machine, target, order));
+        }
     }
 
     fn after_ir(&mut self, stage: Stage, context: &Context, function: &Function) -> Result<(), Error> {

@@ -2,8 +2,12 @@
 
 use lowr_ir::Type;
 
-use crate::Tuning;
 use crate::legalize::Rules;
+use crate::emit::buffer::Buffer;
+use crate::finish::Layout;
+use crate::mir::{MFunction, MInst, Reg};
+use crate::select::Selection;
+use crate::{Context, Error, Tuning};
 
 /// One processor with one set of features.
 pub trait Target: Sync {
@@ -16,4 +20,17 @@ pub trait Target: Sync {
 
     /// What the selector takes, and how the legalizer gets there.
     fn legalizer_rules(&self) -> &Rules;
+
+    /// Fills `selection.machine`, by way of `select::run`.
+    fn select(&self, selection: Selection) -> Result<(), Error>;
+
+    /// Improves the allocated instructions of each block.
+    fn polish(&self, function: &mut MFunction);
+
+    /// Lays out the frame and writes the code.
+    fn emit(&self, context: &Context, function: &mut MFunction, layout: &Layout, buffer: &mut Buffer) -> Result<(), Error>;
+
+    fn register_name(&self, reg: Reg) -> String;
+
+    fn instruction_name(&self, inst: &MInst) -> String;
 }

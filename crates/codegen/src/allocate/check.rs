@@ -1,0 +1,124 @@
+//! Proves an allocation right by tracking which values each register and slot holds along every path.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use smallvec::SmallVec;
+
+use crate::mir::{Anchor, MEdge, MFunction, MInst, NO_RECIPE, Operand, Reg, Role, VReg, opcode};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    Reg(u8),
+    Slot(u32),
+}
+
+type State = BTreeMap<Place, SmallVec<[VReg; 4]>>;
+
+/// `before` is `MFunction::operands` as it was before allocation.
+pub fn check(function: &MFunction, before: &[Operand]) -> Result<(), String> {
+    check_constraints(function, before)?;
+    let mut entries: Vec<Option<State>> = vec![None; function.blocks.len()];
+    entries[0] = Some(State::new());
+    let mut work = BTreeSet::from([0]);
+    // States only shrink, so a use that fails on the way fails at the fixed point too.
+    while let Some(block) = work.pop_first() {
+        let mut state = entries[block as usize].clone().expect("a block is queued once it has a state");
+        for (index, inst) in function.insts_of(block).iter().enumerate() {
+            step(function, inst, &mut state).map_err(|fault| format!("instruction {index} of b{block}: {fault}"))?;
+        }
+        for edge in function.edges_of(block) {
+            let arriving = across(function, edge, &state);
+            let entry = &mut entries[edge.target as usize];
+            let merged = match entry {
+                None => arriving,
+                Some(known) => intersection(known, &arriving),
+            };
+            if entry.as_ref() != Some(&merged) {
+                *entry = Some(merged);
+                work.insert(edge.target);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check_constraints(function: &MFunction, before: &[Operand]) -> Result<(), String> {
+    for inst in &function.insts {
+        let operands = function.operands_of(inst);
+        for (index, operand) in inst.operands().zip(operands) {
+            let fixed = before.get(index).map_or(Reg::NONE, |operand| operand.reg);
+            let bank = function.registers.banks[function.registers.info(function.class(operand.vreg)).bank as usize];
+            let sharing = || operands.iter().filter(|other| other.reg == operand.reg);
+            let is_placed = match operand.reg {
+                _ if fixed.is_some() => operand.reg == fixed,
+                Reg::SLOT => operand.is_use() && operand.detail != 0,
+                reg => bank.contains(reg),
+            };
+            let is_apart = match operand.role {
+                Role::Use | Role::CommutingUse => true,
+                Role::EarlyDef => fixed.is_some() || sharing().count() == 1,
+                Role::Def => sharing().filter(|other| !other.is_use()).count() == 1,
+                Role::TiedDef => operands[operand.detail as usize].reg == operand.reg,
+            };
+            if !is_placed || !is_apart {
+                return Err(format!("{} breaks its constraint in {:?}", operand.vreg, operand.reg));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn step(function: &MFunction, inst: &MInst, state: &mut State) -> Result<(), String> {
+    let operands = function.operands_of(inst);
+    let slot = if let Anchor::Slot(slot) = inst.anchor { Place::Slot(slot.0) } else { Place::Slot(u32::MAX) };
+    let place = |operand: &Operand| if operand.reg == Reg::SLOT { slot } else { Place::Reg(operand.reg.0) };
+    let moved = match inst.opcode {
+        opcode::COPY => Some((place(&operands[1]), place(&operands[0]))),
+        opcode::SPILL => Some((place(&operands[0]), slot)),
+        opcode::RELOAD => Some((slot, place(&operands[0]))),
+        _ => None,
+    };
+    if let Some((from, to)) = moved {
+        state.insert(to, state.get(&from).cloned().unwrap_or_default());
+        return Ok(());
+    }
+    for operand in operands.iter().filter(|operand| operand.is_use()) {
+        if !state.get(&place(operand)).is_some_and(|values| values.contains(&operand.vreg)) {
+            return Err(format!("{} is not in {:?}", operand.vreg, place(operand)));
+        }
+    }
+    for reg in function.clobbers[inst.clobbers as usize].iter() {
+        state.remove(&Place::Reg(reg.0));
+    }
+    for operand in operands.iter().filter(|operand| !operand.is_use()) {
+        if function.vregs[operand.vreg.index()].recipe == NO_RECIPE {
+            state.values_mut().for_each(|values| values.retain(|value| *value != operand.vreg));
+        }
+        state.insert(place(operand), SmallVec::from_slice(&[operand.vreg]));
+    }
+    Ok(())
+}
+
+/// The state once the target's parameters have taken their arguments.
+fn across(function: &MFunction, edge: &MEdge, state: &State) -> State {
+    let params = function.blocks[edge.target as usize].params;
+    let mut receivers: BTreeMap<VReg, Vec<VReg>> = BTreeMap::new();
+    for (param, &arg) in (params.start..).map(VReg).zip(&function.args[edge.args.range()]) {
+        receivers.entry(arg).or_default().push(param);
+    }
+    let mut state = state.clone();
+    for values in state.values_mut() {
+        let received: Vec<VReg> = values.iter().filter_map(|value| receivers.get(value)).flatten().copied().collect();
+        values.retain(|value| !params.range().contains(&value.index()));
+        values.extend(received);
+    }
+    state
+}
+
+fn intersection(known: &State, arriving: &State) -> State {
+    let common = known.iter().filter_map(|(place, values)| {
+        let others = arriving.get(place)?;
+        Some((*place, values.iter().copied().filter(|value| others.contains(value)).collect()))
+    });
+    common.collect()
+}

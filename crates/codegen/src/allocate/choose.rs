@@ -1,0 +1,90 @@
+//! Which register a value should get, and which value should lose its own.
+
+use super::forecast::Outlook;
+use super::state::Walk;
+use crate::mir::{Reg, RegSet, VReg};
+
+/// From this many expected reloads on, a value wants a register that survives calls.
+const FEW_CROSSINGS: f32 = 0.3;
+/// The reloads for each run of the function that are worth saving and restoring one more register.
+const SAVE_COST: f32 = 0.2;
+/// How many constrained instructions a choice looks ahead to, and how near a call must be for its arguments to count.
+const CONSTRAINT_WINDOW: usize = 4;
+const ARGUMENT_WINDOW: u32 = 16;
+
+impl Walk<'_> {
+    /// The callee-saved registers that are worth their cost to a value with this outlook.
+    #[inline]
+    pub fn shelters(&self, outlook: &Outlook) -> RegSet {
+        let saved = self.function.registers.callee_saved;
+        if outlook.crossings * self.frequency >= SAVE_COST { saved } else { saved - self.unsaved() }
+    }
+
+    /// The register in which the rest of the value's life would need the fewest moves, if `free` has it.
+    #[inline]
+    pub fn favourite(&self, vreg: VReg, outlook: &Outlook, free: RegSet) -> Option<Reg> {
+        let preferred = |member: VReg| self.value(self.webs.of(member)).preferred;
+        let joined = if outlook.joins.is_some() { preferred(outlook.joins) } else { Reg::NONE };
+        [joined, outlook.wanted_in, preferred(vreg)].into_iter().find(|&reg| free.contains(reg))
+    }
+
+    /// The best of `free`, which is not empty.
+    #[inline]
+    pub fn best(&self, vreg: VReg, outlook: &Outlook, mut free: RegSet) -> Reg {
+        if outlook.crossings >= FEW_CROSSINGS {
+            free = free.preferring(self.shelters(outlook));
+        }
+        if let Some(reg) = self.favourite(vreg, outlook, free) {
+            return reg;
+        }
+        let mut soon_read = RegSet::EMPTY;
+        free = free.avoiding(self.unsaved());
+        for &(position, read, destroyed) in self.buffers.constraints[self.next_constraint..].iter().take(CONSTRAINT_WINDOW) {
+            if position >= outlook.end {
+                soon_read = if position < outlook.end + ARGUMENT_WINDOW { read } else { soon_read };
+                break;
+            }
+            free = free.avoiding(read | destroyed);
+        }
+        if outlook.crossings < FEW_CROSSINGS / 8.0 {
+            free = free.avoiding(self.function.registers.callee_saved);
+        }
+        free.avoiding(self.expected).avoiding(soon_read).first().expect("a register is free")
+    }
+
+    /// A free register for `vreg` outside `forbidden`. Another value is evicted if need be.
+    #[inline]
+    pub fn claim(&mut self, vreg: VReg, outlook: &Outlook, forbidden: RegSet) -> Reg {
+        let allowed = self.bank_of(vreg) - forbidden;
+        let free = allowed - self.occupied;
+        if !free.is_empty() {
+            return self.best(vreg, outlook, free);
+        }
+        let victim = self.least_needed(allowed);
+        self.evict(victim);
+        victim
+    }
+
+    /// How little the value in `reg` would miss it.
+    pub fn idleness(&self, reg: Reg) -> u32 {
+        let value = self.value(self.holders[reg.index()]);
+        let distance = self.outlooks[reg.index()].due.saturating_sub(self.clock).min(1 << 20) + 1;
+        match () {
+            _ if value.has_recipe => 3 * distance + 16,
+            _ if !self.dirty.contains(reg) => 2 * distance + 16,
+            // Its definition runs less often than this, or it is stored there anyway.
+            _ if value.spill_cost > 0.0 || self.home_frequency(self.holders[reg.index()]) < self.frequency / 2.0 => {
+                2 * distance + 8
+            }
+            _ => distance,
+        }
+    }
+
+    pub fn home_frequency(&self, vreg: VReg) -> f32 {
+        self.function.blocks[self.liveness.lives[vreg.index()].block as usize].frequency
+    }
+
+    fn least_needed(&self, regs: RegSet) -> Reg {
+        regs.iter().max_by_key(|&reg| self.idleness(reg)).expect("an instruction has fewer operands than its bank")
+    }
+}

@@ -1,0 +1,337 @@
+//! Gives the operands of one instruction their registers.
+
+use super::forecast::{DEAD, Outlook, duration};
+use super::moves::Place;
+use super::state::{Walk, slot_of};
+use crate::mir::{Anchor, InstFlags, MInst, Reg, RegSet, Role, VReg};
+
+/// A spilled value that is needed again within this many ticks is loaded, not read in place, if a register is free.
+const SOON: u32 = 40;
+/// How many more reloads a value must save than another to take its callee-saved register.
+const TAKEOVER_MARGIN: f32 = 1.5;
+
+/// The registers that the operands settled so far put out of reach.
+#[derive(Default)]
+struct Limits {
+    /// Read by the instruction.
+    read: RegSet,
+    /// Closed to uses that are not fixed.
+    closed: RegSet,
+    /// Written by the instruction, or clobbered.
+    written: RegSet,
+}
+
+impl Walk<'_> {
+    pub fn instruction(&mut self, position: usize) {
+        let mut inst = self.function.insts[position];
+        self.position = position as u32;
+        let mut limits = Limits::default();
+        if inst.flags.contains(InstFlags::CONSTRAINED) {
+            self.place_fixed(&inst, &mut limits);
+        }
+        let dying = self.place_uses(&mut inst, &mut limits);
+
+        let mut has_late_defs = false;
+        for index in inst.operands() {
+            let operand = self.function.operands[index];
+            let reg = match operand.role {
+                Role::TiedDef => self.place_tied(&inst, index, &limits),
+                Role::EarlyDef if !operand.reg.is_some() => {
+                    let forbidden = limits.read | limits.closed | limits.written;
+                    self.claim(operand.vreg, &{ self.forecast.after[index] }, forbidden)
+                }
+                role => {
+                    has_late_defs |= role == Role::Def;
+                    continue;
+                }
+            };
+            self.function.operands[index].reg = reg;
+            limits.written |= reg;
+            limits.read |= reg;
+        }
+        self.release_all(dying | limits.written);
+        if has_late_defs {
+            for index in inst.operands() {
+                let operand = self.function.operands[index];
+                if operand.role == Role::Def && !operand.reg.is_some() {
+                    let reg = self.claim(operand.vreg, &{ self.forecast.after[index] }, limits.written);
+                    self.function.operands[index].reg = reg;
+                    limits.written |= reg;
+                }
+            }
+        }
+
+        self.buffers.code.push(inst);
+        self.clock += duration(&inst);
+        if !limits.written.is_empty() {
+            self.define(&inst);
+        }
+    }
+
+    #[inline]
+    fn define(&mut self, inst: &MInst) {
+        for index in inst.operands() {
+            let (operand, outlook) = (self.function.operands[index], self.forecast.after[index]);
+            if operand.is_use() {
+                continue;
+            }
+            self.note_definition(operand.vreg, operand.reg);
+            if outlook.due == DEAD {
+                self.function.frame.written |= operand.reg;
+                continue;
+            }
+            self.occupy(operand.reg, operand.vreg, outlook, !self.liveness.lives[operand.vreg.index()].in_memory);
+            if outlook.joins.is_some() && !self.value(self.webs.of(outlook.joins)).preferred.is_some() {
+                self.prefer(outlook.joins, operand.reg);
+            }
+        }
+    }
+
+    /// Returns the registers whose values are not needed afterwards.
+    #[inline]
+    fn place_uses(&mut self, inst: &mut MInst, limits: &mut Limits) -> RegSet {
+        let (mut dying, mut any_missing) = (RegSet::EMPTY, false);
+        for index in inst.operands() {
+            let operand = self.function.operands[index];
+            if !operand.is_use() || operand.reg.is_some() {
+                continue;
+            }
+            if operand.role == Role::CommutingUse {
+                self.commute_if_better(inst, index);
+            }
+            match self.value(self.function.operands[index].vreg).reg {
+                Reg::NONE => any_missing = true,
+                reg => self.read_from(index, reg, limits, &mut dying),
+            }
+        }
+        if any_missing {
+            self.load_uses(inst, limits, &mut dying);
+        }
+        dying
+    }
+
+    #[inline]
+    fn read_from(&mut self, index: usize, reg: Reg, limits: &mut Limits, dying: &mut RegSet) {
+        self.function.operands[index].reg = reg;
+        self.outlooks[reg.index()] = self.forecast.after[index];
+        limits.read |= reg;
+        if self.forecast.after[index].due == DEAD {
+            *dying |= reg;
+        }
+    }
+
+    fn load_uses(&mut self, inst: &mut MInst, limits: &mut Limits, dying: &mut RegSet) {
+        for index in inst.operands() {
+            let (operand, after) = (self.function.operands[index], self.forecast.after[index]);
+            if !operand.is_use() || operand.reg.is_some() {
+                continue;
+            }
+            let (vreg, web) = (operand.vreg, self.webs.of(operand.vreg));
+            if !self.value(vreg).reg.is_some() {
+                if self.is_better_in_place(inst, index) {
+                    inst.anchor = slot_of(web);
+                    self.function.operands[index].reg = Reg::SLOT;
+                    continue;
+                }
+                let ahead = match self.tie_of(inst, index) {
+                    Some(def) if after.due == DEAD => self.forecast.after[def],
+                    _ => after,
+                };
+                let reg = self.claim(vreg, &ahead, limits.read | limits.closed);
+                self.emit_load(web, reg);
+                self.occupy(reg, vreg, after, false);
+            }
+            self.read_from(index, self.value(vreg).reg, limits, dying);
+        }
+    }
+
+    /// The definition that is tied to the use at `index`.
+    fn tie_of(&self, inst: &MInst, index: usize) -> Option<usize> {
+        inst.operands().find(|&def| {
+            let operand = self.function.operands[def];
+            operand.role == Role::TiedDef && inst.first_operand as usize + operand.detail as usize == index
+        })
+    }
+
+    /// Whether the instruction should read the spilled operand at `index` from its slot.
+    fn is_better_in_place(&self, inst: &MInst, index: usize) -> bool {
+        let (operand, after) = (self.function.operands[index], self.forecast.after[index]);
+        let slot_bytes = 1 << self.function.registers.info(self.function.class(operand.vreg)).size_log2;
+        let can_fold = (1..=slot_bytes).contains(&operand.detail)
+            && inst.anchor == Anchor::None
+            && !self.value(operand.vreg).has_recipe;
+        let distance = after.due.saturating_sub(self.clock);
+        let has_room = (self.bank_of(operand.vreg) - self.occupied - self.unsaved()).len() > 1;
+        can_fold && distance > if has_room { SOON } else { 3 }
+    }
+
+    /// The first operand is best one that dies, and the second one that is spilled.
+    #[inline]
+    fn commute_if_better(&mut self, inst: &mut MInst, index: usize) {
+        let def = self.function.operands[inst.first_operand as usize];
+        let goal = &self.forecast.after[inst.first_operand as usize];
+        let merit = |index: usize| {
+            let value = self.value(self.function.operands[index].vreg);
+            let dies = self.forecast.after[index].due == DEAD;
+            match value.reg {
+                Reg::NONE if value.has_recipe => 2,
+                Reg::NONE => 1,
+                _ if def.role != Role::TiedDef => 3,
+                reg if dies => 3 + u8::from(self.favourite(def.vreg, goal, reg.into()).is_some()),
+                _ => 0,
+            }
+        };
+        if merit(index + 1) > merit(index) {
+            let operands = &mut self.function.operands;
+            (operands[index].vreg, operands[index + 1].vreg) = (operands[index + 1].vreg, operands[index].vreg);
+            self.forecast.after.swap(index, index + 1);
+            inst.flags |= InstFlags::COMMUTED;
+        }
+    }
+
+    /// The register for a result that overwrites an input. An input that lives on is copied first.
+    #[inline]
+    fn place_tied(&mut self, inst: &MInst, index: usize, limits: &Limits) -> Reg {
+        let def = self.function.operands[index];
+        let input_index = inst.first_operand as usize + def.detail as usize;
+        let (input, goal) = (self.function.operands[input_index], self.forecast.after[index]);
+        let is_shared = || {
+            let uses = self.function.operands_of(inst).iter().filter(|each| each.is_use() && each.reg == input.reg);
+            inst.flags.contains(InstFlags::STRICT) && uses.count() > 1
+        };
+        let is_taken = limits.written.contains(input.reg) || is_shared();
+        let dies = self.forecast.after[input_index].due == DEAD;
+        if dies && !is_taken {
+            return input.reg;
+        }
+
+        let allowed = self.bank_of(def.vreg) - limits.read - limits.closed - limits.written;
+        let is_full = (allowed - self.occupied).is_empty();
+        if !is_taken {
+            let is_least_needed = || allowed.iter().all(|reg| self.idleness(reg) < self.idleness(input.reg));
+            if self.value(input.vreg).has_recipe && !self.expected.contains(input.reg) || is_full && is_least_needed() {
+                self.clean(input.reg);
+                return input.reg;
+            }
+            // A loop's next value takes the register of its present one, which moves aside.
+            let joined = goal.joins.is_some() && self.value(self.webs.of(goal.joins)).preferred == input.reg;
+            if joined && !is_full {
+                let outlook = self.forecast.after[input_index];
+                let aside = self.best(input.vreg, &outlook, allowed - self.occupied);
+                self.emit_copy(input.vreg, aside, input.reg);
+                self.release(input.reg);
+                self.occupy(aside, input.vreg, outlook, self.dirty.contains(input.reg));
+                return input.reg;
+            }
+        }
+        let reg = self.claim(def.vreg, &goal, limits.read | limits.closed | limits.written);
+        self.emit_copy(input.vreg, reg, input.reg);
+        self.function.operands[input_index].reg = reg;
+        reg
+    }
+
+    /// Moves the fixed uses into place, and values that must survive out of the way, in one parallel move.
+    fn place_fixed(&mut self, inst: &MInst, limits: &mut Limits) {
+        let (_, read, destroyed) = self.buffers.constraints[self.next_constraint];
+        self.next_constraint += 1;
+        let mut closed = if inst.flags.contains(InstFlags::STRICT) { destroyed } else { RegSet::EMPTY };
+        // `settled` are the fixed registers that hold their operand already, and `flexible` hold other uses.
+        let (mut settled, mut flexible, mut dying) = (RegSet::EMPTY, RegSet::EMPTY, RegSet::EMPTY);
+        for index in inst.operands() {
+            let (operand, after) = (self.function.operands[index], self.forecast.after[index]);
+            if !operand.is_use() {
+                if operand.role == Role::EarlyDef && operand.reg.is_some() {
+                    closed |= operand.reg;
+                }
+                continue;
+            }
+            let now = self.value(operand.vreg).reg;
+            if now.is_some() {
+                self.outlooks[now.index()] = after;
+                if after.due == DEAD {
+                    dying |= now;
+                }
+                if !operand.reg.is_some() {
+                    flexible |= now;
+                } else if operand.reg == now {
+                    settled |= now;
+                }
+            }
+            if operand.reg.is_some() && operand.reg != now {
+                self.plan_move(self.place_of(operand.vreg), Place::Reg(operand.reg), operand.vreg);
+            }
+        }
+        let overwritten = read - settled;
+        let survivors = self.occupied - dying;
+        let misplaced = flexible & (overwritten | closed);
+        let mut leaving = survivors & (destroyed | overwritten) | misplaced;
+        let mut taken = (survivors | flexible) - leaving | read | closed;
+        let mut arrivals = smallvec::SmallVec::<[(Reg, VReg, Outlook, bool); 8]>::new();
+
+        let need = |walk: &Self, reg: Reg| walk.outlooks[reg.index()].crossings.to_bits();
+        let mut lost = (dying - flexible) | misplaced;
+        while let Some(reg) = leaving.iter().max_by_key(|&reg| need(self, reg)) {
+            leaving -= reg;
+            let (vreg, outlook) = (self.holders[reg.index()], self.outlooks[reg.index()]);
+            let mut homes = self.bank_of(vreg) - taken;
+            if !dying.contains(reg) {
+                homes = self.refuges(inst, reg, homes - destroyed, &mut lost, flexible | read);
+            }
+            if homes.is_empty() {
+                self.clean(reg);
+                if flexible.contains(reg) && !misplaced.contains(reg) {
+                    taken |= reg;
+                } else {
+                    lost |= reg;
+                }
+                continue;
+            }
+            let home = self.best(vreg, &outlook, homes);
+            self.plan_move(Place::Reg(reg), Place::Reg(home), vreg);
+            arrivals.push((home, vreg, outlook, self.dirty.contains(reg)));
+            taken |= home;
+            lost |= reg;
+        }
+
+        self.resolve_moves((self.occupied - lost) | settled);
+        self.release_all(lost);
+        for (reg, vreg, outlook, is_dirty) in arrivals {
+            self.occupy(reg, vreg, outlook, is_dirty);
+            self.prefer(vreg, reg);
+        }
+        self.function.frame.written |= self.function.clobbers[inst.clobbers as usize];
+        *limits = Limits { read, closed, written: destroyed };
+    }
+
+    /// Where the value in `reg` could outlive `inst`: some of `free`, or a register taken from a value that needs it
+    /// less, which joins `lost`.
+    fn refuges(&mut self, inst: &MInst, reg: Reg, free: RegSet, lost: &mut RegSet, in_use: RegSet) -> RegSet {
+        let (vreg, mut outlook) = (self.holders[reg.index()], self.outlooks[reg.index()]);
+        if self.value(vreg).has_recipe {
+            return RegSet::EMPTY;
+        }
+        if !inst.flags.contains(InstFlags::CALL) {
+            return free.avoiding(self.unsaved());
+        }
+        // This call adds a reload, and perhaps a store.
+        let is_unstored = self.dirty.contains(reg) && self.value(vreg).spill_cost == 0.0;
+        outlook.crossings += if is_unstored { 1.0 } else { 0.0 };
+        let shelters = free & self.shelters(&outlook);
+        if !shelters.is_empty() || !free.is_empty() {
+            return if outlook.crossings > 0.5 { shelters } else { RegSet::EMPTY };
+        }
+        let rivals = (self.bank_of(vreg) & self.function.registers.callee_saved & self.occupied) - *lost - in_use;
+        let cost = |rival: Reg| {
+            let is_expected = self.expected.contains(rival) && self.home_frequency(self.holders[rival.index()]) < self.frequency;
+            self.outlooks[rival.index()].crossings + f32::from(self.dirty.contains(rival)) + f32::from(is_expected)
+        };
+        match rivals.iter().min_by_key(|&rival| cost(rival).to_bits()) {
+            Some(rival) if outlook.crossings > cost(rival) + TAKEOVER_MARGIN => {
+                self.clean(rival);
+                *lost |= rival;
+                rival.into()
+            }
+            _ => RegSet::EMPTY,
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! Which values are live into each block, found by walking up from their uses.
+
+use std::ops::Range;
+
+use lowr_ir::Span;
+
+use crate::analysis::refill;
+use crate::group;
+use crate::mir::{MFunction, NO_BLOCK, Predecessors, VReg};
+
+/// Past this many live-in entries for each instruction, further values are left in memory, so that time stays linear.
+const ENTRIES_PER_INSTRUCTION: usize = 48;
+const FREE_ENTRIES: usize = 100_000;
+const NO_EXPOSURE: u32 = u32::MAX;
+
+/// Instruction `p` reads at point `2p` and writes at `2p + 1`. Both ends count.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Interval {
+    pub first: u32,
+    pub last: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Life {
+    pub block: u32,
+    /// Covers every point at which the value's stack slot may be in use.
+    pub extent: Interval,
+    /// The exact intervals, for parameters and arguments of blocks: a span of `Liveness::intervals`.
+    pub intervals: Span,
+    /// Passes between blocks in its slot, and is in no live-in list but that of its own block.
+    pub in_memory: bool,
+    pub is_param: bool,
+    is_arg: bool,
+    latest_exposure: u32,
+}
+
+/// The uses of a value in one block whose instructions do not define it.
+#[derive(Clone, Copy)]
+pub struct Exposure {
+    pub vreg: VReg,
+    pub block: u32,
+    /// How many of them are operands rather than arguments of edges.
+    pub reads: u32,
+    last_point: u32,
+    previous: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    live_in: VReg,
+    live_out: VReg,
+    last_point: u32,
+}
+
+#[derive(Default)]
+pub struct Liveness {
+    pub lives: Vec<Life>,
+    pub intervals: Vec<Interval>,
+    /// The live-in lists of all blocks. A block's parameters count as live into it if they are used.
+    pub entries: Vec<VReg>,
+    entry_starts: Vec<u32>,
+    exposures: Vec<Exposure>,
+    exposure_starts: Vec<u32>,
+    found: Vec<(u32, VReg)>,
+    marks: Vec<Marks>,
+}
+
+impl Liveness {
+    /// Indices into `entries`.
+    #[inline]
+    pub fn live_in(&self, block: u32) -> Range<usize> {
+        self.entry_starts[block as usize] as usize..self.entry_starts[block as usize + 1] as usize
+    }
+
+    pub fn exposures(&self, blocks: Range<u32>) -> &[Exposure] {
+        let [start, end] = [blocks.start, blocks.end].map(|block| self.exposure_starts[block as usize] as usize);
+        &self.exposures[start..end]
+    }
+
+    pub fn compute(&mut self, function: &MFunction, predecessors: &Predecessors, optimize: bool) {
+        self.scan(function);
+        self.found.clear();
+        self.intervals.clear();
+        refill(&mut self.marks, function.blocks.len(), Marks::default());
+        let mut budget = if optimize { FREE_ENTRIES + ENTRIES_PER_INSTRUCTION * function.insts.len() } else { 0 };
+        for vreg in (0..self.lives.len()).map(VReg::new) {
+            let (life, start) = (self.lives[vreg.index()], self.found.len());
+            if life.latest_exposure != NO_EXPOSURE && !self.mark(function, predecessors, vreg, &mut budget) {
+                self.found.truncate(start);
+                self.found.extend(life.is_param.then_some((life.block, vreg)));
+                let extent = Interval { first: 0, last: u32::MAX };
+                self.lives[vreg.index()] = Life { in_memory: true, extent, ..life };
+            } else if optimize && (life.is_param || life.is_arg) {
+                self.collect_intervals(function, vreg, life, start);
+            }
+        }
+        // A parameter's slot is written on the edges.
+        for edge in function.edges.iter().filter(|edge| !edge.args.is_empty()) {
+            let point = 2 * function.blocks[edge.source as usize].insts.end - 1;
+            for Life { extent, .. } in &mut self.lives[function.blocks[edge.target as usize].params.range()] {
+                *extent = Interval { first: extent.first.min(point), last: extent.last.max(point) };
+            }
+        }
+        group::by_key(self.found.iter().copied(), function.blocks.len(), &mut self.entry_starts, &mut self.entries);
+    }
+
+    /// Finds each value's definition and exposures. Leaves in `extent` the part of its life within its own block.
+    fn scan(&mut self, function: &MFunction) {
+        let life = Life {
+            block: NO_BLOCK,
+            extent: Interval::default(),
+            intervals: Span::default(),
+            in_memory: false,
+            is_param: false,
+            is_arg: false,
+            latest_exposure: NO_EXPOSURE,
+        };
+        let scope = |recipe: u32| function.recipes.get(recipe as usize).map_or(NO_BLOCK, |recipe| recipe.scope);
+        self.lives.clear();
+        self.lives.extend(function.vregs.iter().map(|info| Life { block: scope(info.recipe), ..life }));
+        self.exposures.clear();
+        self.exposure_starts.clear();
+        for (number, block) in function.block_numbers().zip(&function.blocks) {
+            self.exposure_starts.push(self.exposures.len() as u32);
+            let extent = Interval { first: 2 * block.insts.start, last: 2 * block.insts.start };
+            self.lives[block.params.range()].fill(Life { block: number, extent, is_param: true, ..life });
+            for (position, inst) in (block.insts.start..).zip(function.insts_of(number)) {
+                for operand in function.operands_of(inst) {
+                    if operand.is_use() {
+                        self.note_use(operand.vreg, number, 2 * position, 1);
+                    } else {
+                        let life = &mut self.lives[operand.vreg.index()];
+                        life.block = number;
+                        life.extent = Interval { first: 2 * position + 1, last: 2 * position + 1 };
+                    }
+                }
+            }
+            for edge in function.edges_of(number) {
+                for &arg in &function.args[edge.args.range()] {
+                    self.lives[arg.index()].is_arg = true;
+                    self.note_use(arg, number, 2 * block.insts.end - 1, 0);
+                }
+            }
+        }
+        self.exposure_starts.push(self.exposures.len() as u32);
+    }
+
+    #[inline]
+    fn note_use(&mut self, vreg: VReg, block: u32, point: u32, reads: u32) {
+        let life = &mut self.lives[vreg.index()];
+        debug_assert!(life.block != NO_BLOCK, "{vreg} is used before it is defined");
+        if life.block == block {
+            life.extent.last = point;
+            if !life.is_param {
+                return;
+            }
+        }
+        match self.exposures.get_mut(life.latest_exposure as usize) {
+            Some(exposure) if exposure.block == block => {
+                exposure.last_point = point;
+                exposure.reads += reads;
+            }
+            _ => {
+                let previous = std::mem::replace(&mut life.latest_exposure, self.exposures.len() as u32);
+                self.exposures.push(Exposure { vreg, block, reads, last_point: point, previous });
+            }
+        }
+    }
+
+    /// Adds to `found` the blocks that `vreg` is live into. Fails when the budget is spent.
+    fn mark(&mut self, function: &MFunction, predecessors: &Predecessors, vreg: VReg, budget: &mut usize) -> bool {
+        let Life { block: home, is_param, mut extent, mut latest_exposure, .. } = self.lives[vreg.index()];
+        let mut next = self.found.len();
+        while let Some(exposure) = self.exposures.get(latest_exposure as usize) {
+            self.marks[exposure.block as usize].live_in = vreg;
+            self.marks[exposure.block as usize].last_point = exposure.last_point;
+            self.found.push((exposure.block, vreg));
+            extent.last = extent.last.max(exposure.last_point);
+            latest_exposure = exposure.previous;
+        }
+        while let Some(&(block, _)) = self.found.get(next) {
+            next += 1;
+            if block == home {
+                continue;
+            }
+            let edges = predecessors.of(block);
+            *budget = budget.saturating_sub(edges.len());
+            if *budget == 0 {
+                return false;
+            }
+            for &edge in edges {
+                let source = function.edges[edge as usize].source;
+                let marks = &mut self.marks[source as usize];
+                marks.live_out = vreg;
+                extent.last = extent.last.max(2 * function.blocks[source as usize].insts.end - 1);
+                if marks.live_in != vreg && (source != home || is_param) {
+                    marks.live_in = vreg;
+                    self.found.push((source, vreg));
+                }
+            }
+        }
+        self.lives[vreg.index()].extent = extent;
+        true
+    }
+
+    /// `life` is as `scan` left it, and the value's blocks are those of `found` from `start` on.
+    fn collect_intervals(&mut self, function: &MFunction, vreg: VReg, life: Life, start: usize) {
+        self.found[start..].sort_unstable();
+        let end_of = |block: u32, last_use: u32| {
+            let is_live_out = self.marks[block as usize].live_out == vreg;
+            if is_live_out { 2 * function.blocks[block as usize].insts.end - 1 } else { last_use }
+        };
+        let first_interval = self.intervals.len();
+        let mut open = Interval { last: end_of(life.block, life.extent.last), ..life.extent };
+        for &(block, _) in self.found[start..].iter().filter(|entry| entry.0 != life.block) {
+            let first = 2 * function.blocks[block as usize].insts.start;
+            if first != open.last + 1 {
+                self.intervals.push(open);
+                open.first = first;
+            }
+            open.last = end_of(block, self.marks[block as usize].last_point);
+        }
+        self.intervals.push(open);
+        self.lives[vreg.index()].intervals = Span::new(first_interval, self.intervals.len());
+    }
+}

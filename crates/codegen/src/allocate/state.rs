@@ -1,0 +1,260 @@
+//! Where each value is during the walk, and the instructions that move one.
+
+use lowr_ir::{SlotId, Span};
+
+use super::forecast::{Forecast, Outlook};
+use super::liveness::Liveness;
+use super::webs::Webs;
+use super::{entry, loop_entry, moves};
+use crate::mir::{Anchor, InstFlags, MFunction, MInst, NO_RECIPE, Operand, Predecessors, Reg, RegSet, Role, VReg, opcode};
+
+#[derive(Clone, Copy)]
+pub struct Value {
+    pub reg: Reg,
+    /// For the leader of a web: the register that its members were last seen in.
+    pub preferred: Reg,
+    pub bank: u8,
+    pub has_recipe: bool,
+    /// The register that it is defined in, and the index in `Buffers::code` of the first instruction after that.
+    pub defined_in: Reg,
+    pub defined_at: u32,
+    /// The summed frequency of its optional spills.
+    pub spill_cost: f32,
+}
+
+/// A value in a register at a block's boundary.
+#[derive(Clone, Copy)]
+pub struct Resident {
+    pub vreg: VReg,
+    pub reg: Reg,
+    pub is_dirty: bool,
+}
+
+/// `entry` and `exit` are spans of `Buffers::residents`.
+#[derive(Clone, Copy, Default)]
+pub struct BlockState {
+    pub entry: Span,
+    pub exit: Span,
+    pub code: Span,
+    /// The entry state is not simply that of the only predecessor.
+    pub is_planned: bool,
+}
+
+#[derive(Default)]
+pub struct Buffers {
+    pub values: Vec<Value>,
+    pub blocks: Vec<BlockState>,
+    pub residents: Vec<Resident>,
+    /// Here a slot is named by the leader of its web.
+    pub code: Vec<MInst>,
+    /// For each edge, a span of `code`.
+    pub edge_code: Vec<Span>,
+    /// The position of each constrained instruction, the registers that it reads, and those that it destroys.
+    pub constraints: Vec<(u32, RegSet, RegSet)>,
+    pub tallies: Vec<entry::Tally>,
+    pub candidates: Vec<loop_entry::Candidate>,
+    pub moves: moves::Moves,
+}
+
+pub struct Walk<'a> {
+    pub function: &'a mut MFunction,
+    pub predecessors: &'a Predecessors,
+    pub liveness: &'a Liveness,
+    pub webs: &'a Webs,
+    pub forecast: &'a mut Forecast,
+    pub buffers: Buffers,
+
+    pub block: u32,
+    pub frequency: f32,
+    pub position: u32,
+    pub clock: u32,
+    /// The first of `Buffers::constraints` that is not yet behind.
+    pub next_constraint: usize,
+
+    pub holders: [VReg; Reg::COUNT],
+    pub outlooks: [Outlook; Reg::COUNT],
+    pub occupied: RegSet,
+    /// Holding a value that its slot lacks.
+    pub dirty: RegSet,
+    /// Those that the header of the present loop expects a value in.
+    pub expected: RegSet,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(
+        function: &'a mut MFunction,
+        predecessors: &'a Predecessors,
+        liveness: &'a Liveness,
+        webs: &'a Webs,
+        forecast: &'a mut Forecast,
+        mut buffers: Buffers,
+    ) -> Self {
+        buffers.values.clear();
+        buffers.values.extend(function.vregs.iter().map(|info| Value {
+            reg: Reg::NONE,
+            preferred: Reg::NONE,
+            bank: function.registers.info(info.class).bank,
+            has_recipe: info.recipe != NO_RECIPE,
+            defined_in: Reg::NONE,
+            defined_at: 0,
+            spill_cost: 0.0,
+        }));
+        buffers.residents.clear();
+        buffers.code.clear();
+        buffers.tallies.resize(function.vregs.len(), entry::Tally::default());
+        buffers.moves.reset();
+        buffers.constraints.clear();
+        for (position, inst) in (0..).zip(&function.insts).filter(|(_, inst)| inst.flags.contains(InstFlags::CONSTRAINED)) {
+            let (mut read, mut destroyed) = (RegSet::EMPTY, function.clobbers[inst.clobbers as usize]);
+            for operand in function.operands_of(inst).iter().filter(|operand| operand.reg.is_some()) {
+                *(if operand.is_use() { &mut read } else { &mut destroyed }) |= operand.reg;
+            }
+            buffers.constraints.push((position, read, destroyed));
+        }
+        Self {
+            function,
+            predecessors,
+            liveness,
+            webs,
+            forecast,
+            buffers,
+            block: 0,
+            frequency: 1.0,
+            position: 0,
+            clock: 0,
+            next_constraint: 0,
+            holders: [VReg::NONE; Reg::COUNT],
+            outlooks: [Outlook::default(); Reg::COUNT],
+            occupied: RegSet::EMPTY,
+            dirty: RegSet::EMPTY,
+            expected: RegSet::EMPTY,
+        }
+    }
+
+    #[inline]
+    pub fn value(&self, vreg: VReg) -> &Value {
+        &self.buffers.values[vreg.index()]
+    }
+
+    #[inline]
+    pub fn bank_of(&self, vreg: VReg) -> RegSet {
+        self.function.registers.banks[self.value(vreg).bank as usize]
+    }
+
+    /// The callee-saved registers that would cost a save and a restore.
+    #[inline]
+    pub fn unsaved(&self) -> RegSet {
+        self.function.registers.callee_saved - self.function.frame.written
+    }
+
+    #[inline]
+    pub fn occupy(&mut self, reg: Reg, vreg: VReg, outlook: Outlook, is_dirty: bool) {
+        debug_assert!(!self.occupied.contains(reg) && !self.value(vreg).reg.is_some());
+        let set = RegSet::from(reg);
+        self.holders[reg.index()] = vreg;
+        self.outlooks[reg.index()] = outlook;
+        self.buffers.values[vreg.index()].reg = reg;
+        self.occupied |= set;
+        self.function.frame.written |= set;
+        self.dirty = if is_dirty { self.dirty | set } else { self.dirty - set };
+    }
+
+    #[inline]
+    pub fn release(&mut self, reg: Reg) {
+        self.buffers.values[self.holders[reg.index()].index()].reg = Reg::NONE;
+        self.occupied -= reg;
+    }
+
+    #[inline]
+    pub fn release_all(&mut self, regs: RegSet) {
+        (regs & self.occupied).iter().for_each(|reg| self.release(reg));
+    }
+
+    /// Makes the members of the value's web prefer `reg` from here on.
+    #[inline]
+    pub fn prefer(&mut self, vreg: VReg, reg: Reg) {
+        self.buffers.values[self.webs.of(vreg).index()].preferred = reg;
+    }
+
+    /// Sees to it that the slot of the value in `reg` holds it.
+    pub fn clean(&mut self, reg: Reg) {
+        if self.dirty.contains(reg) {
+            self.dirty -= reg;
+            let vreg = self.holders[reg.index()];
+            self.buffers.values[vreg.index()].spill_cost += self.frequency;
+            self.emit_spill(self.webs.of(vreg), vreg, reg, InstFlags::OPTIONAL);
+        }
+    }
+
+    pub fn evict(&mut self, reg: Reg) {
+        self.clean(reg);
+        self.release(reg);
+    }
+
+    /// Records that `vreg` has just been defined in `reg`.
+    #[inline]
+    pub fn note_definition(&mut self, vreg: VReg, reg: Reg) {
+        let value = &mut self.buffers.values[vreg.index()];
+        (value.defined_in, value.defined_at) = (reg, self.buffers.code.len() as u32);
+    }
+
+    #[inline]
+    fn emit(&mut self, inst: MInst, operands: &[Operand]) {
+        let inst = self.function.with_operands(inst, operands);
+        self.buffers.code.push(inst);
+    }
+
+    pub fn emit_copy(&mut self, vreg: VReg, to: Reg, from: Reg) {
+        self.function.frame.written |= to;
+        let operands = [Operand::fixed(Role::Def, vreg, to), Operand::fixed(Role::Use, vreg, from)];
+        self.emit(MInst::new(opcode::COPY), &operands);
+    }
+
+    pub fn emit_spill(&mut self, web: VReg, vreg: VReg, from: Reg, flags: InstFlags) {
+        let inst = MInst { anchor: slot_of(web), flags, ..MInst::new(opcode::SPILL) };
+        self.emit(inst, &[Operand::fixed(Role::Use, vreg, from)]);
+    }
+
+    /// Loads from the slot of `web`, or follows its recipe.
+    pub fn emit_load(&mut self, web: VReg, to: Reg) {
+        self.function.frame.written |= to;
+        match self.function.recipes.get(self.function.vregs[web.index()].recipe as usize) {
+            Some(recipe) => self.emit(recipe.inst, &[Operand::fixed(Role::Def, web, to)]),
+            None => {
+                let inst = MInst { anchor: slot_of(web), ..MInst::new(opcode::RELOAD) };
+                self.emit(inst, &[Operand::fixed(Role::Def, web, to)]);
+            }
+        }
+    }
+
+    /// The present state, as a span of `Buffers::residents`.
+    pub fn snapshot(&mut self) -> Span {
+        let residents = self.occupied.iter().map(|reg| Resident {
+            vreg: self.holders[reg.index()],
+            reg,
+            is_dirty: self.dirty.contains(reg),
+        });
+        Span::append(&mut self.buffers.residents, residents)
+    }
+
+    /// Goes back to the state at the end of `block`, but for the outlooks.
+    pub fn restore_exit(&mut self, block: u32) {
+        self.release_all(self.occupied);
+        self.dirty = RegSet::EMPTY;
+        for resident in &self.buffers.residents[self.buffers.blocks[block as usize].exit.range()] {
+            self.holders[resident.reg.index()] = resident.vreg;
+            self.buffers.values[resident.vreg.index()].reg = resident.reg;
+            self.occupied |= resident.reg;
+            if resident.is_dirty {
+                self.dirty |= resident.reg;
+            }
+        }
+    }
+}
+
+/// Marks the slot numbers that stand for webs until the real slots are shared out.
+pub const WEB_SLOT: u32 = 1 << 31;
+
+pub fn slot_of(web: VReg) -> Anchor {
+    Anchor::Slot(SlotId(WEB_SLOT | web.0))
+}

@@ -1,0 +1,98 @@
+//! Joins block parameters with their arguments where they are never live together. The values of such a web share a
+//! stack slot and prefer one register.
+
+use lowr_ir::Span;
+
+use super::liveness::{Interval, Liveness};
+use crate::mir::{MFunction, NO_RECIPE, VReg};
+
+/// Joining stops after this many steps for each instruction.
+const STEPS_PER_INSTRUCTION: usize = 200;
+
+#[derive(Default)]
+pub struct Webs {
+    leaders: Vec<VReg>,
+    /// For a leader, a span of `intervals`.
+    spans: Vec<Span>,
+    intervals: Vec<Interval>,
+    /// Frequency, parameter, argument.
+    copies: Vec<(f32, VReg, VReg)>,
+}
+
+impl Webs {
+    /// The value that stands for the web of `vreg`.
+    #[inline]
+    pub fn of(&self, vreg: VReg) -> VReg {
+        self.leaders[vreg.index()]
+    }
+
+    pub fn compute(&mut self, function: &MFunction, liveness: &Liveness) {
+        self.leaders.clear();
+        self.leaders.extend((0..function.vregs.len()).map(VReg::new));
+        if liveness.intervals.is_empty() || function.frame.returns_twice {
+            return;
+        }
+        self.intervals.clone_from(&liveness.intervals);
+        self.spans.clear();
+        self.spans.extend(liveness.lives.iter().map(|life| life.intervals));
+        self.collect_copies(function);
+
+        let limit = self.intervals.len() + 100_000 + STEPS_PER_INSTRUCTION * function.insts.len();
+        let mut steps = 0;
+        for index in 0..self.copies.len() {
+            let (_, param, arg) = self.copies[index];
+            let (param, arg) = (self.find(param), self.find(arg));
+            if param != arg && steps < limit {
+                steps += self.spans[param.index()].len() + self.spans[arg.index()].len();
+                self.try_join(param, arg);
+            }
+        }
+        for index in 0..self.copies.len() {
+            let (_, param, arg) = self.copies[index];
+            self.leaders[param.index()] = self.find(param);
+            self.leaders[arg.index()] = self.find(arg);
+        }
+    }
+
+    /// The most frequent come first.
+    fn collect_copies(&mut self, function: &MFunction) {
+        self.copies.clear();
+        for edge in &function.edges {
+            let params = (function.blocks[edge.target as usize].params.start..).map(VReg);
+            for (param, &arg) in params.zip(&function.args[edge.args.range()]) {
+                let info = function.vregs[arg.index()];
+                let is_tracked = !self.spans[param.index()].is_empty() && !self.spans[arg.index()].is_empty();
+                if is_tracked && info.recipe == NO_RECIPE && info.class == function.class(param) {
+                    self.copies.push((function.edge_frequency(edge), param, arg));
+                }
+            }
+        }
+        self.copies.sort_unstable_by_key(|&(frequency, param, arg)| (!frequency.to_bits(), param, arg));
+    }
+
+    fn find(&mut self, mut vreg: VReg) -> VReg {
+        while self.of(vreg) != vreg {
+            self.leaders[vreg.index()] = self.of(self.of(vreg));
+            vreg = self.of(vreg);
+        }
+        vreg
+    }
+
+    fn try_join(&mut self, leader: VReg, other: VReg) {
+        let start = self.intervals.len();
+        let (mut one, mut two) = (self.spans[leader.index()], self.spans[other.index()]);
+        while !one.is_empty() || !two.is_empty() {
+            let first_of = |span: Span| if span.is_empty() { u32::MAX } else { self.intervals[span.start as usize].first };
+            let earlier = if first_of(one) < first_of(two) { &mut one } else { &mut two };
+            let next = self.intervals[earlier.start as usize];
+            earlier.start += 1;
+            match self.intervals[start..].last_mut() {
+                Some(open) if next.first <= open.last => return self.intervals.truncate(start),
+                Some(open) if next.first == open.last + 1 => open.last = next.last,
+                _ => self.intervals.push(next),
+            }
+        }
+        self.spans[leader.index()] = Span::new(start, self.intervals.len());
+        self.leaders[other.index()] = leader;
+    }
+}

@@ -1,0 +1,52 @@
+//! Places the stack slots that the code still uses.
+
+use lowr_ir::SlotId;
+
+use crate::Error;
+use crate::mir::{Anchor, MFunction};
+
+/// Offsets must fit the 32 bits of an instruction, with room for what is added to them.
+const LARGEST_FRAME: u64 = (1 << 31) - (1 << 20);
+
+pub struct SlotOffsets {
+    offsets: Vec<u32>,
+    /// The end of the last slot.
+    pub end: u32,
+    pub align_log2: u8,
+}
+
+impl SlotOffsets {
+    /// The slots go upward from `start`. Small and busy ones come first, where offsets are short.
+    pub fn new(function: &MFunction, start: u32) -> Result<Self, Error> {
+        let mut offsets = vec![0; function.slots.len()];
+        if !offsets.is_empty() {
+            for inst in &function.insts {
+                if let Anchor::Slot(slot) = inst.anchor {
+                    offsets[slot.index()] += 1;
+                }
+            }
+        }
+        let sparseness = |index: usize| (function.slots[index].size as f32 / offsets[index] as f32).to_bits();
+        let mut used: Vec<(u32, u32)> =
+            (0..offsets.len()).filter(|&index| offsets[index] != 0).map(|index| (sparseness(index), index as u32)).collect();
+        used.sort_unstable();
+
+        let (mut end, mut align_log2) = (u64::from(start), 0);
+        for (_, index) in used {
+            let slot = function.slots[index as usize];
+            end = end.next_multiple_of(1 << slot.align_log2);
+            offsets[index as usize] = end as u32;
+            end = end.saturating_add(slot.size.max(1));
+            align_log2 = align_log2.max(slot.align_log2);
+            if end > LARGEST_FRAME || align_log2 > 30 {
+                return Err(Error::Unsupported("a stack frame of 2 GiB or more".into()));
+            }
+        }
+        Ok(Self { offsets, end: end as u32, align_log2 })
+    }
+
+    #[inline]
+    pub fn of(&self, slot: SlotId) -> u32 {
+        self.offsets[slot.index()]
+    }
+}

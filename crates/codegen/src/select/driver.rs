@@ -1,0 +1,122 @@
+//! The walk over blocks and roots.
+
+use lowr_ir::{Block, Op, Span};
+
+use super::{PENDING, Selection, Selector};
+use crate::Error;
+use crate::mir::{MBlock, MEdge, MInst, NO_BLOCK, VReg, opcode};
+
+pub fn run<'a>(selector: &mut impl Selector<'a>) -> Result<(), Error> {
+    let order = selector.selection().analysis.cfg.order();
+    selector.selection().machine.blocks.resize(order.len(), MBlock::default());
+    selector.selection().machine.selected_blocks = order.len() as u32;
+    for &block in order.iter().rev() {
+        select_block(selector, block)?;
+    }
+    selector.selection().finish();
+    Ok(())
+}
+
+/// The instructions of the whole function end up in reverse.
+fn select_block<'a>(selector: &mut impl Selector<'a>, block: Block) -> Result<(), Error> {
+    let selection = selector.selection();
+    selection.enter(block);
+    let (function, block_start) = (selection.function, selection.machine.insts.len());
+    let edges = select_edges(selector, block);
+
+    let mut group_start = block_start;
+    for value in function.values(block).skip(function[block].param_count as usize).rev() {
+        let (inst, selection) = (&function[value], selector.selection());
+        if !selection.is_root(value) {
+            continue;
+        }
+        selection.root = value;
+        match inst.op {
+            Op::Jump => selection.emit(MInst::new(opcode::JUMP), &[]),
+            Op::Unreachable => selection.emit(MInst::new(opcode::UNREACHABLE), &[]),
+            Op::LifetimeStart | Op::LifetimeEnd => {}
+            Op::Freeze => {
+                let vreg = selector.reg(inst.args[0]);
+                selector.selection().define(value, vreg);
+            }
+            _ => {
+                if let Some(vreg) = selector.select(inst)? {
+                    selector.selection().define(value, vreg);
+                }
+            }
+        }
+        group_start = selector.selection().close_group(group_start);
+    }
+
+    let first_param = selector.selection().machine.vregs.len();
+    let mut params = Span::new(first_param, first_param);
+    if block == Block::ENTRY {
+        selector.receive_arguments()?;
+        selector.selection().close_group(group_start);
+    } else {
+        for param in function.params(block) {
+            let class = selector.class(function.ty(param));
+            let vreg = selector.selection().machine.create_vreg(class);
+            selector.selection().define(param, vreg);
+            params.end += 1;
+        }
+    }
+    selector.selection().describe_block(block_start, params, edges);
+    Ok(())
+}
+
+fn select_edges<'a>(selector: &mut impl Selector<'a>, block: Block) -> Span {
+    let Selection { function, analysis, block_number: source, .. } = *selector.selection();
+    let first_edge = selector.selection().machine.edges.len();
+    for index in function[block].edges.range() {
+        let (edge, first_arg) = (&function.edges[index], selector.selection().machine.args.len());
+        for &arg in function.edge_args(edge) {
+            let vreg = selector.passed_reg(arg);
+            selector.selection().machine.args.push(vreg);
+        }
+        let machine = &mut *selector.selection().machine;
+        let (target, args) = (analysis.cfg.position(edge.target), Span::new(first_arg, machine.args.len()));
+        machine.edges.push(MEdge { source, target, args, probability: analysis.probability(index) });
+    }
+    Span::new(first_edge, selector.selection().machine.edges.len())
+}
+
+impl Selection<'_> {
+    #[inline]
+    fn close_group(&mut self, start: usize) -> usize {
+        self.machine.insts[start..].reverse();
+        self.machine.insts.len()
+    }
+
+    fn describe_block(&mut self, start: usize, params: Span, edges: Span) {
+        let around = self.analysis.loops.innermost(self.block);
+        self.machine.blocks[self.block_number as usize] = MBlock {
+            insts: Span::new(start, self.machine.insts.len()),
+            params,
+            edges,
+            frequency: self.analysis.frequency(self.block),
+            label: self.function[self.block].label,
+            header: around.map_or(NO_BLOCK, |around| around.blocks.start),
+            loop_end: around.filter(|around| around.header == self.block).map_or(0, |around| around.blocks.end),
+        };
+    }
+
+    /// Turns the code round, and replaces each pending register by the real one.
+    fn finish(&mut self) {
+        let (machine, values) = (&mut *self.machine, &mut self.buffers.values);
+        machine.insts.reverse();
+        let count = machine.insts.len() as u32;
+        for block in &mut machine.blocks {
+            block.insts = Span { start: count - block.insts.end, end: count - block.insts.start };
+        }
+        let operands = machine.operands.iter_mut().map(|operand| &mut operand.vreg);
+        for vreg in operands.chain(&mut machine.args).filter(|vreg| vreg.0 & PENDING != 0) {
+            let value = (vreg.0 ^ PENDING) as usize;
+            while vreg.0 & PENDING != 0 {
+                *vreg = values[(vreg.0 ^ PENDING) as usize].vreg;
+                assert!(*vreg != VReg::NONE, "a value is used but was not selected");
+            }
+            values[value].vreg = *vreg;
+        }
+    }
+}

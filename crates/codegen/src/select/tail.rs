@@ -1,0 +1,28 @@
+//! Finds calls that may become jumps.
+
+use lowr_ir::{CallFlags, Inst, Op, ParamFlags, Value};
+
+use super::Selection;
+
+impl Selection<'_> {
+    /// The call whose results the root, a return, passes straight on, if that call may give up the caller's frame.
+    pub fn tail_call(&self, ret: &Inst) -> Option<Value> {
+        let function = self.function;
+        let has_no_code = |op: Op| op.is_floating() || matches!(op, Op::Result | Op::LifetimeEnd);
+        let call = function.values(self.block).rev().skip(1).find(|&value| !has_no_code(function[value].op))?;
+        let signature = (function[call].op == Op::Call).then(|| function.call_signature(&function[call]))?;
+
+        let is_wanted = self.optimize
+            && signature.flags.contains(CallFlags::TAIL)
+            && !self.machine.frame.returns_twice
+            && self.context.attributes(function).get("disable-tail-calls") != Some("true");
+        let (own, callee) = (function.abi_params(function.signature.results), function.abi_params(signature.results));
+        let is_passed_on = |(index, &value): (usize, &Value)| {
+            let (result, extension) = (&function[value], ParamFlags::ZERO_EXTEND | ParamFlags::SIGN_EXTEND);
+            let is_same = result.op == Op::Result && result.args[0] == call && result.imm == index as u64;
+            result.op == Op::Undef || is_same && callee[index].flags.contains(own[index].flags & extension)
+        };
+        let is_allowed = is_wanted || signature.flags.contains(CallFlags::MUST_TAIL);
+        (is_allowed && function.operands(ret).iter().enumerate().all(is_passed_on)).then_some(call)
+    }
+}
