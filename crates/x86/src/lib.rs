@@ -1,12 +1,22 @@
 //! The x86-64 target of lowr.
 
+mod abi;
 pub mod elf;
+mod emit;
 pub mod features;
 pub mod isa;
 pub mod legal;
+mod machine;
+mod polish;
+mod registers;
+mod select;
 
 use features::Features;
-use lowr_codegen::Target;
+use lowr_codegen::emit::buffer::Buffer;
+use lowr_codegen::finish::Layout;
+use lowr_codegen::mir::{MFunction, MInst, Reg};
+use lowr_codegen::select::Selection;
+use lowr_codegen::{Context, Error, Target, Tuning};
 use lowr_codegen::legalize::Rules;
 use lowr_ir::Type;
 
@@ -29,5 +39,37 @@ impl Target for X86 {
 
     fn legalizer_rules(&self) -> &Rules {
         &self.rules
+    }
+
+    fn tuning(&self) -> Tuning {
+        Tuning {
+            unaligned_access: true,
+            zero_store_bytes: 16,
+            index_shift: Some(3),
+            free_truncation: true,
+            cheap_branches: true,
+            registers: registers::GENERAL.len(),
+            preserved_registers: 6,
+        }
+    }
+
+    fn select(&self, selection: Selection) -> Result<(), Error> {
+        select::select(selection, self.features)
+    }
+
+    fn polish(&self, function: &mut MFunction) {
+        polish::polish(function);
+    }
+
+    fn emit(&self, context: &Context, function: &mut MFunction, layout: &Layout, buffer: &mut Buffer) -> Result<(), Error> {
+        emit::emit(context, self.features, function, layout, buffer)
+    }
+
+    fn register_name(&self, reg: Reg) -> String {
+        registers::physical(reg).name(8).to_string()
+    }
+
+    fn instruction_name(&self, inst: &MInst) -> String {
+        machine::name(inst)
     }
 }

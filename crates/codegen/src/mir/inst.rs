@@ -131,3 +131,19 @@ impl MInst {
         self.first_operand as usize..self.first_operand as usize + self.operand_count as usize
     }
 }
+
+/// What the template of inline assembly gets for one of its operands. `operand` counts among the instruction's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AsmArgument {
+    Register { operand: u8, bytes: u8 },
+    /// The operand holds the address.
+    Memory { operand: u8 },
+    Immediate(i64),
+    Symbol(Symbol, i64),
+}
+
+pub struct Assembly {
+    pub template: Vec<u8>,
+    pub intel_syntax: bool,
+    pub arguments: Vec<AsmArgument>,
+}

@@ -67,6 +67,8 @@ pub struct FrameNeeds {
     pub has_calls: bool,
     pub has_dynamic_size: bool,
     pub has_frame_pointer: bool,
+    /// What the prologue aligns the stack pointer to, or 0 if the ABI's alignment will do.
+    pub realign_log2: u8,
     /// Calls `setjmp` or its like, so a stack slot must keep its value even after its last use.
     pub returns_twice: bool,
     /// The registers that the code writes.
@@ -87,6 +89,7 @@ pub struct MFunction {
     pub recipes: Vec<Recipe>,
     pub clobbers: Vec<RegSet>,
     pub slots: Vec<StackSlot>,
+    pub assembly: Vec<Assembly>,
     pub registers: RegisterFile,
     pub frame: FrameNeeds,
     /// Holds the constants and names so far. Until emission, a jump table lists edges of its block by number.
@@ -103,6 +106,7 @@ impl MFunction {
         self.operands.clear();
         self.vregs.clear();
         self.recipes.clear();
+        self.assembly.clear();
         refill(&mut self.clobbers, 1, RegSet::EMPTY);
         self.slots.clone_from(&source.pools.slots);
         let returns_twice = source.pools.signatures.iter().any(|each| each.flags.contains(CallFlags::RETURNS_TWICE));

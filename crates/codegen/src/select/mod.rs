@@ -246,6 +246,22 @@ impl<'a> Selection<'a> {
         self.scope
     }
 
+    /// The scope for a recipe that is not worth keeping across a loop.
+    #[inline]
+    pub fn local_scope(&self) -> u32 {
+        self.block_number
+    }
+
+    /// Takes back the instructions that the root has emitted from `start` on.
+    pub fn retract(&mut self, start: usize) {
+        self.machine.insts.truncate(start);
+    }
+
+    /// The type of the value that `vreg` stands for, if that has no register of its own yet.
+    pub fn pending_type(&self, vreg: VReg) -> Option<Type> {
+        (vreg.0 & PENDING != 0).then(|| self.function.ty(Value(vreg.0 ^ PENDING)))
+    }
+
     fn recipe_scope(&self, vreg: VReg) -> Option<u32> {
         self.machine.recipes.get(self.machine.vregs.get(vreg.index())?.recipe as usize).map(|recipe| recipe.scope)
     }

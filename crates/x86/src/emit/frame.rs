@@ -1,0 +1,250 @@
+//! The stack frame: its layout, the code that builds and leaves it, and the rules that unwind it.
+//!
+//! From the top it holds the return address, the saved registers, the slots, and the arguments of calls.
+
+use lowr_codegen::finish::SlotOffsets;
+use lowr_codegen::mir::{Anchor, MFunction, Reg};
+use lowr_codegen::Error;
+use lowr_ir::{Attributes, FunctionFlags};
+use lowr_output::Cfi;
+use smallvec::SmallVec;
+
+use crate::isa::{self, Cond, Emitter, Inst, Mem, Opcode, Size};
+use crate::registers::{BASE_POINTER, R11, RBP, RSP, dwarf_number, physical};
+
+/// A function that makes no calls may use this much below the stack pointer.
+const RED_ZONE: u32 = 128;
+const PAGE: u32 = 4096;
+const MOST_UNROLLED_PROBES: u32 = 8;
+
+pub struct Frame {
+    /// In the order in which they are pushed.
+    saved: SmallVec<[Reg; 16]>,
+    has_pointer: bool,
+    has_base_pointer: bool,
+    /// Whether the stack pointer's distance from the saved registers is known only at run time.
+    is_floating: bool,
+    realign_log2: u8,
+    /// How far the prologue moves the stack pointer after the pushes.
+    size: u32,
+    /// The room that each allocation at run time leaves below itself for arguments.
+    outgoing_bytes: u32,
+    outgoing_align: u32,
+    probes: bool,
+    slots: SlotOffsets,
+    slot_base: (Reg, i32),
+}
+
+fn on_register(opcode: Opcode, reg: Reg) -> Inst {
+    Inst::new(opcode, Size::S64).with_regs([physical(reg)])
+}
+
+fn copy(to: Reg, from: Reg) -> Inst {
+    on_register(Opcode::MOV_RM, to).with_reg(1, physical(from))
+}
+
+fn point(to: Reg, base: Reg, offset: i32) -> Inst {
+    on_register(Opcode::LEA_RM, to).with_mem(Mem::at(physical(base), offset))
+}
+
+fn touch_stack() -> Inst {
+    Inst::new(Opcode::OR_MI, Size::S64).with_mem(Mem::at(isa::Reg::RSP, 0))
+}
+
+impl Frame {
+    pub fn new(function: &MFunction, attributes: &Attributes) -> Result<Self, Error> {
+        let needs = &function.frame;
+        let has_pointer = needs.has_frame_pointer;
+        let mut saved: SmallVec<[Reg; 16]> = (needs.written & function.registers.callee_saved).iter().collect();
+        if has_pointer {
+            saved.retain(|reg| *reg != RBP);
+            saved.insert(0, RBP);
+        }
+        let outgoing_align = 1 << needs.outgoing_align_log2.max(4);
+        let outgoing_bytes = needs.outgoing_bytes.next_multiple_of(if needs.has_dynamic_size { outgoing_align } else { 8 });
+        let slots = SlotOffsets::new(function, outgoing_bytes)?;
+        let pushed = 8 * (saved.len() as u32 + 1);
+        let is_floating = needs.has_dynamic_size || needs.realign_log2 != 0;
+        let mut size = match needs.realign_log2 {
+            0 if needs.has_calls || is_floating || slots.align_log2 > 3 => (slots.end + pushed).next_multiple_of(16) - pushed,
+            log2 => slots.end.next_multiple_of(1 << log2.max(3)),
+        };
+        let has_base_pointer = needs.has_dynamic_size && needs.realign_log2 != 0;
+        let is_leaf = !needs.has_calls && !is_floating && !attributes.flags.contains(FunctionFlags::NO_RED_ZONE);
+        let slot_base = match () {
+            _ if has_base_pointer => (BASE_POINTER, 0),
+            _ if needs.has_dynamic_size => (RBP, 16 - (pushed + size) as i32),
+            _ if is_leaf && size <= RED_ZONE => (RSP, -(std::mem::take(&mut size) as i32)),
+            _ => (RSP, 0),
+        };
+        let (realign_log2, probes) = (needs.realign_log2, attributes.get("probe-stack").is_some());
+        Ok(Self { saved, has_pointer, has_base_pointer, is_floating, realign_log2, size, outgoing_bytes, outgoing_align, probes, slots, slot_base })
+    }
+
+    /// The register and offset of an anchor in the frame.
+    #[inline]
+    pub fn locate(&self, anchor: Anchor) -> Option<(isa::Reg, i32)> {
+        let (base, offset) = match anchor {
+            Anchor::Slot(slot) => (self.slot_base.0, self.slot_base.1 + self.slots.of(slot) as i32),
+            Anchor::Outgoing => (RSP, 0),
+            Anchor::Incoming if self.has_pointer => (RBP, 16),
+            Anchor::Incoming => (RSP, self.depth()),
+            Anchor::None | Anchor::Symbol(_) => return None,
+        };
+        Some((physical(base), offset))
+    }
+
+    /// From the caller's stack pointer to the function's, in a frame that does not float.
+    fn depth(&self) -> i32 {
+        8 * (self.saved.len() as i32 + 1) + self.size as i32
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.depth() == 8
+    }
+
+    /// `is_at_entry` tells that r11 is free.
+    pub fn prologue(&self, out: &mut Emitter, is_at_entry: bool) {
+        for (index, &reg) in (2..).zip(&self.saved) {
+            out.inst(&on_register(Opcode::PUSH_R, reg));
+            if !self.has_pointer || reg == RBP {
+                out.cfi(Cfi::DefCfaOffset(8 * index));
+            }
+            if self.has_pointer && reg == RBP {
+                out.cfi(Cfi::Offset { register: dwarf_number(RBP), offset: -16 });
+                out.inst(&copy(RBP, RSP));
+                out.cfi(Cfi::DefCfaRegister(dwarf_number(RBP)));
+            }
+        }
+        if self.realign_log2 != 0 {
+            self.realign(out);
+        }
+        if self.size != 0 {
+            self.descend(out, is_at_entry);
+        }
+        if self.has_base_pointer {
+            out.inst(&copy(BASE_POINTER, RSP));
+        }
+        self.describe_saved(out, usize::from(self.has_pointer));
+    }
+
+    fn realign(&self, out: &mut Emitter) {
+        let mask = -1 << self.realign_log2;
+        if self.probes && 1 << self.realign_log2 > PAGE / 2 {
+            out.inst(&copy(R11, RSP));
+            out.inst(&on_register(Opcode::AND_MI, R11).with_imm(mask));
+            probe_down_to(out, R11);
+            out.inst(&copy(RSP, R11));
+            out.inst(&touch_stack());
+        } else {
+            out.inst(&on_register(Opcode::AND_MI, RSP).with_imm(mask));
+        }
+    }
+
+    /// Moves the stack pointer down by the frame's size, and touches each page on the way if that is asked for.
+    fn descend(&self, out: &mut Emitter, is_at_entry: bool) {
+        let (pages, mut depth) = (if self.probes { self.size / PAGE } else { 0 }, self.depth() - self.size as i32);
+        let describe = |out: &mut Emitter, cfi: Cfi| (!self.has_pointer).then(|| out.cfi(cfi));
+        let step = on_register(Opcode::SUB_MI, RSP).with_imm(PAGE.into());
+        if pages > MOST_UNROLLED_PROBES && is_at_entry {
+            depth += (pages * PAGE) as i32;
+            out.inst(&point(R11, RSP, -((pages * PAGE) as i32)));
+            describe(out, Cfi::DefCfa { register: dwarf_number(R11), offset: depth });
+            let again = out.here();
+            out.inst(&step);
+            out.inst(&touch_stack());
+            out.inst(&on_register(Opcode::CMP_RM, RSP).with_reg(1, physical(R11)));
+            out.jump(Some(Cond::Ne), again);
+            describe(out, Cfi::DefCfaRegister(dwarf_number(RSP)));
+        } else {
+            for _ in 0..pages {
+                depth += PAGE as i32;
+                out.inst(&step);
+                describe(out, Cfi::DefCfaOffset(depth));
+                out.inst(&touch_stack());
+            }
+        }
+        match self.size - pages * PAGE {
+            0 => return,
+            8 => out.inst(&on_register(Opcode::PUSH_R, crate::registers::RAX)),
+            rest => out.inst(&step.with_imm(rest.into())),
+        }
+        describe(out, Cfi::DefCfaOffset(self.depth()));
+    }
+
+    fn describe_saved(&self, out: &mut Emitter, first: usize) {
+        for (index, &reg) in (2..).zip(&self.saved).skip(first) {
+            out.cfi(Cfi::Offset { register: dwarf_number(reg), offset: -8 * index });
+        }
+    }
+
+    pub fn epilogue(&self, out: &mut Emitter) {
+        if self.is_floating {
+            out.inst(&point(RSP, RBP, 8 - 8 * self.saved.len() as i32));
+        } else if self.size != 0 {
+            out.inst(&on_register(Opcode::ADD_MI, RSP).with_imm(self.size.into()));
+            if !self.has_pointer {
+                out.cfi(Cfi::DefCfaOffset(self.depth() - self.size as i32));
+            }
+        }
+        for (index, &reg) in self.saved.iter().enumerate().rev() {
+            out.inst(&on_register(Opcode::POP_R, reg));
+            if !self.has_pointer {
+                out.cfi(Cfi::DefCfaOffset(8 * (index as i32 + 1)));
+            }
+        }
+        if self.has_pointer {
+            out.cfi(Cfi::DefCfa { register: dwarf_number(RSP), offset: 8 });
+        }
+    }
+
+    /// Changes the unwind rules from `from` to those of a block inside or outside the frame.
+    pub fn switch_rules(&self, out: &mut Emitter, from: Rules, is_inside: bool) {
+        match (from, is_inside) {
+            (Rules::Inside, true) | (Rules::Entry, false) => {}
+            (_, true) => {
+                let (base, offset) = if self.has_pointer { (RBP, 16) } else { (RSP, self.depth()) };
+                out.cfi(Cfi::DefCfa { register: dwarf_number(base), offset });
+                if from == Rules::Entry {
+                    self.describe_saved(out, 0);
+                }
+            }
+            (_, false) => {
+                if from == Rules::Inside {
+                    out.cfi(Cfi::DefCfa { register: dwarf_number(RSP), offset: 8 });
+                }
+                self.saved.iter().for_each(|&reg| out.cfi(Cfi::Restore(dwarf_number(reg))));
+            }
+        }
+    }
+
+    /// Takes as many bytes as `reg` holds from the stack, and leaves their address in it.
+    pub fn allocate(&self, out: &mut Emitter, reg: Reg, align: i64) {
+        let outgoing = self.outgoing_bytes as i32;
+        out.inst(&on_register(Opcode::NEG_M, reg));
+        out.inst(&on_register(Opcode::LEA_RM, reg).with_mem(Mem::indexed(isa::Reg::RSP, physical(reg), 0, outgoing)));
+        out.inst(&on_register(Opcode::AND_MI, reg).with_imm(-align.max(self.outgoing_align.into())));
+        if self.probes {
+            probe_down_to(out, reg);
+        }
+        out.inst(&point(RSP, reg, -outgoing));
+    }
+}
+
+/// Moves the stack pointer down page by page, touching each, until it has passed `reg`.
+fn probe_down_to(out: &mut Emitter, reg: Reg) {
+    let again = out.here();
+    out.inst(&touch_stack());
+    out.inst(&on_register(Opcode::SUB_MI, RSP).with_imm(PAGE.into()));
+    out.inst(&on_register(Opcode::CMP_RM, RSP).with_reg(1, physical(reg)));
+    out.jump(Some(Cond::Ae), again);
+}
+
+/// The unwind rules that hold at a point of the code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rules {
+    Entry,
+    Inside,
+    /// After an epilogue, which leaves the places of the saved registers described.
+    Left,
+}

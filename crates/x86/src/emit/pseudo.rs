@@ -1,0 +1,144 @@
+//! The code of the instructions that are no single row.
+
+use lowr_codegen::Error;
+use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, opcode};
+
+use super::Writer;
+use super::frame::Rules;
+use crate::features::Features;
+use crate::isa::{CodeLabel, Cond, Inst, Mem, Modifier, Opcode, Reference, Reg, Size};
+use crate::machine::{Form, Mode, Test, pseudo};
+use crate::registers::{GENERAL_BANK, physical};
+
+impl Writer<'_> {
+    #[inline]
+    pub(super) fn pseudo(&mut self, inst: &MInst) -> Result<(), Error> {
+        let (operands, edges) = (self.function.operands_of(inst), self.function.edges_of(self.block));
+        let reg = |index: usize| physical(operands[index].reg);
+        match inst.opcode {
+            opcode::COPY => self.copy(operands[0], reg(1)),
+            opcode::SPILL | opcode::RELOAD => self.move_slot(inst, operands[0]),
+            opcode::DEFINE => {}
+            opcode::JUMP => self.jump(edges[0].target),
+            opcode::UNREACHABLE => {
+                let follows_call = matches!(self.function.insts_of(self.block), [.., last, _] if last.flags.contains(InstFlags::CALL));
+                if !follows_call {
+                    self.out.inst(&Inst::new(Opcode::UD2, Size::S32));
+                }
+            }
+            pseudo::BRANCH => self.branch(inst.test(), edges[0].target, edges[1].target),
+            pseudo::JUMP_TABLE => {
+                self.out.code.tables[inst.imm as usize].iter_mut().for_each(|entry| *entry = edges[*entry as usize].target);
+                self.out.inst(&Inst::new(Opcode::JMP_M, Size::S64).with_regs([reg(0)]));
+            }
+            pseudo::RETURN => self.leave(Inst::new(Opcode::RET, Size::S64)),
+            pseudo::TAIL_CALL => {
+                let is_direct = inst.form().contains(Form::SYMBOLIC_IMMEDIATE);
+                self.leave(self.lower(inst, if is_direct { Opcode::JMP_I } else { Opcode::JMP_M }));
+            }
+            pseudo::MOVE_IF => {
+                let skip = self.out.new_label();
+                self.jump_if(inst.test().inverted(), skip);
+                self.copy(operands[0], reg(2));
+                self.out.bind(skip);
+            }
+            pseudo::CLEAR => self.out.inst(&Inst::new(Opcode::XOR_RM, Size::S32).with_regs([reg(0); 2])),
+            pseudo::ZERO_VECTOR => self.on_itself(Opcode::XORPS_RM, Size::S128, reg(0), 0),
+            pseudo::ONES_VECTOR => match inst.size() {
+                Size::S256 if !self.features.contains(Features::AVX2) => self.on_itself(Opcode::CMPPS_RMI, Size::S256, reg(0), 15),
+                size => self.on_itself(Opcode::PCMPEQD_RM, size.max(Size::S128), reg(0), 0),
+            },
+            pseudo::ALLOCATE => self.frame.allocate(&mut self.out, operands[0].reg, inst.imm),
+            pseudo::SET_STACK => self.out.inst(&Inst::new(Opcode::MOV_RM, Size::S64).with_regs([Reg::RSP, reg(0)])),
+            pseudo::TLS_ADDRESS => self.thread_local_address(inst.anchor),
+            pseudo::ASSEMBLY => return Err(Error::Unsupported("inline assembly".into())),
+            other => unreachable!("{other:#x} is no opcode"),
+        }
+        Ok(())
+    }
+
+    fn on_itself(&mut self, opcode: Opcode, size: Size, reg: Reg, imm: i64) {
+        self.out.inst(&Inst { scheme: self.scheme, source: reg, imm, ..Inst::new(opcode, size).with_regs([reg; 2]) });
+    }
+
+    /// Whether the operand's class is of general registers, and its size.
+    #[inline]
+    fn shape(&self, operand: Operand) -> (bool, Size) {
+        let info = self.function.registers.info(self.function.class(operand.vreg));
+        (info.bank == GENERAL_BANK, Size::ALL[usize::from(info.size_log2)])
+    }
+
+    #[inline]
+    fn copy(&mut self, to: Operand, from: Reg) {
+        let inst = match self.shape(to) {
+            (true, size) => Inst::new(Opcode::MOV_RM, size),
+            (false, size) => Inst { scheme: self.scheme, ..Inst::new(Opcode::MOVAPS_RM, size.max(Size::S128)) },
+        };
+        self.out.inst(&inst.with_regs([physical(to.reg), from]));
+    }
+
+    #[inline]
+    fn move_slot(&mut self, inst: &MInst, operand: Operand) {
+        let (is_general, size) = self.shape(operand);
+        let [load, store] = match size {
+            _ if is_general => [Opcode::MOV_RM, Opcode::MOV_MR],
+            Size::S32 => [Opcode::MOVSS_RM, Opcode::MOVSS_MR],
+            Size::S64 => [Opcode::MOVSD_RM, Opcode::MOVSD_MR],
+            _ => [Opcode::MOVUPS_RM, Opcode::MOVUPS_MR],
+        };
+        let (opcode, position) = if inst.opcode == opcode::SPILL { (store, 1) } else { (load, 0) };
+        let access = Inst { scheme: self.scheme, ..Inst::new(opcode, size) };
+        self.out.inst(&access.with_reg(position, physical(operand.reg)).with_mem(self.address(inst, &[])));
+    }
+
+    #[inline]
+    fn jump(&mut self, target: u32) {
+        if self.next != Some(target) {
+            self.out.jump(None, CodeLabel(target));
+        }
+    }
+
+    #[inline]
+    fn jump_if(&mut self, test: Test, label: CodeLabel) {
+        if !test.with_parity {
+            return self.out.jump(Some(test.cond), label);
+        }
+        let unordered = if test.cond == Cond::Ne { label } else { self.out.new_label() };
+        self.out.jump(Some(Cond::P), unordered);
+        self.out.jump(Some(test.cond), label);
+        if unordered != label {
+            self.out.bind(unordered);
+        }
+    }
+
+    #[inline]
+    fn branch(&mut self, mut test: Test, mut taken: u32, mut other: u32) {
+        let edges = self.function.edges_of(self.block);
+        let is_other_likelier = self.next != Some(other) && edges[1].probability > edges[0].probability;
+        if self.next == Some(taken) || is_other_likelier {
+            (test, taken, other) = (test.inverted(), other, taken);
+        }
+        self.jump_if(test, CodeLabel(taken));
+        self.jump(other);
+    }
+
+    fn leave(&mut self, exit: Inst) {
+        if self.rules == Rules::Inside {
+            self.frame.epilogue(&mut self.out);
+            self.rules = Rules::Left;
+        }
+        self.out.inst(&exit);
+    }
+
+    /// Linkers recognize these very bytes, padding included.
+    fn thread_local_address(&mut self, anchor: Anchor) {
+        let Anchor::Symbol(symbol) = anchor else { unreachable!("the variable is the anchor") };
+        let routine = Reference::new(self.out.code.named(b"__tls_get_addr"), Modifier::Plt);
+        let argument = Mem::rip(Reference::new(symbol, Modifier::TlsGd), 0);
+        let [pad, wide] = [Opcode::DATA16, Opcode::REX64].map(|prefix| Inst::new(prefix, Size::S32));
+        let load = Inst::new(Opcode::LEA_RM, Size::S64).with_regs([Reg::RDI]).with_mem(argument);
+        for inst in [pad, load, pad, pad, wide, Inst::new(Opcode::CALL_I, Size::S64).with_symbol(routine)] {
+            self.out.inst(&inst);
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! How a machine instruction of the shared IR stands for one of x86.
+//!
+//! The operands follow the instruction's row, with a definition and a use for one that is both read and written. Then
+//! come the base and index of the address, and last the implicit registers.
+
+use lowr_codegen::mir::MInst;
+
+use crate::isa::{Cond, Modifier, Opcode, Size};
+
+macro_rules! pseudo_opcodes {
+    ($($(#[$doc:meta])* $name:ident)*) => {
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
+        enum Number { $($name),* }
+        $($(#[$doc])* pub const $name: u16 = FIRST + Number::$name as u16;)*
+        pub const NAMES: &[&str] = &[$(stringify!($name)),*];
+    };
+}
+
+/// The instructions that are no single row.
+pub mod pseudo {
+    pub const FIRST: u16 = 0xfe00;
+
+    pseudo_opcodes! {
+        /// Takes the first edge if its test holds.
+        BRANCH
+        /// Jumps to its operand, which comes from the table `imm`.
+        JUMP_TABLE
+        RETURN
+        /// Leaves the frame, then does what `call` would with the same operands, but as a jump.
+        TAIL_CALL
+        /// Result, the value that it is tied to, and the value that replaces it if the test holds.
+        MOVE_IF
+        /// Clears a general register, and with it the flags.
+        CLEAR
+        ZERO_VECTOR
+        ONES_VECTOR
+        /// Moves the stack pointer down by its tied operand, aligned to `imm`, and gives the new space.
+        ALLOCATE
+        SET_STACK
+        /// The call that gives a thread-local's address in the general dynamic model.
+        TLS_ADDRESS
+        /// `imm` indexes `MFunction::assembly`.
+        ASSEMBLY
+    }
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Form: u16 {
+        /// The operand that may be memory is.
+        const MEMORY = 1;
+        const BASE = 1 << 1;
+        const INDEX = 1 << 2;
+        const FS = 1 << 3;
+        const GS = 1 << 4;
+        const LOCK = 1 << 5;
+        const REP = 1 << 6;
+        /// See `Test::with_parity`.
+        const PARITY = 1 << 7;
+        /// The anchor belongs to the immediate.
+        const SYMBOLIC_IMMEDIATE = 1 << 8;
+    }
+}
+
+/// What the flags must show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Test {
+    pub cond: Cond,
+    /// Floats are equal only without parity, and unequal also with it.
+    pub with_parity: bool,
+}
+
+impl From<Cond> for Test {
+    #[inline]
+    fn from(cond: Cond) -> Self {
+        Self { cond, with_parity: false }
+    }
+}
+
+impl Test {
+    #[inline]
+    pub fn inverted(self) -> Self {
+        Self { cond: self.cond.inverted(), ..self }
+    }
+}
+
+#[inline]
+pub fn instruction(opcode: Opcode, size: Size) -> MInst {
+    sized(opcode as u16, size)
+}
+
+#[inline]
+pub fn sized(opcode: u16, size: Size) -> MInst {
+    MInst { mode: [size as u8, 0, 0, 0], ..MInst::new(opcode) }
+}
+
+const MODIFIERS: [Modifier; 8] = {
+    use Modifier::*;
+    [None, Plt, GotPcRel, TpOff, GotTpOff, TlsGd, TlsLd, DtpOff]
+};
+
+/// The fields of `MInst::mode`. Each is set at most once.
+pub trait Mode: Copy {
+    fn mode(&self) -> [u8; 4];
+
+    fn with_bits(self, bits: [u8; 4]) -> Self;
+
+    #[inline]
+    fn size(&self) -> Size {
+        Size::ALL[usize::from(self.mode()[0] & 7).min(6)]
+    }
+
+    #[inline]
+    fn scale_log2(&self) -> u8 {
+        self.mode()[0] >> 4
+    }
+
+    #[inline]
+    fn test(&self) -> Test {
+        Test { cond: Cond::ALL[usize::from(self.mode()[1] & 15)], with_parity: self.form().contains(Form::PARITY) }
+    }
+
+    #[inline]
+    fn modifier(&self) -> Modifier {
+        MODIFIERS[usize::from(self.mode()[1] >> 4 & 7)]
+    }
+
+    #[inline]
+    fn form(&self) -> Form {
+        Form::from_bits_retain(u16::from_le_bytes([self.mode()[2], self.mode()[3]]))
+    }
+
+    #[inline]
+    fn with_scale(self, scale_log2: u8) -> Self {
+        self.with_bits([scale_log2 << 4, 0, 0, 0])
+    }
+
+    #[inline]
+    fn with_test(self, test: Test) -> Self {
+        self.with_bits([0, test.cond as u8, 0, 0]).with_form(if test.with_parity { Form::PARITY } else { Form::empty() })
+    }
+
+    #[inline]
+    fn with_modifier(self, modifier: Modifier) -> Self {
+        debug_assert_eq!(MODIFIERS[modifier as usize], modifier);
+        self.with_bits([0, (modifier as u8) << 4, 0, 0])
+    }
+
+    #[inline]
+    fn with_form(self, form: Form) -> Self {
+        let [low, high] = form.bits().to_le_bytes();
+        self.with_bits([0, 0, low, high])
+    }
+}
+
+impl Mode for MInst {
+    #[inline]
+    fn mode(&self) -> [u8; 4] {
+        self.mode
+    }
+
+    #[inline]
+    fn with_bits(self, bits: [u8; 4]) -> Self {
+        Self { mode: (u32::from_le_bytes(self.mode) | u32::from_le_bytes(bits)).to_le_bytes(), ..self }
+    }
+}
+
+/// The row of an instruction that has one.
+#[inline]
+pub fn opcode_of(inst: &MInst) -> Option<Opcode> {
+    (inst.opcode < pseudo::FIRST).then(|| Opcode::from_index(inst.opcode.into()))
+}
+
+pub fn name(inst: &MInst) -> String {
+    let name = opcode_of(inst).map_or_else(|| pseudo::NAMES[usize::from(inst.opcode - pseudo::FIRST)], Opcode::name);
+    let is_conditional = opcode_of(inst).is_some_and(|opcode| opcode.row().has(crate::isa::Traits::CONDITIONAL))
+        || matches!(inst.opcode, pseudo::BRANCH | pseudo::MOVE_IF);
+    let condition = if is_conditional { format!(".{}", inst.test().cond.name()) } else { String::new() };
+    format!("{}{condition}:{}", name.to_lowercase(), 8 * u32::from(inst.size().bytes()))
+}

@@ -1,0 +1,100 @@
+//! Shortens allocated code, in one backward pass over each block that knows which flags are still to be read.
+
+use lowr_codegen::mir::{MFunction, MInst, Operand, Reg, Role, opcode};
+
+use crate::isa::{Cond, Opcode, Size, Traits};
+use crate::machine::{Form, Mode, instruction, opcode_of, pseudo};
+
+/// How many instructions may lie between a result and the comparison that its flags replace.
+const FLAGS_WINDOW: usize = 4;
+
+/// What later instructions read of the flags.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Need {
+    Nothing,
+    ZeroAndSign,
+    All,
+}
+
+pub fn polish(function: &mut MFunction) {
+    for block in 0..function.blocks.len() {
+        let range = function.blocks[block].insts.range();
+        let (mut need, mut kept, mut index) = (Need::Nothing, range.end, range.end);
+        while index > range.start {
+            index -= 1;
+            let mut inst = function.insts[index];
+            let before = &function.insts[range.start..index];
+            match opcode_of(&inst) {
+                None if inst.opcode == opcode::DEFINE => continue,
+                Some(Opcode::CMP_MI) if need == Need::ZeroAndSign && is_tested_already(function, &inst, before) => continue,
+                Some(Opcode::MOV_RI) if need == Need::Nothing && inst.imm == 0 && inst.form().is_empty() => inst.opcode = pseudo::CLEAR,
+                Some(opcode @ (Opcode::ADD_RM | Opcode::ADD_MI | Opcode::SHL_MI)) => {
+                    let copy = before.last().filter(|copy| copy.opcode == opcode::COPY && need == Need::Nothing).copied();
+                    if let Some(sum) = copy.and_then(|copy| as_address(function, &inst, opcode, &copy)) {
+                        (inst, index) = (sum, index - 1);
+                    } else if opcode == Opcode::ADD_MI && need < Need::All && matches!(inst.imm, 1 | -1) {
+                        inst.opcode = if inst.imm == 1 { Opcode::INC_M } else { Opcode::DEC_M } as u16;
+                    }
+                }
+                _ => {}
+            }
+            need = need_before(&inst, need);
+            kept -= 1;
+            function.insts[kept] = inst;
+        }
+        function.blocks[block].insts.start = kept as u32;
+    }
+}
+
+#[inline]
+fn need_before(inst: &MInst, after: Need) -> Need {
+    let (reads, writes) = match opcode_of(inst) {
+        Some(opcode) => (opcode.row().has(Traits::READS_FLAGS), opcode.row().has(Traits::WRITES_FLAGS)),
+        None => (matches!(inst.opcode, pseudo::BRANCH | pseudo::MOVE_IF), inst.opcode == pseudo::ASSEMBLY),
+    };
+    // Flags are read only directly after the instruction that was selected to set them.
+    let through = if writes { Need::Nothing } else { after };
+    match inst.test() {
+        _ if !reads => through,
+        test if matches!(test.cond, Cond::E | Cond::Ne | Cond::S | Cond::Ns) && !test.with_parity => through.max(Need::ZeroAndSign),
+        _ => Need::All,
+    }
+}
+
+/// Whether `compare` is with zero, of a register whose sign and zero flags one of the instructions `before` it leaves.
+fn is_tested_already(function: &MFunction, compare: &MInst, before: &[MInst]) -> bool {
+    let reg = match function.operands_of(compare) {
+        [operand] if compare.imm == 0 && compare.form().is_empty() && operand.reg.is_some() => operand.reg,
+        _ => return false,
+    };
+    for inst in before.iter().rev().take(FLAGS_WINDOW) {
+        let writes_register = function.operands_of(inst).iter().any(|operand| !operand.is_use() && operand.reg == reg);
+        match opcode_of(inst).map(Opcode::row) {
+            Some(row) if writes_register => return row.has(Traits::TESTS_RESULT) && inst.size() == compare.size(),
+            Some(row) if !row.has(Traits::WRITES_FLAGS) && inst.clobbers == 0 => {}
+            None if !writes_register && matches!(inst.opcode, opcode::COPY | opcode::SPILL | opcode::RELOAD) => {}
+            _ => return false,
+        }
+    }
+    false
+}
+
+/// The one `lea` for a sum or small shift of what `copy` has just put in its destination.
+fn as_address(function: &mut MFunction, inst: &MInst, opcode: Opcode, copy: &MInst) -> Option<MInst> {
+    let (&[copied, source], &[result, _, ref rest @ ..]) = (function.operands_of(copy), function.operands_of(inst)) else { return None };
+    if copied.reg != result.reg || result.is_use() || !inst.form().is_empty() || inst.size() < Size::S32 {
+        return None;
+    }
+    let (lea, result) = (instruction(Opcode::LEA_RM, inst.size()), Operand { role: Role::Def, ..result });
+    Some(match (opcode, rest) {
+        (Opcode::ADD_RM, &[other]) if other.reg != Reg::SLOT => {
+            let other = if other.reg == result.reg { source } else { other };
+            function.with_operands(lea.with_form(Form::MEMORY | Form::BASE | Form::INDEX), &[result, source, other])
+        }
+        (Opcode::ADD_MI, _) => function.with_operands(MInst { offset: inst.imm as i32, ..lea.with_form(Form::MEMORY | Form::BASE) }, &[result, source]),
+        (Opcode::SHL_MI, _) if matches!(inst.imm, 2 | 3) => {
+            function.with_operands(lea.with_form(Form::MEMORY | Form::INDEX).with_scale(inst.imm as u8), &[result, source])
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,215 @@
+//! Constants and the addresses of slots and symbols. None of their code but a call for a thread-local changes the flags.
+
+use lowr_codegen::RelocationModel;
+use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, Role, VReg};
+use lowr_ir::{Convention, GlobalId, Inst, Label, Linkage, Op, SlotId, TlsModel, Type, Value};
+use lowr_output::Symbol;
+use smallvec::SmallVec;
+
+use super::address::{Address, is_near};
+use super::operand::Arg;
+use super::{Selector, size_of};
+use crate::abi;
+use crate::isa::{Modifier, Opcode, Size};
+use crate::machine::{Form, Mode, instruction, pseudo, sized};
+use crate::registers::{ALL, GENERAL_32, GENERAL_64, RAX, class_of, vector_class};
+
+/// How code finds a global.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// Its address fits 32 bits.
+    Absolute,
+    Relative,
+    /// Through the global offset table.
+    Table,
+    /// At an offset from the thread pointer that the linker knows.
+    ThreadOffset,
+    /// At an offset from the thread pointer that the table holds.
+    ThreadTable,
+    ThreadCall,
+}
+
+impl Selector<'_> {
+    #[inline]
+    pub(super) fn is_static(&self) -> bool {
+        self.selection.context.options.relocation_model == RelocationModel::Static
+    }
+
+    #[inline]
+    pub(super) fn reach(&self, id: GlobalId) -> Reach {
+        let module = self.selection.context.module;
+        let global = &module[id];
+        let Some(asked) = global.tls else {
+            return match global.dso_local {
+                true if self.is_static() => Reach::Absolute,
+                true if global.linkage != Linkage::ExternWeak => Reach::Relative,
+                _ => Reach::Table,
+            };
+        };
+        let is_executable = self.is_static() || module.flag("PIE Level").is_some_and(|level| level != 0);
+        match asked {
+            _ if is_executable && global.dso_local => Reach::ThreadOffset,
+            TlsModel::LocalExec => Reach::ThreadOffset,
+            _ if is_executable => Reach::ThreadTable,
+            TlsModel::InitialExec => Reach::ThreadTable,
+            TlsModel::GeneralDynamic | TlsModel::LocalDynamic => Reach::ThreadCall,
+        }
+    }
+
+    pub(super) fn materialize(&mut self, value: Value, scope: u32) -> VReg {
+        let inst = self.look(value);
+        match inst.op {
+            Op::Const | Op::Undef if inst.ty.is_scalar_int() => self.integer_in(inst.ty, inst.imm, scope),
+            Op::Slot => {
+                let offset = inst.imm as i64;
+                let address = Address::anchored(Anchor::Slot(SlotId(inst.raw())), if is_near(offset) { offset as i32 } else { 0 });
+                let near = self.address_recipe(Opcode::LEA_RM, address, scope);
+                self.displaced(near, offset - i64::from(address.offset))
+            }
+            Op::Global => self.global(GlobalId(inst.raw()), inst.imm as i64, scope),
+            Op::External => {
+                let name = self.selection.function.pools.externals[inst.imm as usize];
+                let symbol = self.selection.machine.code.named(name.as_bytes());
+                self.table_entry(symbol, Modifier::GotPcRel, scope)
+            }
+            Op::BlockAddress => {
+                let symbol = Symbol::Block(GlobalId(inst.raw()), Label(inst.imm as u32));
+                self.address_recipe(Opcode::LEA_RM, Address::symbol(symbol), scope)
+            }
+            _ => match uniform_vector(inst) {
+                Some(opcode) => self.selection.recipe(class_of(inst.ty), sized(opcode, size_of(inst.ty)), scope),
+                None => {
+                    let size = size_of(inst.ty).max(Size::S32);
+                    let symbol = self.pool_entry(value, size.bytes());
+                    self.pool_register(symbol, size, scope)
+                }
+            },
+        }
+    }
+
+    #[inline]
+    pub(super) fn integer(&mut self, ty: Type, bits: u64) -> VReg {
+        self.integer_in(ty, bits, self.selection.scope())
+    }
+
+    #[inline]
+    pub(super) fn integer_in(&mut self, ty: Type, bits: u64, scope: u32) -> VReg {
+        let (class, size) = if ty.bits() > 32 { (GENERAL_64, Size::S64) } else { (GENERAL_32, Size::S32) };
+        self.selection.recipe(class, MInst { imm: bits as i64, ..instruction(Opcode::MOV_RI, size) }, scope)
+    }
+
+    pub(super) fn zero_vector(&mut self, ty: Type) -> VReg {
+        self.selection.recipe(class_of(ty), sized(pseudo::ZERO_VECTOR, size_of(ty)), self.selection.local_scope())
+    }
+
+    pub(super) fn address_recipe(&mut self, opcode: Opcode, address: Address, scope: u32) -> VReg {
+        self.selection.recipe(GENERAL_64, address.describe(instruction(opcode, Size::S64)), scope)
+    }
+
+    fn table_entry(&mut self, symbol: Symbol, modifier: Modifier, scope: u32) -> VReg {
+        self.address_recipe(Opcode::MOV_RM, Address { modifier, ..Address::symbol(symbol) }, scope)
+    }
+
+    pub(super) fn thread_pointer(&mut self) -> VReg {
+        let own_address = Address { segment: Form::FS, ..Address::anchored(Anchor::None, 0) };
+        self.address_recipe(Opcode::MOV_RM, own_address, self.selection.scope())
+    }
+
+    fn displaced(&mut self, base: VReg, offset: i64) -> VReg {
+        let address = match i32::try_from(offset) {
+            Ok(0) => return base,
+            Ok(offset) => Address::at(base, offset),
+            Err(_) => Address::indexed(base, self.integer(Type::I64, offset as u64), 0),
+        };
+        self.machine(Opcode::LEA_RM, Type::I64, &[address.into()])
+    }
+
+    pub(super) fn global(&mut self, id: GlobalId, offset: i64, scope: u32) -> VReg {
+        let symbol = Symbol::Global(id);
+        let near = Address::symbol(symbol).plus(if is_near(offset) { offset as i32 } else { 0 });
+        let rest = offset - i64::from(near.offset);
+        let (base, rest) = match self.reach(id) {
+            Reach::Absolute if near.offset >= 0 => {
+                let inst = MInst { anchor: near.anchor, imm: near.offset.into(), ..instruction(Opcode::MOV_RI, Size::S32) };
+                (self.selection.recipe(GENERAL_64, inst.with_form(Form::SYMBOLIC_IMMEDIATE), scope), rest)
+            }
+            Reach::Absolute | Reach::Relative => (self.address_recipe(Opcode::LEA_RM, near, scope), rest),
+            Reach::Table => (self.table_entry(symbol, Modifier::GotPcRel, scope), offset),
+            Reach::ThreadOffset => {
+                let address = Address { base: self.thread_pointer(), modifier: Modifier::TpOff, ..near };
+                (self.machine(Opcode::LEA_RM, Type::I64, &[address.into()]), rest)
+            }
+            Reach::ThreadTable => {
+                let address = Address::indexed(self.thread_pointer(), self.table_entry(symbol, Modifier::GotTpOff, scope), 0);
+                (self.machine(Opcode::LEA_RM, Type::I64, &[address.into()]), offset)
+            }
+            Reach::ThreadCall => (self.look_up_thread_local(symbol), offset),
+        };
+        self.displaced(base, rest)
+    }
+
+    fn look_up_thread_local(&mut self, symbol: Symbol) -> VReg {
+        let result = self.vreg(GENERAL_64);
+        let preserved = abi::preserved(Convention::C).expect("C is supported");
+        let clobbers = self.selection.machine.clobber_set(ALL - preserved);
+        let inst = MInst { flags: InstFlags::CALL, clobbers, anchor: Anchor::Symbol(symbol), ..MInst::new(pseudo::TLS_ADDRESS) };
+        self.selection.emit(inst, &[Operand::fixed(Role::Def, result, RAX)]);
+        self.selection.machine.frame.has_calls = true;
+        result
+    }
+
+    /// Whether `value` is a constant that is best read from the pool by the instruction that uses it.
+    #[inline]
+    pub(super) fn is_pooled(&self, value: Value) -> bool {
+        let inst = self.look(value);
+        matches!(inst.op, Op::Const | Op::ConstWords)
+            && !inst.ty.is_scalar_int()
+            && uniform_vector(inst).is_none()
+            && !self.selection.hoists_constants()
+    }
+
+    /// The constant `value`, with zeros after it if it has fewer than `least_bytes`.
+    pub(super) fn pool_entry(&mut self, value: Value, least_bytes: u8) -> Symbol {
+        let (inst, mut bytes) = (self.look(value), SmallVec::<[u8; 64]>::new());
+        let lane_bytes = inst.ty.element().store_bytes() as usize;
+        for lane in 0..inst.ty.lanes() as usize {
+            let words = (0..inst.ty.lane_words()).map(|word| self.selection.function.constant_word(inst, lane, word));
+            bytes.extend(words.flat_map(u64::to_le_bytes).take(lane_bytes));
+        }
+        bytes.resize(bytes.len().max(least_bytes.into()).next_power_of_two(), 0);
+        self.selection.machine.code.constant(&bytes, bytes.len().ilog2() as u8)
+    }
+
+    /// `bytes` are as many as a vector register has.
+    pub(super) fn pool(&mut self, bytes: &[u8]) -> Arg {
+        let symbol = self.selection.machine.code.constant(bytes, bytes.len().ilog2() as u8);
+        Arg::Pool(symbol, Size::from_bits(8 * bytes.len() as u32))
+    }
+
+    pub(super) fn pool_register(&mut self, symbol: Symbol, size: Size, scope: u32) -> VReg {
+        let opcode = match size {
+            Size::S32 => Opcode::MOVSS_RM,
+            Size::S64 => Opcode::MOVSD_RM,
+            _ => Opcode::MOVAPS_RM,
+        };
+        self.selection.recipe(vector_class(size.bytes()), Address::symbol(symbol).describe(instruction(opcode, size)), scope)
+    }
+
+    /// A constant as an instruction of its type holds it, if one can.
+    #[inline]
+    pub(super) fn immediate(&self, value: Value) -> Option<i64> {
+        let inst = self.look(value);
+        let number = (inst.op == Op::Const && inst.ty.bits() <= 64).then(|| inst.ty.sign_extend(inst.imm))?;
+        if inst.ty == Type::I1 { Some(number & 1) } else { i32::try_from(number).ok().map(i64::from) }
+    }
+}
+
+/// The instruction that makes a constant of all zeros or all ones.
+#[inline]
+fn uniform_vector(inst: &Inst) -> Option<u16> {
+    match inst.op {
+        Op::Undef | Op::Const if inst.imm == 0 => Some(pseudo::ZERO_VECTOR),
+        Op::Const if inst.ty.is_vector() && inst.imm == inst.ty.mask() => Some(pseudo::ONES_VECTOR),
+        _ => None,
+    }
+}

@@ -1,0 +1,149 @@
+//! What a function receives and returns.
+
+use lowr_codegen::Error;
+use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, Role, VReg, opcode};
+use lowr_codegen::select::Selector as _;
+use lowr_ir::{Block, CallFlags, Inst, ParamFlags, Type, Value};
+
+use super::Selector;
+use super::address::Address;
+use super::memory::load_instruction;
+use super::operand::Operands;
+use crate::abi::{Arguments, GENERAL_ARGUMENTS, Location, VECTOR_ARGUMENTS};
+use crate::isa::Opcode;
+use crate::machine::pseudo;
+use crate::registers::{GENERAL_64, RAX, RDI, VECTOR_128, class_of, xmm};
+
+const SAVED_GENERAL_BYTES: i32 = 8 * GENERAL_ARGUMENTS.len() as i32;
+const SAVED_BYTES: i32 = SAVED_GENERAL_BYTES + 16 * VECTOR_ARGUMENTS as i32;
+
+impl Selector<'_> {
+    /// The state after the function's own named parameters.
+    pub(super) fn own_arguments(&self) -> Result<Arguments, Error> {
+        let (function, mut arguments) = (self.selection.function, Arguments::after(&self.results));
+        for param in function.abi_params(function.signature.params) {
+            arguments.place(param)?;
+        }
+        Ok(arguments)
+    }
+
+    pub(super) fn receive(&mut self) -> Result<(), Error> {
+        let function = self.selection.function;
+        let (mut arguments, mut defined) = (Arguments::after(&self.results), Operands::new());
+        if self.result_address.is_some() {
+            defined.push(Operand::fixed(Role::Def, self.result_address, RDI));
+        }
+        let mut later = smallvec::SmallVec::<[_; 8]>::new();
+        for (value, param) in function.params(Block::ENTRY).zip(function.abi_params(function.signature.params)) {
+            match arguments.place(param)? {
+                _ if !self.selection.is_needed(value) => {}
+                Location::Reg(reg) => {
+                    let vreg = self.vreg(class_of(param.ty));
+                    defined.push(Operand::fixed(Role::Def, vreg, reg));
+                    later.push((value, param, Ok(vreg)));
+                }
+                Location::Memory(offset) => later.push((value, param, Err(Address::anchored(Anchor::Incoming, offset as i32)))),
+                Location::X87 => unreachable!("only results go there"),
+            }
+        }
+        let first_unnamed = defined.len();
+        if self.saved_arguments.is_some() {
+            let general = GENERAL_ARGUMENTS[arguments.general.into()..].iter().map(|&reg| (GENERAL_64, reg));
+            for (class, reg) in general.chain((arguments.vector..VECTOR_ARGUMENTS).map(|number| (VECTOR_128, xmm(number)))) {
+                defined.push(Operand::fixed(Role::Def, self.vreg(class), reg));
+            }
+        }
+        self.selection.emit(MInst::new(opcode::DEFINE), &defined);
+        self.save_unnamed(&defined[first_unnamed..], arguments);
+
+        let overwrites_arguments = function.pools.signatures.iter().any(|each| each.flags.contains(CallFlags::MUST_TAIL));
+        for (value, param, place) in later {
+            let vreg = match place {
+                Ok(vreg) => vreg,
+                Err(address) if param.flags.contains(ParamFlags::BY_VALUE) => self.address_recipe(Opcode::LEA_RM, address, 0),
+                Err(address) if overwrites_arguments => self.load_from(address, param.ty),
+                Err(address) => self.selection.recipe(class_of(param.ty), address.describe(load_instruction(param.ty)), 0),
+            };
+            self.define_received(value, vreg, param.flags);
+        }
+        Ok(())
+    }
+
+    /// Only the lowest bit of an `i1` counts, unless it comes extended.
+    pub(super) fn define_received(&mut self, value: Value, mut vreg: VReg, flags: ParamFlags) {
+        if self.ty(value) == Type::I1 && !flags.contains(ParamFlags::ZERO_EXTEND) {
+            vreg = self.machine(Opcode::AND_MI, Type::I32, &[vreg.into(), 1.into()]);
+        }
+        self.selection.define(value, vreg);
+    }
+
+    fn save_unnamed(&mut self, registers: &[Operand], named: Arguments) {
+        let general = (8 * i32::from(named.general)..SAVED_GENERAL_BYTES).step_by(8).map(|offset| (offset, Type::I64));
+        let vector = (SAVED_GENERAL_BYTES + 16 * i32::from(named.vector)..SAVED_BYTES).step_by(16);
+        for (operand, (offset, ty)) in registers.iter().zip(general.chain(vector.map(|offset| (offset, Type::F128)))) {
+            self.store_register(Address::anchored(Anchor::Slot(self.saved_arguments), offset), operand.vreg, ty);
+        }
+    }
+
+    pub(super) fn start_variadic(&mut self, root: &Inst) -> Result<(), Error> {
+        if self.saved_arguments.is_none() {
+            self.saved_arguments = self.selection.machine.create_slot(SAVED_BYTES as u64, 4);
+        }
+        let (named, list) = (self.own_arguments()?, self.address(root.args[0]));
+        let offsets = [8 * i32::from(named.general), SAVED_GENERAL_BYTES + 16 * i32::from(named.vector)];
+        for (field, offset) in [0, 4].into_iter().zip(offsets) {
+            self.machine(Opcode::MOV_MI, Type::I32, &[list.plus(field).into(), i64::from(offset).into()]);
+        }
+        let areas = [Address::anchored(Anchor::Incoming, named.stack_bytes as i32), Address::anchored(Anchor::Slot(self.saved_arguments), 0)];
+        for (field, area) in [8, 16].into_iter().zip(areas) {
+            let pointer = self.machine(Opcode::LEA_RM, Type::I64, &[area.into()]);
+            self.store_register(list.plus(field), pointer, Type::I64);
+        }
+        Ok(())
+    }
+
+    /// The address at which the caller takes results that do not fit the registers.
+    pub(super) fn own_result_address(&mut self) -> VReg {
+        if self.result_address.is_none() {
+            self.result_address = self.vreg(GENERAL_64);
+        }
+        self.result_address
+    }
+
+    /// The parameter marked `sret`.
+    pub(super) fn struct_return(&self) -> Option<Value> {
+        let function = self.selection.function;
+        let params = function.params(Block::ENTRY).zip(function.abi_params(function.signature.params));
+        params.take(2).find(|(_, param)| param.flags.contains(ParamFlags::STRUCT_RETURN)).map(|(value, _)| value)
+    }
+
+    pub(super) fn ret(&mut self, root: &Inst) -> Result<(), Error> {
+        if let Some(call) = self.selection.tail_call(root) && self.tail_call(call)? {
+            return Ok(());
+        }
+        let function = self.selection.function;
+        let mut operands = Operands::new();
+        let results = function.operands(root).iter().zip(function.abi_params(function.signature.results));
+        // The first result on the x87 must end up on top.
+        for (index, (&value, result)) in results.enumerate().rev() {
+            match self.results.locations[index] {
+                Location::Reg(reg) => {
+                    let vreg = if result.ty == Type::I1 { self.extended(value, result.flags & ParamFlags::SIGN_EXTEND) } else { self.passed_reg(value) };
+                    operands.push(Operand::fixed(Role::Use, vreg, reg));
+                }
+                Location::Memory(offset) => {
+                    let address = Address::at(self.own_result_address(), offset as i32);
+                    self.store_to(address, value);
+                }
+                Location::X87 => self.push_x87(value),
+            }
+        }
+        if self.results.memory.is_some() {
+            operands.push(Operand::fixed(Role::Use, self.own_result_address(), RAX));
+        } else if let Some(pointer) = self.struct_return().filter(|_| !self.results.registers.contains(RAX)) {
+            operands.push(Operand::fixed(Role::Use, self.reg(pointer), RAX));
+        }
+        self.selection.emit(MInst { flags: InstFlags::EXIT, ..MInst::new(pseudo::RETURN) }, &operands);
+        Ok(())
+    }
+}

@@ -1,0 +1,193 @@
+//! Instruction selection for x86.
+
+mod address;
+mod assembly;
+mod call;
+mod carry;
+mod compare;
+mod condition;
+mod constant;
+mod control;
+mod entry;
+mod float;
+mod integer;
+mod memory;
+mod operand;
+mod stack;
+mod vector;
+mod x87;
+
+use lowr_codegen::Error;
+use lowr_codegen::mir::{Class, RegSet, VReg};
+use lowr_codegen::select::{self, Selection, Selector as _};
+use lowr_ir::{Inst, Op, SlotId, Type, Value};
+
+use self::operand::Arg;
+use crate::abi::Results;
+use crate::features::Features;
+use crate::isa::{Cond, Opcode, Size};
+use crate::registers::class_of;
+
+include!(concat!(env!("OUT_DIR"), "/select_scalar.rs"));
+
+pub struct Selector<'a> {
+    selection: Selection<'a>,
+    features: Features,
+    /// Whether vector instructions take their three-operand forms.
+    vex: bool,
+    /// Where the function's own results go, and the address at which the caller takes them from memory.
+    results: Results,
+    result_address: VReg,
+    /// The slot through which values reach the x87.
+    scratch: SlotId,
+    /// The slot in which a variadic function saves its argument registers.
+    saved_arguments: SlotId,
+    /// A select that must leave the flags of its condition for the next.
+    keeps_flags: Value,
+    /// Those that inline assembly names.
+    assembly_registers: RegSet,
+    /// The most general registers that one piece of inline assembly needs.
+    assembly_demand: usize,
+    /// The first fault in a place that cannot return one.
+    fault: Option<Error>,
+}
+
+pub fn select(selection: Selection, features: Features) -> Result<(), Error> {
+    if features.intersects(Features::SOFT_FLOAT | Features::HARDENING) {
+        return Err(Error::Unsupported("soft-float, retpolines and other hardening".into()));
+    }
+    let function = selection.function;
+    let mut selector = Selector {
+        selection,
+        features,
+        vex: features.contains(Features::AVX),
+        results: Results::new(function.abi_params(function.signature.results)),
+        result_address: VReg::NONE,
+        scratch: SlotId::NONE,
+        saved_arguments: SlotId::NONE,
+        keeps_flags: Value::NONE,
+        assembly_registers: RegSet::EMPTY,
+        assembly_demand: 0,
+        fault: None,
+    };
+    select::run(&mut selector)?;
+    selector.reserve_registers()?;
+    selector.fault.map_or(Ok(()), Err)
+}
+
+impl<'a> select::Selector<'a> for Selector<'a> {
+    #[inline]
+    fn selection(&mut self) -> &mut Selection<'a> {
+        &mut self.selection
+    }
+
+    #[inline]
+    fn class(&self, ty: Type) -> Class {
+        class_of(ty)
+    }
+
+    #[inline]
+    fn select(&mut self, root: &Inst) -> Result<Option<VReg>, Error> {
+        match root.op {
+            Op::Load | Op::AtomicLoad => return Ok(Some(self.load(root))),
+            Op::Store => self.store(root),
+            Op::Branch => self.branch(root),
+            Op::Call => self.call(root)?,
+            Op::Return => self.ret(root)?,
+            Op::JumpTable => self.jump_table(root),
+            Op::IndirectJump => self.indirect_jump(root),
+            Op::InlineAsm => self.inline_assembly(root)?,
+            Op::AtomicStore => self.atomic_store(root),
+            Op::AtomicRmw => return Ok(self.atomic_update(root)),
+            Op::Fence => self.fence(root),
+            Op::Prefetch => self.prefetch(root),
+            Op::StackRestore => self.restore_stack(root),
+            Op::VaStart => self.start_variadic(root)?,
+            Op::Trap => self.trap(root),
+            _ => return self.value(root).map(Some),
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    fn floating(&mut self, value: Value, scope: u32) -> VReg {
+        self.materialize(value, scope)
+    }
+
+    fn receive_arguments(&mut self) -> Result<(), Error> {
+        self.receive()
+    }
+}
+
+impl<'a> Selector<'a> {
+    #[inline]
+    fn value(&mut self, root: &Inst) -> Result<VReg, Error> {
+        let function = self.selection.function;
+        let first_new = self.selection.machine.vregs.len();
+        let operand_type = function.operands(root).first().map_or(Type::VOID, |&operand| function.ty(operand));
+        let selected = if root.ty.is_vector() && root.op != Op::Select || operand_type.is_vector() {
+            self.vector(root)
+        } else if (root.ty == Type::F80 || operand_type == Type::F80) && !matches!(root.op, Op::Select | Op::FCmp) {
+            self.x87(root)
+        } else {
+            scalar(self, root)
+        };
+        let refusal = || Error::Unsupported(format!("{} from {operand_type} to {}", root.op.name(), root.ty));
+        let vreg = selected.ok_or_else(refusal)?;
+        // A scalar takes less room in the frame than the vector register that it was computed in.
+        if root.ty.is_float() && vreg.index() >= first_new && let Some(info) = self.selection.machine.vregs.get_mut(vreg.index()) {
+            info.class = class_of(root.ty);
+        }
+        Ok(vreg)
+    }
+
+    #[inline]
+    fn look(&self, value: Value) -> &'a Inst {
+        &self.selection.function[value]
+    }
+
+    #[inline]
+    fn ty(&self, value: Value) -> Type {
+        self.selection.function.ty(value)
+    }
+
+    #[inline]
+    fn has(&self, features: Features) -> bool {
+        self.features.contains(features)
+    }
+
+    /// Whether the root is the only user of `value`, and near enough to compute it.
+    #[inline]
+    fn once(&self, value: Value) -> bool {
+        self.selection.use_count(value) == 1 && self.selection.is_in_block(value)
+    }
+
+    #[inline]
+    fn vreg(&mut self, class: Class) -> VReg {
+        self.selection.machine.create_vreg(class)
+    }
+
+    fn refuse(&mut self, what: String) {
+        self.fault.get_or_insert(Error::Unsupported(what));
+    }
+}
+
+/// The size of the instructions for a type. That of a scalar float does not matter.
+#[inline]
+fn size_of(ty: Type) -> Size {
+    match ty.total_bits() {
+        ..=8 => Size::S8,
+        9..=16 => Size::S16,
+        17..=32 => Size::S32,
+        33..=64 => Size::S64,
+        65..=128 => Size::S128,
+        129..=256 => Size::S256,
+        _ => Size::S512,
+    }
+}
+
+/// Narrow integers are computed in 32 bits where the upper ones do no harm.
+#[inline]
+fn wide(ty: Type) -> Type {
+    if ty.bits() < 32 { Type::I32 } else { ty }
+}

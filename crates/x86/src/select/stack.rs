@@ -1,0 +1,95 @@
+//! The operations on the stack and the frame, and the registers that the frame keeps for itself.
+
+use lowr_codegen::Error;
+use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, RegSet, RegisterFile, Role, VReg};
+use lowr_codegen::select::Selector as _;
+use lowr_ir::{FramePointer, Inst, Type};
+
+use super::Selector;
+use super::address::Address;
+use crate::abi;
+use crate::isa::Opcode;
+use crate::machine::pseudo;
+use crate::registers::{BASE_POINTER, CLASSES, GENERAL, GENERAL_64, RBP, VECTOR};
+
+const RETURN_ADDRESS: Address = Address::anchored(Anchor::Incoming, -8);
+const SAVED_FRAME_POINTER: Address = Address::anchored(Anchor::Incoming, -16);
+
+impl Selector<'_> {
+    pub(super) fn allocate(&mut self, root: &Inst) -> VReg {
+        self.selection.machine.frame.has_dynamic_size = true;
+        let (size, result) = (self.reg(root.args[0]), self.vreg(GENERAL_64));
+        if root.aux > 30 {
+            self.refuse("an alignment of 2 GiB or more on the stack".into());
+        }
+        let inst = MInst { flags: InstFlags::FRAMED, imm: root.align() as i64, ..MInst::new(pseudo::ALLOCATE) };
+        self.selection.emit(inst, &[Operand::tied(result, 1), Operand::new(Role::Use, size)]);
+        result
+    }
+
+    pub(super) fn save_stack(&mut self) -> VReg {
+        self.selection.machine.frame.has_dynamic_size = true;
+        self.machine(Opcode::LEA_RM, Type::I64, &[Address::anchored(Anchor::Outgoing, 0).into()])
+    }
+
+    pub(super) fn restore_stack(&mut self, root: &Inst) {
+        self.selection.machine.frame.has_dynamic_size = true;
+        let operands = [Operand::new(Role::Use, self.reg(root.args[0]))];
+        self.selection.emit(MInst { flags: InstFlags::FRAMED, ..MInst::new(pseudo::SET_STACK) }, &operands);
+    }
+
+    pub(super) fn frame_address(&mut self, depth: u64) -> VReg {
+        const DEEPEST: u64 = 1 << 16;
+        if depth > DEEPEST {
+            self.refuse(format!("a frame more than {DEEPEST} calls up"));
+        }
+        self.selection.machine.frame.has_frame_pointer = true;
+        let own = self.machine(Opcode::LEA_RM, Type::I64, &[SAVED_FRAME_POINTER.into()]);
+        (0..depth.min(DEEPEST)).fold(own, |frame, _| self.load_from(Address::at(frame, 0), Type::I64))
+    }
+
+    pub(super) fn return_address(&mut self, depth: u64) -> VReg {
+        let address = if depth == 0 { RETURN_ADDRESS } else { Address::at(self.frame_address(depth), 8) };
+        self.load_from(address, Type::I64)
+    }
+
+    pub(super) fn address_of_return_address(&mut self) -> VReg {
+        self.machine(Opcode::LEA_RM, Type::I64, &[RETURN_ADDRESS.into()])
+    }
+
+    /// Settles whether the frame needs pointers of its own, and leaves the other registers to the allocator.
+    pub(super) fn reserve_registers(&mut self) -> Result<(), Error> {
+        let (context, function, machine) = (self.selection.context, self.selection.function, &mut *self.selection.machine);
+        let attributes = context.attributes(function);
+        let policy = match attributes.get("frame-pointer") {
+            Some("all") => FramePointer::All,
+            Some("non-leaf" | "non-leaf-no-reserve") => FramePointer::NonLeaf,
+            Some("reserved") => FramePointer::Reserved,
+            Some(_) => FramePointer::None,
+            None => context.options.frame_pointer.unwrap_or(FramePointer::None),
+        };
+        let frame = &mut machine.frame;
+        let forced = attributes.stack_align_log2.or(attributes.get("stackrealign").map(|_| 4));
+        let widest = machine.slots.iter().map(|slot| slot.align_log2).fold(frame.outgoing_align_log2, u8::max);
+        frame.realign_log2 = if widest > 4 || forced.is_some() { widest.max(forced.unwrap_or(0)).max(4) } else { 0 };
+        frame.has_frame_pointer |= frame.has_dynamic_size
+            || frame.realign_log2 != 0
+            || policy == FramePointer::All
+            || policy == FramePointer::NonLeaf && frame.has_calls;
+
+        let mut reserved = if frame.has_frame_pointer || policy != FramePointer::None { RBP.into() } else { RegSet::EMPTY };
+        if frame.has_dynamic_size && frame.realign_log2 != 0 {
+            reserved |= BASE_POINTER;
+            frame.written |= BASE_POINTER;
+        }
+        if frame.has_frame_pointer && !(self.assembly_registers & reserved).is_empty() {
+            return Err(Error::Unsupported("inline assembly that uses a register which the frame needs".into()));
+        }
+        if self.assembly_demand > (GENERAL - (reserved - self.assembly_registers)).len() as usize {
+            return Err(Error::Invalid("inline assembly: it needs more registers than there are".into()));
+        }
+        let callee_saved = abi::preserved(function.signature.convention)? - self.results.registers;
+        machine.registers = RegisterFile { classes: CLASSES, banks: [GENERAL - reserved, VECTOR, RegSet::EMPTY, RegSet::EMPTY], callee_saved };
+        Ok(())
+    }
+}
