@@ -2,19 +2,19 @@
 
 pub mod allocate;
 pub mod analysis;
-pub mod finish;
-mod group;
-pub mod mir;
-pub mod select;
 pub mod branches;
 pub mod combine;
 mod context;
 pub mod edit;
 pub mod emit;
+pub mod finish;
+mod group;
 pub mod legalize;
 pub mod loops;
+pub mod mir;
 mod options;
 mod pipeline;
+pub mod select;
 mod target;
 mod tuning;
 

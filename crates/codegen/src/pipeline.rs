@@ -7,14 +7,14 @@ use lowr_output::Code;
 
 use crate::allocate::{self, Allocator};
 use crate::analysis::Analysis;
-use crate::emit::buffer::Buffer;
-use crate::finish::Layout;
-use crate::mir::{self, MFunction};
-use crate::select::{self, Selection};
 use crate::branches::Branches;
 use crate::combine::Combine;
+use crate::emit::buffer::Buffer;
+use crate::finish::Layout;
 use crate::legalize::{Legalizer, Outcome, Preferences};
 use crate::loops::Loops;
+use crate::mir::{self, MFunction};
+use crate::select::{self, Selection};
 use crate::{Context, Error, Stage, Target};
 
 /// Compiles one function after another. Each thread has one, which keeps the buffers of every stage.
@@ -73,7 +73,8 @@ impl Compiler {
         self.allocator.run(&mut self.machine, optimize);
         self.after_machine(Stage::Allocate, target, context);
         if let Some(operands) = unallocated {
-            allocate::check(&self.machine, &operands).map_err(|fault| Error::Internal(format!("allocation: {fault}")))?;
+            allocate::check(&self.machine, &operands)
+                .map_err(|fault| Error::Internal(format!("allocation: {fault}")))?;
         }
 
         if optimize {
@@ -88,7 +89,8 @@ impl Compiler {
         self.account(Stage::Emit);
         if context.options.print_after.contains(&Stage::Emit) {
             let bytes = &self.machine.code.bytes;
-            let text = if context.options.listing { String::from_utf8_lossy(bytes) } else { format!("{bytes:02x?}").into() };
+            let text =
+                if context.options.listing { String::from_utf8_lossy(bytes) } else { format!("{bytes:02x?}").into() };
             self.printed += &format!("; after emit\n{text}\n");
         }
         Ok(std::mem::take(&mut self.machine.code))
@@ -97,9 +99,11 @@ impl Compiler {
     fn after_machine(&mut self, stage: Stage, target: &dyn Target, context: &Context) {
         self.account(stage);
         if context.options.print_after.contains(&stage) {
-            let order = if stage == Stage::Finish { self.layout.order.clone() } else { self.machine.block_numbers().collect() };
+            let order =
+                if stage == Stage::Finish { self.layout.order.clone() } else { self.machine.block_numbers().collect() };
             let name = String::from_utf8_lossy(context.names.get(self.machine.code.function));
-            self.printed += &format!("; after {}\nfunction {name}\n{}\n", stage.name(), mir::print(&self.machine, target, order));
+            self.printed +=
+                &format!("; after {}\nfunction {name}\n{}\n", stage.name(), mir::print(&self.machine, target, order));
         }
     }
 

@@ -2,9 +2,9 @@
 
 use lowr_ir::Type;
 
-use crate::legalize::Rules;
 use crate::emit::buffer::Buffer;
 use crate::finish::Layout;
+use crate::legalize::Rules;
 use crate::mir::{MFunction, MInst, Reg};
 use crate::select::Selection;
 use crate::{Context, Error, Tuning};
@@ -28,7 +28,13 @@ pub trait Target: Sync {
     fn polish(&self, function: &mut MFunction);
 
     /// Lays out the frame and writes the code.
-    fn emit(&self, context: &Context, function: &mut MFunction, layout: &Layout, buffer: &mut Buffer) -> Result<(), Error>;
+    fn emit(
+        &self,
+        context: &Context,
+        function: &mut MFunction,
+        layout: &Layout,
+        buffer: &mut Buffer,
+    ) -> Result<(), Error>;
 
     fn register_name(&self, reg: Reg) -> String;
 

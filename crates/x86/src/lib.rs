@@ -14,10 +14,10 @@ mod select;
 use features::Features;
 use lowr_codegen::emit::buffer::Buffer;
 use lowr_codegen::finish::Layout;
+use lowr_codegen::legalize::Rules;
 use lowr_codegen::mir::{MFunction, MInst, Reg};
 use lowr_codegen::select::Selection;
 use lowr_codegen::{Context, Error, Target, Tuning};
-use lowr_codegen::legalize::Rules;
 use lowr_ir::Type;
 
 /// An x86-64 processor with one set of features.
@@ -61,7 +61,13 @@ impl Target for X86 {
         polish::polish(function);
     }
 
-    fn emit(&self, context: &Context, function: &mut MFunction, layout: &Layout, buffer: &mut Buffer) -> Result<(), Error> {
+    fn emit(
+        &self,
+        context: &Context,
+        function: &mut MFunction,
+        layout: &Layout,
+        buffer: &mut Buffer,
+    ) -> Result<(), Error> {
         emit::emit(context, self.features, function, layout, buffer)
     }
 

@@ -137,7 +137,11 @@ pub trait Mode: Copy {
 
     #[inline]
     fn with_test(self, test: Test) -> Self {
-        self.with_bits([0, test.cond as u8, 0, 0]).with_form(if test.with_parity { Form::PARITY } else { Form::empty() })
+        self.with_bits([0, test.cond as u8, 0, 0]).with_form(if test.with_parity {
+            Form::PARITY
+        } else {
+            Form::empty()
+        })
     }
 
     #[inline]

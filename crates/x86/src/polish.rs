@@ -26,10 +26,15 @@ pub fn polish(function: &mut MFunction) {
             let before = &function.insts[range.start..index];
             match opcode_of(&inst) {
                 None if inst.opcode == opcode::DEFINE => continue,
-                Some(Opcode::CMP_MI) if need == Need::ZeroAndSign && is_tested_already(function, &inst, before) => continue,
-                Some(Opcode::MOV_RI) if need == Need::Nothing && inst.imm == 0 && inst.form().is_empty() => inst.opcode = pseudo::CLEAR,
+                Some(Opcode::CMP_MI) if need == Need::ZeroAndSign && is_tested_already(function, &inst, before) => {
+                    continue;
+                }
+                Some(Opcode::MOV_RI) if need == Need::Nothing && inst.imm == 0 && inst.form().is_empty() => {
+                    inst.opcode = pseudo::CLEAR
+                }
                 Some(opcode @ (Opcode::ADD_RM | Opcode::ADD_MI | Opcode::SHL_MI)) => {
-                    let copy = before.last().filter(|copy| copy.opcode == opcode::COPY && need == Need::Nothing).copied();
+                    let copy =
+                        before.last().filter(|copy| copy.opcode == opcode::COPY && need == Need::Nothing).copied();
                     if let Some(sum) = copy.and_then(|copy| as_address(function, &inst, opcode, &copy)) {
                         (inst, index) = (sum, index - 1);
                     } else if opcode == Opcode::ADD_MI && need < Need::All && matches!(inst.imm, 1 | -1) {
@@ -56,7 +61,9 @@ fn need_before(inst: &MInst, after: Need) -> Need {
     let through = if writes { Need::Nothing } else { after };
     match inst.test() {
         _ if !reads => through,
-        test if matches!(test.cond, Cond::E | Cond::Ne | Cond::S | Cond::Ns) && !test.with_parity => through.max(Need::ZeroAndSign),
+        test if matches!(test.cond, Cond::E | Cond::Ne | Cond::S | Cond::Ns) && !test.with_parity => {
+            through.max(Need::ZeroAndSign)
+        }
         _ => Need::All,
     }
 }
@@ -81,7 +88,10 @@ fn is_tested_already(function: &MFunction, compare: &MInst, before: &[MInst]) ->
 
 /// The one `lea` for a sum or small shift of what `copy` has just put in its destination.
 fn as_address(function: &mut MFunction, inst: &MInst, opcode: Opcode, copy: &MInst) -> Option<MInst> {
-    let (&[copied, source], &[result, _, ref rest @ ..]) = (function.operands_of(copy), function.operands_of(inst)) else { return None };
+    let (&[copied, source], &[result, _, ref rest @ ..]) = (function.operands_of(copy), function.operands_of(inst))
+    else {
+        return None;
+    };
     if copied.reg != result.reg || result.is_use() || !inst.form().is_empty() || inst.size() < Size::S32 {
         return None;
     }
@@ -91,10 +101,12 @@ fn as_address(function: &mut MFunction, inst: &MInst, opcode: Opcode, copy: &MIn
             let other = if other.reg == result.reg { source } else { other };
             function.with_operands(lea.with_form(Form::MEMORY | Form::BASE | Form::INDEX), &[result, source, other])
         }
-        (Opcode::ADD_MI, _) => function.with_operands(MInst { offset: inst.imm as i32, ..lea.with_form(Form::MEMORY | Form::BASE) }, &[result, source]),
-        (Opcode::SHL_MI, _) if matches!(inst.imm, 2 | 3) => {
-            function.with_operands(lea.with_form(Form::MEMORY | Form::INDEX).with_scale(inst.imm as u8), &[result, source])
-        }
+        (Opcode::ADD_MI, _) => function.with_operands(
+            MInst { offset: inst.imm as i32, ..lea.with_form(Form::MEMORY | Form::BASE) },
+            &[result, source],
+        ),
+        (Opcode::SHL_MI, _) if matches!(inst.imm, 2 | 3) => function
+            .with_operands(lea.with_form(Form::MEMORY | Form::INDEX).with_scale(inst.imm as u8), &[result, source]),
         _ => return None,
     })
 }

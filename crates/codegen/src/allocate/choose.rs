@@ -39,7 +39,9 @@ impl Walk<'_> {
         }
         let mut soon_read = RegSet::EMPTY;
         free = free.avoiding(self.unsaved());
-        for &(position, read, destroyed) in self.buffers.constraints[self.next_constraint..].iter().take(CONSTRAINT_WINDOW) {
+        for &(position, read, destroyed) in
+            self.buffers.constraints[self.next_constraint..].iter().take(CONSTRAINT_WINDOW)
+        {
             if position >= outlook.end {
                 soon_read = if position < outlook.end + ARGUMENT_WINDOW { read } else { soon_read };
                 break;

@@ -104,10 +104,12 @@ impl Forecast {
         let count = function.blocks.len() as u32;
         let (first, end) = match liveness.entries.is_empty() {
             true => (count, count),
-            false => back_edges.fold(None, |cycles, edge| {
-                let (first, end) = cycles.unwrap_or((count, 0));
-                Some((edge.target.min(first), end.max(edge.source + 1)))
-            }).unwrap_or((count, count)),
+            false => back_edges
+                .fold(None, |cycles, edge| {
+                    let (first, end) = cycles.unwrap_or((count, 0));
+                    Some((edge.target.min(first), end.max(edge.source + 1)))
+                })
+                .unwrap_or((count, count)),
         };
         for block in (first..count).rev().chain((0..end).rev()) {
             self.scan_block(function, liveness, block);
@@ -148,7 +150,8 @@ impl Forecast {
                     let is_tied = operands[0].role == Role::TiedDef
                         && (index == first + operands[0].detail as usize
                             || index > first && operands[index - first - 1].role == Role::CommutingUse);
-                    track.outlook = Outlook { end: position, ..if is_tied { self.after[first] } else { Outlook::default() } };
+                    track.outlook =
+                        Outlook { end: position, ..if is_tied { self.after[first] } else { Outlook::default() } };
                     let bank = track.bank as usize % BANKS;
                     live[bank] += u32::from(track.pressure);
                     pressure.peak[bank] = pressure.peak[bank].max(live[bank]);

@@ -322,7 +322,8 @@ impl Walk<'_> {
         }
         let rivals = (self.bank_of(vreg) & self.function.registers.callee_saved & self.occupied) - *lost - in_use;
         let cost = |rival: Reg| {
-            let is_expected = self.expected.contains(rival) && self.home_frequency(self.holders[rival.index()]) < self.frequency;
+            let is_expected =
+                self.expected.contains(rival) && self.home_frequency(self.holders[rival.index()]) < self.frequency;
             self.outlooks[rival.index()].crossings + f32::from(self.dirty.contains(rival)) + f32::from(is_expected)
         };
         match rivals.iter().min_by_key(|&rival| cost(rival).to_bits()) {

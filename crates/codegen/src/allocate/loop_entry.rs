@@ -32,15 +32,18 @@ impl Walk<'_> {
         for exposure in self.liveness.exposures(blocks.clone()) {
             // Passing a value round the loop in its own web costs nothing wherever it is.
             let weight = if exposure.reads == 0 { 0.3 } else { 0.75 + 0.25 * exposure.reads as f32 };
-            self.buffers.tallies[exposure.vreg.index()].uses += weight * self.function.blocks[exposure.block as usize].frequency;
+            self.buffers.tallies[exposure.vreg.index()].uses +=
+                weight * self.function.blocks[exposure.block as usize].frequency;
         }
         let (mut pressure, mut calls) = (Pressure::default(), 0.0);
         for block in blocks {
-            let (frequency, here) = (self.function.blocks[block as usize].frequency, self.forecast.pressures[block as usize]);
+            let (frequency, here) =
+                (self.function.blocks[block as usize].frequency, self.forecast.pressures[block as usize]);
             calls += frequency * here.calls.min(1) as f32;
             if frequency >= RARE * header.frequency {
                 pressure.peak = std::array::from_fn(|bank| pressure.peak[bank].max(here.peak[bank]));
-                pressure.across_calls = std::array::from_fn(|bank| pressure.across_calls[bank].max(here.across_calls[bank]));
+                pressure.across_calls =
+                    std::array::from_fn(|bank| pressure.across_calls[bank].max(here.across_calls[bank]));
             }
         }
 
@@ -64,11 +67,26 @@ impl Walk<'_> {
             let (value, tally) = (self.value(vreg), self.buffers.tallies[vreg.index()]);
             carried[value.bank as usize] += u32::from(!value.has_recipe);
             let is_param = header.params.range().contains(&vreg.index());
-            let uses = tally.uses * if is_param { 2.0 } else if value.has_recipe { 0.6 } else { 1.0 };
+            let uses = tally.uses
+                * if is_param {
+                    2.0
+                } else if value.has_recipe {
+                    0.6
+                } else {
+                    1.0
+                };
             let worth = uses + 0.5 * (tally.in_register + tally.dirty) - (entries - tally.in_register);
             if worth > 0.0 {
                 let (uses, is_dirty) = (uses / header.frequency, is_param || tally.dirty > 0.0);
-                candidates.push(Candidate { vreg, outlook, worth, uses, arrives_in: tally.reg, is_dirty, needs_shelter: false });
+                candidates.push(Candidate {
+                    vreg,
+                    outlook,
+                    worth,
+                    uses,
+                    arrives_in: tally.reg,
+                    is_dirty,
+                    needs_shelter: false,
+                });
             }
         }
         candidates.sort_unstable_by_key(|candidate| (!candidate.worth.to_bits(), candidate.vreg));
@@ -76,12 +94,19 @@ impl Walk<'_> {
     }
 
     /// Keeps those for which there is room. `calls` is how often a run of the loop makes a call.
-    fn select_candidates(&self, candidates: &mut Vec<Candidate>, pressure: &Pressure, carried: [u32; BANKS], calls: f32) {
+    fn select_candidates(
+        &self,
+        candidates: &mut Vec<Candidate>,
+        pressure: &Pressure,
+        carried: [u32; BANKS],
+        calls: f32,
+    ) {
         let registers = self.function.registers;
         let params = self.function.blocks[self.block as usize].params;
         let mut room = registers.banks.map(|bank| bank.len() as i32);
         let mut shelters = registers.banks.map(|bank| (bank & registers.callee_saved).len() as i32);
-        let mut paid_shelters = registers.banks.map(|bank| ((bank & registers.callee_saved) - self.unsaved()).len() as i32);
+        let mut paid_shelters =
+            registers.banks.map(|bank| ((bank & registers.callee_saved) - self.unsaved()).len() as i32);
         candidates.retain_mut(|candidate| {
             let bank = self.value(candidate.vreg).bank as usize;
             let own_values = |count: u32| count.saturating_sub(carried[bank]) as i32;

@@ -162,7 +162,8 @@ impl Walk<'_> {
         let slot = &mut self.buffers.moves.scratch_slots[bank as usize][which];
         if slot.is_none() {
             let registers = self.function.registers;
-            let in_bank = self.function.vregs.iter().map(|info| info.class).filter(|&class| registers.info(class).bank == bank);
+            let in_bank =
+                self.function.vregs.iter().map(|info| info.class).filter(|&class| registers.info(class).bank == bank);
             let widest = in_bank.max_by_key(|&class| registers.info(class).size_log2).expect("the bank holds `vreg`");
             *slot = self.function.create_vreg(widest);
         }

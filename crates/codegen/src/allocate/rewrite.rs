@@ -31,7 +31,8 @@ impl Walk<'_> {
                 self.copy_code(Span { start: next, end: position });
                 next = position;
                 let inst = MInst { anchor: slot_of(self.webs.of(vreg)), ..MInst::new(opcode::SPILL) };
-                let inst = self.function.with_operands(inst, &[Operand::fixed(Role::Use, vreg, self.value(vreg).defined_in)]);
+                let inst =
+                    self.function.with_operands(inst, &[Operand::fixed(Role::Use, vreg, self.value(vreg).defined_in)]);
                 self.function.insts.push(inst);
             }
             self.copy_code(Span { start: next, end: code.end - 1 });

@@ -6,7 +6,9 @@ use super::forecast::{Forecast, Outlook};
 use super::liveness::Liveness;
 use super::webs::Webs;
 use super::{entry, loop_entry, moves};
-use crate::mir::{Anchor, InstFlags, MFunction, MInst, NO_RECIPE, Operand, Predecessors, Reg, RegSet, Role, VReg, opcode};
+use crate::mir::{
+    Anchor, InstFlags, MFunction, MInst, NO_RECIPE, Operand, Predecessors, Reg, RegSet, Role, VReg, opcode,
+};
 
 #[derive(Clone, Copy)]
 pub struct Value {
@@ -104,7 +106,9 @@ impl<'a> Walk<'a> {
         buffers.tallies.resize(function.vregs.len(), entry::Tally::default());
         buffers.moves.reset();
         buffers.constraints.clear();
-        for (position, inst) in (0..).zip(&function.insts).filter(|(_, inst)| inst.flags.contains(InstFlags::CONSTRAINED)) {
+        for (position, inst) in
+            (0..).zip(&function.insts).filter(|(_, inst)| inst.flags.contains(InstFlags::CONSTRAINED))
+        {
             let (mut read, mut destroyed) = (RegSet::EMPTY, function.clobbers[inst.clobbers as usize]);
             for operand in function.operands_of(inst).iter().filter(|operand| operand.reg.is_some()) {
                 *(if operand.is_use() { &mut read } else { &mut destroyed }) |= operand.reg;

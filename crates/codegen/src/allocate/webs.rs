@@ -82,7 +82,8 @@ impl Webs {
         let start = self.intervals.len();
         let (mut one, mut two) = (self.spans[leader.index()], self.spans[other.index()]);
         while !one.is_empty() || !two.is_empty() {
-            let first_of = |span: Span| if span.is_empty() { u32::MAX } else { self.intervals[span.start as usize].first };
+            let first_of =
+                |span: Span| if span.is_empty() { u32::MAX } else { self.intervals[span.start as usize].first };
             let earlier = if first_of(one) < first_of(two) { &mut one } else { &mut two };
             let next = self.intervals[earlier.start as usize];
             earlier.start += 1;

@@ -50,10 +50,15 @@ impl Chains {
         }
 
         let links = &self.links;
-        let chain = |head: u32| std::iter::successors(Some(head), |&block| Some(links[block as usize].next).filter(|&next| next != NO_BLOCK));
+        let chain = |head: u32| {
+            std::iter::successors(Some(head), |&block| {
+                Some(links[block as usize].next).filter(|&next| next != NO_BLOCK)
+            })
+        };
         let is_cold = |block: u32| {
             let block = &function.blocks[block as usize];
-            block.frequency < COLD * function.blocks.get(block.header as usize).map_or(1.0, |header| header.frequency.min(1.0))
+            block.frequency
+                < COLD * function.blocks.get(block.header as usize).map_or(1.0, |header| header.frequency.min(1.0))
         };
         self.heads.clear();
         self.heads.extend(order.iter().filter(|&&block| !links[block as usize].has_previous).map(|&head| {

@@ -29,7 +29,8 @@ pub fn dispatch_blocks(function: &mut MFunction) {
 
 /// Replaces the hot jumps that `order` leaves, where the copy ends in a branch that can fall through or in a return.
 pub fn jump_targets(function: &mut MFunction, order: &[u32], placements: &[Placement]) {
-    let has_epilogue = function.frame.has_calls || !(function.frame.written & function.registers.callee_saved).is_empty();
+    let has_epilogue =
+        function.frame.has_calls || !(function.frame.written & function.registers.callee_saved).is_empty();
     for (index, &block) in order.iter().enumerate() {
         let next = order.get(index + 1).copied();
         let Some(target) = copyable_target(function, block, LARGEST_TAIL) else { continue };

@@ -27,8 +27,10 @@ impl SlotOffsets {
             }
         }
         let sparseness = |index: usize| (function.slots[index].size as f32 / offsets[index] as f32).to_bits();
-        let mut used: Vec<(u32, u32)> =
-            (0..offsets.len()).filter(|&index| offsets[index] != 0).map(|index| (sparseness(index), index as u32)).collect();
+        let mut used: Vec<(u32, u32)> = (0..offsets.len())
+            .filter(|&index| offsets[index] != 0)
+            .map(|index| (sparseness(index), index as u32))
+            .collect();
         used.sort_unstable();
 
         let (mut end, mut align_log2) = (u64::from(start), 0);

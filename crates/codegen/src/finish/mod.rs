@@ -91,7 +91,8 @@ impl Layout {
             is_placed[block as usize] = true;
             for edge in function.edges_of(block).iter().filter(|edge| is_placed[edge.target as usize]) {
                 let (frequency, target) = (function.edge_frequency(edge), &function.blocks[edge.target as usize]);
-                let loop_frequency = function.blocks.get(target.header as usize).map_or(f32::MAX, |header| header.frequency);
+                let loop_frequency =
+                    function.blocks.get(target.header as usize).map_or(f32::MAX, |header| header.frequency);
                 if frequency >= LEAST_FREQUENCY && frequency > 0.45 * target.frequency.max(loop_frequency) {
                     self.placements[edge.target as usize].is_aligned = true;
                 }

@@ -94,7 +94,9 @@ fn is_exit(function: &MFunction, block: u32) -> bool {
 }
 
 fn is_light_exit(function: &MFunction, block: u32) -> bool {
-    is_exit(function, block) && duplicate::is_copyable(function, block, LARGEST_COPIED_EXIT) && !needs_frame(function, block)
+    is_exit(function, block)
+        && duplicate::is_copyable(function, block, LARGEST_COPIED_EXIT)
+        && !needs_frame(function, block)
 }
 
 fn needs_frame(function: &MFunction, block: u32) -> bool {

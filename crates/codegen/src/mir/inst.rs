@@ -135,9 +135,14 @@ impl MInst {
 /// What the template of inline assembly gets for one of its operands. `operand` counts among the instruction's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AsmArgument {
-    Register { operand: u8, bytes: u8 },
+    Register {
+        operand: u8,
+        bytes: u8,
+    },
     /// The operand holds the address.
-    Memory { operand: u8 },
+    Memory {
+        operand: u8,
+    },
     Immediate(i64),
     Symbol(Symbol, i64),
 }

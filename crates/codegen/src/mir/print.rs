@@ -9,7 +9,13 @@ pub fn print(function: &MFunction, target: &dyn Target, order: impl IntoIterator
     let mut text = String::new();
     for (index, info) in function.vregs.iter().enumerate() {
         if let Some(recipe) = function.recipes.get(info.recipe as usize) {
-            _ = writeln!(text, "{} = {}  ; from b{}", VReg::new(index), inst(function, target, &recipe.inst), recipe.scope);
+            _ = writeln!(
+                text,
+                "{} = {}  ; from b{}",
+                VReg::new(index),
+                inst(function, target, &recipe.inst),
+                recipe.scope
+            );
         }
     }
     for number in order {

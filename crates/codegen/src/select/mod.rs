@@ -117,7 +117,19 @@ impl<'a> Selection<'a> {
         buffers.recent.clear();
         usage::survey(function, analysis, &mut buffers.values);
         let (block, root, optimize) = (Block::ENTRY, Value::NONE, context.optimizes(function));
-        Self { context, function, analysis, machine, optimize, block, root, block_number: 0, scope: 0, loop_epoch: 0, buffers }
+        Self {
+            context,
+            function,
+            analysis,
+            machine,
+            optimize,
+            block,
+            root,
+            block_number: 0,
+            scope: 0,
+            loop_epoch: 0,
+            buffers,
+        }
     }
 
     #[inline]
@@ -230,7 +242,9 @@ impl<'a> Selection<'a> {
             let (info, recipes) = (machine.vregs[vreg.index()], &machine.recipes);
             info.class == class && recipes[info.recipe as usize] == Recipe { inst, scope }
         };
-        if self.optimize && let Some(&known) = self.buffers.recent.iter().rev().take(12).find(is_same) {
+        if self.optimize
+            && let Some(&known) = self.buffers.recent.iter().rev().take(12).find(is_same)
+        {
             return known;
         }
         let vreg = machine.create_vreg(class);

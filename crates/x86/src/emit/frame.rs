@@ -2,9 +2,9 @@
 //!
 //! From the top it holds the return address, the saved registers, the slots, and the arguments of calls.
 
+use lowr_codegen::Error;
 use lowr_codegen::finish::SlotOffsets;
 use lowr_codegen::mir::{Anchor, MFunction, Reg};
-use lowr_codegen::Error;
 use lowr_ir::{Attributes, FunctionFlags};
 use lowr_output::Cfi;
 use smallvec::SmallVec;
@@ -61,12 +61,15 @@ impl Frame {
             saved.insert(0, RBP);
         }
         let outgoing_align = 1 << needs.outgoing_align_log2.max(4);
-        let outgoing_bytes = needs.outgoing_bytes.next_multiple_of(if needs.has_dynamic_size { outgoing_align } else { 8 });
+        let outgoing_bytes =
+            needs.outgoing_bytes.next_multiple_of(if needs.has_dynamic_size { outgoing_align } else { 8 });
         let slots = SlotOffsets::new(function, outgoing_bytes)?;
         let pushed = 8 * (saved.len() as u32 + 1);
         let is_floating = needs.has_dynamic_size || needs.realign_log2 != 0;
         let mut size = match needs.realign_log2 {
-            0 if needs.has_calls || is_floating || slots.align_log2 > 3 => (slots.end + pushed).next_multiple_of(16) - pushed,
+            0 if needs.has_calls || is_floating || slots.align_log2 > 3 => {
+                (slots.end + pushed).next_multiple_of(16) - pushed
+            }
             log2 => slots.end.next_multiple_of(1 << log2.max(3)),
         };
         let has_base_pointer = needs.has_dynamic_size && needs.realign_log2 != 0;
@@ -78,7 +81,19 @@ impl Frame {
             _ => (RSP, 0),
         };
         let (realign_log2, probes) = (needs.realign_log2, attributes.get("probe-stack").is_some());
-        Ok(Self { saved, has_pointer, has_base_pointer, is_floating, realign_log2, size, outgoing_bytes, outgoing_align, probes, slots, slot_base })
+        Ok(Self {
+            saved,
+            has_pointer,
+            has_base_pointer,
+            is_floating,
+            realign_log2,
+            size,
+            outgoing_bytes,
+            outgoing_align,
+            probes,
+            slots,
+            slot_base,
+        })
     }
 
     /// The register and offset of an anchor in the frame.

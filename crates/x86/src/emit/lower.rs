@@ -11,7 +11,8 @@ impl Writer<'_> {
     #[inline]
     pub(super) fn lower(&self, inst: &MInst, opcode: Opcode) -> Inst {
         let (operands, form) = (self.function.operands_of(inst), inst.form());
-        let mut out = Inst { cond: inst.test().cond, scheme: self.scheme, imm: inst.imm, ..Inst::new(opcode, inst.size()) };
+        let mut out =
+            Inst { cond: inst.test().cond, scheme: self.scheme, imm: inst.imm, ..Inst::new(opcode, inst.size()) };
         let (has_memory, mut next) = (form.contains(Form::MEMORY), 0);
         for (position, operand) in opcode.row().operands().iter().enumerate() {
             match operand.field {
@@ -41,12 +42,16 @@ impl Writer<'_> {
         if form.intersects(Form::LOCK | Form::REP) {
             out.prefix = if form.contains(Form::LOCK) { Prefix::Lock } else { Prefix::Rep };
         }
-        if let Anchor::Symbol(symbol) = inst.anchor && form.contains(Form::SYMBOLIC_IMMEDIATE) {
+        if let Anchor::Symbol(symbol) = inst.anchor
+            && form.contains(Form::SYMBOLIC_IMMEDIATE)
+        {
             out.imm_symbol = Some(Reference::new(symbol, inst.modifier()));
         }
         match opcode {
             Opcode::CMP_RM if operands[0].reg == Reg::SLOT => out.opcode = Opcode::CMP_MR,
-            Opcode::CMP_MI if inst.imm == 0 && out.mem.is_none() => (out.opcode, out.regs[1]) = (Opcode::TEST_MR, out.regs[0]),
+            Opcode::CMP_MI if inst.imm == 0 && out.mem.is_none() => {
+                (out.opcode, out.regs[1]) = (Opcode::TEST_MR, out.regs[0])
+            }
             Opcode::CMOV_RM if inst.flags.contains(InstFlags::COMMUTED) => out.cond = out.cond.inverted(),
             _ => {}
         }
@@ -61,7 +66,8 @@ impl Writer<'_> {
             mem.base = physical(registers[0].reg);
         }
         if form.contains(Form::INDEX) {
-            (mem.index, mem.scale_log2) = (physical(registers[usize::from(form.contains(Form::BASE))].reg), inst.scale_log2());
+            (mem.index, mem.scale_log2) =
+                (physical(registers[usize::from(form.contains(Form::BASE))].reg), inst.scale_log2());
             // As a base, rbp and r13 need a displacement.
             if mem.base.number() & 7 == 5 && mem.scale_log2 == 0 && mem.index.bank() == Bank::General {
                 (mem.base, mem.index) = (mem.index, mem.base);

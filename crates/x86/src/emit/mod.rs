@@ -28,10 +28,17 @@ struct Writer<'a> {
     next: Option<u32>,
 }
 
-pub fn emit(context: &Context, features: Features, function: &mut MFunction, layout: &Layout, buffer: &mut Buffer) -> Result<(), Error> {
+pub fn emit(
+    context: &Context,
+    features: Features,
+    function: &mut MFunction,
+    layout: &Layout,
+    buffer: &mut Buffer,
+) -> Result<(), Error> {
     let attributes = context.module.attributes_of(function.code.function).expect("a body belongs to a function");
     let mut code = std::mem::take(&mut function.code);
-    let unwinds = attributes.flags.contains(FunctionFlags::UNWIND_TABLE) || !attributes.flags.contains(FunctionFlags::NO_UNWIND);
+    let unwinds =
+        attributes.flags.contains(FunctionFlags::UNWIND_TABLE) || !attributes.flags.contains(FunctionFlags::NO_UNWIND);
     code.unwind = unwinds.then(Vec::new);
     if !attributes.flags.intersects(FunctionFlags::OPTIMIZE_SIZE | FunctionFlags::MINIMIZE_SIZE) {
         code.align_log2 = FUNCTION_ALIGN_LOG2;

@@ -21,14 +21,17 @@ impl Writer<'_> {
             opcode::DEFINE => {}
             opcode::JUMP => self.jump(edges[0].target),
             opcode::UNREACHABLE => {
-                let follows_call = matches!(self.function.insts_of(self.block), [.., last, _] if last.flags.contains(InstFlags::CALL));
+                let follows_call =
+                    matches!(self.function.insts_of(self.block), [.., last, _] if last.flags.contains(InstFlags::CALL));
                 if !follows_call {
                     self.out.inst(&Inst::new(Opcode::UD2, Size::S32));
                 }
             }
             pseudo::BRANCH => self.branch(inst.test(), edges[0].target, edges[1].target),
             pseudo::JUMP_TABLE => {
-                self.out.code.tables[inst.imm as usize].iter_mut().for_each(|entry| *entry = edges[*entry as usize].target);
+                self.out.code.tables[inst.imm as usize]
+                    .iter_mut()
+                    .for_each(|entry| *entry = edges[*entry as usize].target);
                 self.out.inst(&Inst::new(Opcode::JMP_M, Size::S64).with_regs([reg(0)]));
             }
             pseudo::RETURN => self.leave(Inst::new(Opcode::RET, Size::S64)),
@@ -45,7 +48,9 @@ impl Writer<'_> {
             pseudo::CLEAR => self.out.inst(&Inst::new(Opcode::XOR_RM, Size::S32).with_regs([reg(0); 2])),
             pseudo::ZERO_VECTOR => self.on_itself(Opcode::XORPS_RM, Size::S128, reg(0), 0),
             pseudo::ONES_VECTOR => match inst.size() {
-                Size::S256 if !self.features.contains(Features::AVX2) => self.on_itself(Opcode::CMPPS_RMI, Size::S256, reg(0), 15),
+                Size::S256 if !self.features.contains(Features::AVX2) => {
+                    self.on_itself(Opcode::CMPPS_RMI, Size::S256, reg(0), 15)
+                }
                 size => self.on_itself(Opcode::PCMPEQD_RM, size.max(Size::S128), reg(0), 0),
             },
             pseudo::ALLOCATE => self.frame.allocate(&mut self.out, operands[0].reg, inst.imm),

@@ -74,6 +74,18 @@ impl Cond {
     pub const fn name(self) -> &'static str {
         ["o", "no", "b", "ae", "e", "ne", "be", "a", "s", "ns", "p", "np", "l", "ge", "le", "g"][self as usize]
     }
+
+    /// The condition of a name such as `e`, `nz` or `nae`.
+    pub fn parse(name: &str) -> Option<Self> {
+        let plain = |name: &str| match name {
+            "c" => Some(Self::B),
+            "z" => Some(Self::E),
+            "pe" => Some(Self::P),
+            "po" => Some(Self::Np),
+            _ => Self::ALL.into_iter().find(|cond| cond.name() == name),
+        };
+        plain(name).or_else(|| Some(plain(name.strip_prefix('n')?)?.inverted()))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -178,7 +178,11 @@ impl Selector<'_> {
         }
         let has_one_register = self.look(inst.args[1]).op == Op::Const;
         match selection.is_only_address(value) {
-            true => has_one_register || selection.is_in_block(value) || selection.use_count(value) == 1 && !selection.is_outside_loop(value),
+            true => {
+                has_one_register
+                    || selection.is_in_block(value)
+                    || selection.use_count(value) == 1 && !selection.is_outside_loop(value)
+            }
             false => has_one_register && !selection.is_edge_argument(value) && selection.use_count(inst.args[0]) > 1,
         }
     }
@@ -186,7 +190,8 @@ impl Selector<'_> {
     fn add_operands(&self, sum: &mut Sum, inst: &Inst, purpose: Purpose, depth: u32) -> bool {
         let ([left, right, _], before) = (inst.args, *sum);
         // If the whole of one operand leaves no room for the other, it takes a register.
-        for (left_depth, right_depth) in [(depth + 1, depth + 1), (DEEPEST_SUM, depth + 1), (DEEPEST_SUM, DEEPEST_SUM)] {
+        for (left_depth, right_depth) in [(depth + 1, depth + 1), (DEEPEST_SUM, depth + 1), (DEEPEST_SUM, DEEPEST_SUM)]
+        {
             if self.add_term(sum, left, purpose, left_depth) && self.add_term(sum, right, purpose, right_depth) {
                 sum.covered += 1;
                 return true;
@@ -208,8 +213,14 @@ impl Selector<'_> {
                 sum.anchor = value;
                 return true;
             }
-            Op::Add | Op::Or | Op::Shl | Op::Mul if depth < DEEPEST_SUM && self.is_worth_folding(value, inst, purpose) => {
-                if if is_sum(inst) { self.add_operands(sum, inst, purpose, depth) } else { self.add_scaled(sum, inst, purpose) } {
+            Op::Add | Op::Or | Op::Shl | Op::Mul
+                if depth < DEEPEST_SUM && self.is_worth_folding(value, inst, purpose) =>
+            {
+                if if is_sum(inst) {
+                    self.add_operands(sum, inst, purpose, depth)
+                } else {
+                    self.add_scaled(sum, inst, purpose)
+                } {
                     return true;
                 }
             }
@@ -228,7 +239,9 @@ impl Selector<'_> {
             _ => return false,
         };
         let inner = self.look(index);
-        if !is_also_base && is_sum(inner) && self.is_worth_folding(index, inner, purpose)
+        if !is_also_base
+            && is_sum(inner)
+            && self.is_worth_folding(index, inner, purpose)
             && let Some(offset) = self.selection.function.constant(inner.args[1])
             && sum.add_offset(inner.ty.sign_extend(offset) << scale_log2)
         {
@@ -244,7 +257,8 @@ impl Selector<'_> {
         if sum.base.is_none() && sum.anchor.is_none() && sum.scale_log2 == 1 {
             (sum.base, sum.scale_log2) = (sum.index, 0);
         }
-        let [base, index] = [sum.base, sum.index].map(|value| if value.is_some() { self.reg(value) } else { VReg::NONE });
+        let [base, index] =
+            [sum.base, sum.index].map(|value| if value.is_some() { self.reg(value) } else { VReg::NONE });
         let address = Address { offset: sum.offset as i32, ..Address::indexed(base, index, sum.scale_log2) };
         if sum.anchor.is_none() {
             return address;

@@ -59,9 +59,12 @@ impl Selector<'_> {
     pub(super) fn inline_assembly(&mut self, root: &Inst) -> Result<(), Error> {
         let function = self.selection.function;
         let source = &function.pools.assembly[root.imm as usize];
-        let registers = |constraint: &AsmConstraint| constraint.codes.iter().filter_map(|code| named_register(code)).collect::<Vec<_>>();
+        let registers = |constraint: &AsmConstraint| {
+            constraint.codes.iter().filter_map(|code| named_register(code)).collect::<Vec<_>>()
+        };
         let in_use = |regs: RegSet, reg: Reg| if ALL.contains(reg) { regs | reg } else { regs };
-        let (clobbers, constraints): (Vec<_>, Vec<_>) = source.constraints.iter().partition(|each| each.role == AsmRole::Clobber);
+        let (clobbers, constraints): (Vec<_>, Vec<_>) =
+            source.constraints.iter().partition(|each| each.role == AsmRole::Clobber);
         let clobbers = clobbers.into_iter().flat_map(registers).fold(RegSet::EMPTY, in_use);
         let mut named = constraints.iter().copied().flat_map(registers).fold(clobbers, in_use);
 
@@ -77,7 +80,10 @@ impl Selector<'_> {
             };
             let (value, ty) = (value.unwrap_or(Value::NONE), constraint.ty);
             let place = self.choose_place(constraint, value, &mut named)?;
-            let here = AsmArgument::Register { operand: operands.len() as u8, bytes: ty.store_bytes().next_power_of_two() as u8 };
+            let here = AsmArgument::Register {
+                operand: operands.len() as u8,
+                bytes: ty.store_bytes().next_power_of_two() as u8,
+            };
             let mut output = Output { place, vreg: VReg::NONE, ty, target: value, is_indirect: constraint.indirect };
             arguments.push(match place {
                 Place::Constant(argument) => argument,
@@ -90,7 +96,11 @@ impl Selector<'_> {
                 Place::Register(bank, reg) if is_output => {
                     let bytes = ty.store_bytes() as u8;
                     output.vreg = self.vreg(if bank == GENERAL { general_class(bytes) } else { vector_class(bytes) });
-                    operands.push(Operand::fixed(if constraint.early_clobber { Role::EarlyDef } else { Role::Def }, output.vreg, reg));
+                    operands.push(Operand::fixed(
+                        if constraint.early_clobber { Role::EarlyDef } else { Role::Def },
+                        output.vreg,
+                        reg,
+                    ));
                     here
                 }
                 Place::Register(bank, reg) => {
@@ -103,7 +113,11 @@ impl Selector<'_> {
                         return Err(invalid(format_args!("operand {number} is no output in a register")));
                     };
                     let output = &mut operands[usize::from(operand)];
-                    *output = if reg.is_some() { Operand::fixed(Role::Def, output.vreg, reg) } else { Operand::tied(output.vreg, 0) };
+                    *output = if reg.is_some() {
+                        Operand::fixed(Role::Def, output.vreg, reg)
+                    } else {
+                        Operand::tied(output.vreg, 0)
+                    };
                     operands[usize::from(operand)].detail = operands.len() as u8;
                     operands.push(Operand::fixed(Role::Use, self.input(constraint, value, bank), reg));
                     here
@@ -117,7 +131,11 @@ impl Selector<'_> {
         machine.frame.has_calls |= source.align_stack;
         let flags = InstFlags::STRICT | InstFlags::UNIQUE | InstFlags::FRAMED | InstFlags::CONSTRAINED;
         let (clobbers, imm) = (machine.clobber_set(clobbers), machine.assembly.len() as i64);
-        machine.assembly.push(Assembly { template: source.template.clone(), intel_syntax: source.intel_syntax, arguments });
+        machine.assembly.push(Assembly {
+            template: source.template.clone(),
+            intel_syntax: source.intel_syntax,
+            arguments,
+        });
         self.selection.emit(MInst { flags, clobbers, imm, ..MInst::new(pseudo::ASSEMBLY) }, &operands);
         self.take_outputs(outputs);
         Ok(())
@@ -126,14 +144,21 @@ impl Selector<'_> {
     /// A constant is best, then memory for what is there already, then a register.
     fn choose_place(&self, constraint: &AsmConstraint, value: Value, named: &mut RegSet) -> Result<Place, Error> {
         let (ty, is_input) = (constraint.ty, constraint.role == AsmRole::Input);
-        let has = |letters: &str| constraint.codes.iter().any(|code| code.len() == 1 && letters.contains(code.as_str()));
-        if is_input && !constraint.indirect && has("insIJKLMNOeZXg") && let Some(constant) = self.constant_argument(value) {
+        let has =
+            |letters: &str| constraint.codes.iter().any(|code| code.len() == 1 && letters.contains(code.as_str()));
+        if is_input
+            && !constraint.indirect
+            && has("insIJKLMNOeZXg")
+            && let Some(constant) = self.constant_argument(value)
+        {
             return Ok(Place::Constant(constant));
         }
         if constraint.indirect && has("moVgX") {
             return Ok(Place::Memory);
         }
-        let fits = |bank: RegSet| if bank == GENERAL { (1..=8).contains(&ty.store_bytes()) } else { !ty.is_void() && ty != Type::F80 };
+        let fits = |bank: RegSet| {
+            if bank == GENERAL { (1..=8).contains(&ty.store_bytes()) } else { !ty.is_void() && ty != Type::F80 }
+        };
         for code in &constraint.codes {
             let flag = code.strip_prefix("{@cc").and_then(|name| Cond::parse(name.strip_suffix('}')?));
             let place = match (code.as_str(), named_register(code), flag) {
@@ -144,7 +169,8 @@ impl Selector<'_> {
                 ("X", ..) => Place::Register(if ty.is_scalar_int() { GENERAL } else { VECTOR }, Reg::NONE),
                 ("Q" | "R", ..) => {
                     let choice = if code == "Q" { WITH_HIGH_BYTE } else { WITH_HIGH_BYTE | RSI | RDI };
-                    let reg = (choice - *named).first().ok_or_else(|| invalid("it needs more registers than there are"))?;
+                    let reg =
+                        (choice - *named).first().ok_or_else(|| invalid("it needs more registers than there are"))?;
                     *named |= reg;
                     Place::Register(GENERAL, reg)
                 }
@@ -212,8 +238,12 @@ impl Selector<'_> {
             let late = count(Role::Def) + count(Role::TiedDef);
             ((named | clobbers) & regs).len() as usize + count(Role::EarlyDef) + count(Role::Use).max(late)
         });
-        let fixed = |is_use: bool| operands.iter().filter(move |operand| operand.reg.is_some() && operand.is_use() == is_use);
-        let is_repeated = |is_use: bool| fixed(is_use).fold(RegSet::EMPTY, |regs, operand| regs | operand.reg).len() as usize != fixed(is_use).count();
+        let fixed =
+            |is_use: bool| operands.iter().filter(move |operand| operand.reg.is_some() && operand.is_use() == is_use);
+        let is_repeated = |is_use: bool| {
+            fixed(is_use).fold(RegSet::EMPTY, |regs, operand| regs | operand.reg).len() as usize
+                != fixed(is_use).count()
+        };
         if is_repeated(true) || is_repeated(false) {
             return Err(invalid("two inputs or two outputs name the same register"));
         }

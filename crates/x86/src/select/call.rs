@@ -25,7 +25,8 @@ impl Selector<'_> {
             return Err(Error::Unsupported("a musttail call whose result is converted".into()));
         }
         let results = Results::new(function.abi_params(signature.results));
-        let memory = results.memory.map(|(size, align_log2)| self.selection.machine.create_slot(size.into(), align_log2));
+        let memory =
+            results.memory.map(|(size, align_log2)| self.selection.machine.create_slot(size.into(), align_log2));
         let memory = memory.map(|slot| Address::anchored(Anchor::Slot(slot), 0));
         let pointer = memory.map(|address| self.address_recipe(Opcode::LEA_RM, address, self.selection.local_scope()));
 
@@ -39,17 +40,27 @@ impl Selector<'_> {
         let first_result = fixed.len();
         let needed = || function.results(call);
         for value in needed() {
-            if let Location::Reg(reg) = results.locations[function[value].imm as usize] && self.selection.is_needed(value) {
+            if let Location::Reg(reg) = results.locations[function[value].imm as usize]
+                && self.selection.is_needed(value)
+            {
                 fixed.push(Operand::fixed(Role::Def, self.vreg(class_of(function.ty(value))), reg));
             }
         }
         let clobbered = (ALL - abi::preserved(signature.convention)?) | results.registers;
-        let inst = MInst { flags: InstFlags::CALL, clobbers: self.selection.machine.clobber_set(clobbered), ..MInst::default() };
+        let inst = MInst {
+            flags: InstFlags::CALL,
+            clobbers: self.selection.machine.clobber_set(clobbered),
+            ..MInst::default()
+        };
         self.transfer(inst, function.operands(root)[0], &fixed, Reg::NONE);
 
         let (mut defined, mut values) = (fixed[first_result..].iter(), needed().peekable());
-        for (index, (&location, param)) in results.locations.iter().zip(function.abi_params(signature.results)).enumerate() {
-            let value = values.next_if(|&value| function[value].imm == index as u64).filter(|&value| self.selection.is_needed(value));
+        for (index, (&location, param)) in
+            results.locations.iter().zip(function.abi_params(signature.results)).enumerate()
+        {
+            let value = values
+                .next_if(|&value| function[value].imm == index as u64)
+                .filter(|&value| self.selection.is_needed(value));
             let vreg = match (location, value, memory) {
                 (Location::X87, None, _) => {
                     self.discard_x87();
@@ -71,7 +82,11 @@ impl Selector<'_> {
         let signature = function.call_signature(inst);
         let is_required = signature.flags.contains(CallFlags::MUST_TAIL);
         if let Some(obstacle) = self.tail_call_obstacle(inst, signature)? {
-            return if is_required { Err(Error::Unsupported(format!("a musttail call {obstacle}"))) } else { Ok(false) };
+            return if is_required {
+                Err(Error::Unsupported(format!("a musttail call {obstacle}")))
+            } else {
+                Ok(false)
+            };
         }
         self.selection.cover(call);
         let mut fixed = Operands::new();
@@ -96,20 +111,34 @@ impl Selector<'_> {
         }
         let room = if is_required { self.own_arguments()?.stack_bytes } else { 0 };
         let has_other_results = results.locations != self.results.locations
-            && (results.memory.is_some() || results.locations.contains(&Location::X87) || !results.locations.starts_with(&self.results.locations));
+            && (results.memory.is_some()
+                || results.locations.contains(&Location::X87)
+                || !results.locations.starts_with(&self.results.locations));
         let own_pointer = self.struct_return();
         let preserved = abi::preserved(function.signature.convention)?;
         Ok(match () {
             _ if arguments.stack_bytes > room => Some("with more arguments on the stack than its caller"),
-            _ if has_other_results || own_pointer.is_some() && own_pointer != returned_pointer => Some("with other results"),
-            _ if preserved != abi::preserved(lowr_ir::Convention::C)? => Some("in a convention that preserves arguments"),
-            _ if is_required && function.signature.flags.contains(CallFlags::VARIADIC) => Some("that forwards variadic arguments"),
+            _ if has_other_results || own_pointer.is_some() && own_pointer != returned_pointer => {
+                Some("with other results")
+            }
+            _ if preserved != abi::preserved(lowr_ir::Convention::C)? => {
+                Some("in a convention that preserves arguments")
+            }
+            _ if is_required && function.signature.flags.contains(CallFlags::VARIADIC) => {
+                Some("that forwards variadic arguments")
+            }
             _ => None,
         })
     }
 
     /// Stores the arguments that go on the stack, and lists the others in `fixed`.
-    fn pass_arguments(&mut self, call: &Inst, result_address: Option<VReg>, area: Anchor, fixed: &mut Operands) -> Result<Arguments, Error> {
+    fn pass_arguments(
+        &mut self,
+        call: &Inst,
+        result_address: Option<VReg>,
+        area: Anchor,
+        fixed: &mut Operands,
+    ) -> Result<Arguments, Error> {
         let function = self.selection.function;
         let signature = function.call_signature(call);
         let mut arguments = Arguments::default();
@@ -164,7 +193,8 @@ impl Selector<'_> {
             let inst = MInst { clobbers, ..instruction(Opcode::MOVS, Size::S8).with_form(Form::REP) };
             return self.selection.emit(inst, &operands.map(|(vreg, reg)| Operand::fixed(Role::Use, vreg, reg)));
         }
-        let source = if self.look(pointer).op == Op::Slot { self.address(pointer) } else { Address::at(self.reg(pointer), 0) };
+        let source =
+            if self.look(pointer).op == Op::Slot { self.address(pointer) } else { Address::at(self.reg(pointer), 0) };
         let mut offset = 0;
         while offset < size {
             let bytes = 1 << (size - offset).ilog2().min(4);
@@ -178,7 +208,11 @@ impl Selector<'_> {
     /// Emits `inst` as a call or tail call of `callee`. If the callee's address needs a register, it may be `reg`.
     fn transfer(&mut self, inst: MInst, callee: Value, fixed: &[Operand], reg: Reg) {
         let is_call = inst.opcode != pseudo::TAIL_CALL;
-        let shaped = |opcode: Opcode| MInst { opcode: if is_call { opcode as u16 } else { inst.opcode }, mode: [Size::S64 as u8, 0, 0, 0], ..inst };
+        let shaped = |opcode: Opcode| MInst {
+            opcode: if is_call { opcode as u16 } else { inst.opcode },
+            mode: [Size::S64 as u8, 0, 0, 0],
+            ..inst
+        };
         match self.callee_symbol(callee) {
             Some((symbol, Modifier::GotPcRel)) => {
                 let entry = Address { modifier: Modifier::GotPcRel, ..Address::symbol(symbol) };
@@ -203,7 +237,8 @@ impl Selector<'_> {
         match inst.op {
             Op::Global if inst.imm == 0 && module[GlobalId(inst.raw())].tls.is_none() => {
                 let id = GlobalId(inst.raw());
-                let binds_now = || module.attributes_of(id).is_some_and(|each| each.flags.contains(FunctionFlags::NON_LAZY_BIND));
+                let binds_now =
+                    || module.attributes_of(id).is_some_and(|each| each.flags.contains(FunctionFlags::NON_LAZY_BIND));
                 let modifier = match module[id].dso_local {
                     true => Modifier::None,
                     false if binds_now() => Modifier::GotPcRel,

@@ -52,14 +52,16 @@ impl Selector<'_> {
     pub(super) fn is_carry(&self, flag: Value) -> bool {
         let inst = self.look(flag);
         let is_below = inst.op == Op::ICmp && inst.int_cond() == lowr_ir::IntCond::Ult;
-        (is_below || matches!(inst.op, Op::UAddO | Op::USubO | Op::Carry | Op::UBorrow)) && self.selection.is_in_block(flag)
+        (is_below || matches!(inst.op, Op::UAddO | Op::USubO | Op::Carry | Op::UBorrow))
+            && self.selection.is_in_block(flag)
     }
 
     /// The root, which is `left op right op carry`. Without `right`, zero takes its place.
     pub(super) fn with_carry(&mut self, left: Value, right: Option<Value>, carry: Value) -> VReg {
         let root = self.look(self.selection.root);
         let right = right.map_or(Arg::Immediate(0), |right| self.chained(right));
-        let link = Link { adds: adds(root.op), ty: wide(root.ty), left: self.reg(left), right, partner: self.selection.root };
+        let link =
+            Link { adds: adds(root.op), ty: wide(root.ty), left: self.reg(left), right, partner: self.selection.root };
         self.emit_chain(link, carry)
     }
 
@@ -71,12 +73,17 @@ impl Selector<'_> {
     fn link_of(&mut self, flag: Value) -> Link {
         let inst = self.look(flag);
         let ([left, right, carry], op) = (inst.args, if adds(inst.op) { Op::Add } else { Op::Sub });
-        let is_plain = |sum: &Inst| sum.op == op && (sum.args[..2] == [left, right] || op == Op::Add && sum.args[..2] == [right, left]);
+        let is_plain = |sum: &Inst| {
+            sum.op == op && (sum.args[..2] == [left, right] || op == Op::Add && sum.args[..2] == [right, left])
+        };
         let is_result = |sum: &Inst| {
             let is_carry = |value: Value| self.look(value).op == Op::ZExt && self.look(value).args[0] == carry;
             match has_carry_in(inst.op) {
                 true if sum.op != op || !is_carry(sum.args[1]) => false,
-                true => is_plain(self.look(sum.args[0])) || sum.args[0] == left && self.selection.function.constant(right) == Some(0),
+                true => {
+                    is_plain(self.look(sum.args[0]))
+                        || sum.args[0] == left && self.selection.function.constant(right) == Some(0)
+                }
                 false => is_plain(sum),
             }
         };
@@ -93,7 +100,8 @@ impl Selector<'_> {
             }
             let inst = self.look(carry);
             // A word's carry is used by the next word's sum and by its carry. Anything more would repeat the chain.
-            let is_chained = self.is_carry(carry) && (!has_carry_in(inst.op) || self.is_private_carry(carry, links.len()));
+            let is_chained =
+                self.is_carry(carry) && (!has_carry_in(inst.op) || self.is_private_carry(carry, links.len()));
             if !is_chained {
                 break Start::Register(self.reg(carry));
             }

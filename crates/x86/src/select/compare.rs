@@ -47,11 +47,19 @@ impl Selector<'_> {
             _ => (cond_of(cond), number),
         };
         let operand = self.look(left);
-        if number == 0 && operand.op == Op::And && self.selection.use_count(left) == 1 && !self.selection.is_outside_loop(left) {
+        if number == 0
+            && operand.op == Op::And
+            && self.selection.use_count(left) == 1
+            && !self.selection.is_outside_loop(left)
+        {
             return self.test_bits(operand, cond, is_sole);
         }
         let is_in_memory = is_sole && self.sole_load(left).is_some();
-        if ty == Type::I16 && i8::try_from(number).is_err() && !is_in_memory && !matches!(cond, Cond::L | Cond::Ge | Cond::Le | Cond::G) {
+        if ty == Type::I16
+            && i8::try_from(number).is_err()
+            && !is_in_memory
+            && !matches!(cond, Cond::L | Cond::Ge | Cond::Le | Cond::G)
+        {
             // A 16-bit immediate stalls the decoder.
             let extended = self.zero_extend(left);
             self.machine(Opcode::CMP_MI, Type::I32, &[extended.into(), (number & 0xffff).into()]);
@@ -67,7 +75,9 @@ impl Selector<'_> {
         let ([value, mask, _], ty) = (and.args, and.ty);
         let is_equality = matches!(cond, Cond::E | Cond::Ne);
         let bit_cond = if cond == Cond::E { Cond::Ae } else { Cond::B };
-        if is_equality && let Some((word, bit)) = self.variable_bit(value, mask).or_else(|| self.variable_bit(mask, value)) {
+        if is_equality
+            && let Some((word, bit)) = self.variable_bit(value, mask).or_else(|| self.variable_bit(mask, value))
+        {
             let args = [self.reg(word).into(), self.shift_amount(bit, wide(ty)).into()];
             self.machine(Opcode::BT_MR, wide(ty), &args);
             // In memory the bit's number would not be taken modulo the width.
@@ -79,7 +89,10 @@ impl Selector<'_> {
         match self.selection.function.constant(mask) {
             Some(bits @ 1..) if is_equality => {
                 let byte = bits.trailing_zeros() / 8;
-                if bits >> (8 * byte) < 0x100 && is_sole && let Some(load) = self.sole_load(value) {
+                if bits >> (8 * byte) < 0x100
+                    && is_sole
+                    && let Some(load) = self.sole_load(value)
+                {
                     let address = self.accessed(self.look(load)).plus(byte as i32);
                     self.machine(Opcode::TEST_MI, Type::I8, &[address.into(), ((bits >> (8 * byte)) as i64).into()]);
                     return cond;
@@ -88,7 +101,9 @@ impl Selector<'_> {
                     ..0x100 => (Opcode::TEST_MI, Type::I8, Arg::Immediate(bits as i64), cond),
                     0x100..0x1_0000_0000 => (Opcode::TEST_MI, Type::I32, Arg::Immediate(bits as i64), cond),
                     _ if bits.is_power_of_two() => (Opcode::BT_MI, ty, Arg::Immediate(bits.ilog2().into()), bit_cond),
-                    _ => self.immediate(mask).map_or((Opcode::TEST_MR, ty, mask.into(), cond), |bits| (Opcode::TEST_MI, ty, bits.into(), cond)),
+                    _ => self.immediate(mask).map_or((Opcode::TEST_MR, ty, mask.into(), cond), |bits| {
+                        (Opcode::TEST_MI, ty, bits.into(), cond)
+                    }),
                 };
                 let args = [self.compared(value, is_sole), operand];
                 self.machine(opcode, ty, &args);
@@ -107,7 +122,8 @@ impl Selector<'_> {
         let function = self.selection.function;
         let (shifted, bit) = (self.look(value), self.look(mask));
         let is_variable = |amount: Value| function.constant(amount).is_none();
-        if bit.op == Op::Shl && function.constant(bit.args[0]) == Some(1) && is_variable(bit.args[1]) && self.once(mask) {
+        if bit.op == Op::Shl && function.constant(bit.args[0]) == Some(1) && is_variable(bit.args[1]) && self.once(mask)
+        {
             return Some((value, bit.args[1]));
         }
         let is_lowest = function.constant(mask) == Some(1) && shifted.op == Op::LShr && self.once(value);

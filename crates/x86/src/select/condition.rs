@@ -91,7 +91,8 @@ impl Selector<'_> {
 
     /// Gives `yes` if `cond` holds.
     pub(super) fn conditional_move(&mut self, ty: Type, cond: Cond, yes: Arg, no: VReg) -> VReg {
-        let result = self.build(instruction(Opcode::CMOV_RM, size_of(wide(ty))).with_test(cond.into()), &[no.into(), yes], &[]);
+        let result =
+            self.build(instruction(Opcode::CMOV_RM, size_of(wide(ty))).with_test(cond.into()), &[no.into(), yes], &[]);
         if let Arg::Reg(_) = yes {
             // The emitter inverts the condition if the two are exchanged.
             let machine = &mut *self.selection.machine;
@@ -124,7 +125,8 @@ impl Selector<'_> {
 
     /// Drops the one comparison from `start` on if the instruction before the root leaves the same flags.
     fn share_flags(&mut self, condition: Value, start: usize) {
-        let is_plain = matches!(self.look(condition).op, Op::ICmp | Op::FCmp) || !self.is_recomputed(condition) && self.look(condition).op == Op::Param;
+        let is_plain = matches!(self.look(condition).op, Op::ICmp | Op::FCmp)
+            || !self.is_recomputed(condition) && self.look(condition).op == Op::Param;
         if !is_plain || self.selection.use_count(condition) < 2 || self.selection.machine.insts.len() != start + 1 {
             return;
         }

@@ -62,7 +62,10 @@ impl Selector<'_> {
             Op::Const | Op::Undef if inst.ty.is_scalar_int() => self.integer_in(inst.ty, inst.imm, scope),
             Op::Slot => {
                 let offset = inst.imm as i64;
-                let address = Address::anchored(Anchor::Slot(SlotId(inst.raw())), if is_near(offset) { offset as i32 } else { 0 });
+                let address = Address::anchored(
+                    Anchor::Slot(SlotId(inst.raw())),
+                    if is_near(offset) { offset as i32 } else { 0 },
+                );
                 let near = self.address_recipe(Opcode::LEA_RM, address, scope);
                 self.displaced(near, offset - i64::from(address.offset))
             }
@@ -130,7 +133,8 @@ impl Selector<'_> {
         let rest = offset - i64::from(near.offset);
         let (base, rest) = match self.reach(id) {
             Reach::Absolute if near.offset >= 0 => {
-                let inst = MInst { anchor: near.anchor, imm: near.offset.into(), ..instruction(Opcode::MOV_RI, Size::S32) };
+                let inst =
+                    MInst { anchor: near.anchor, imm: near.offset.into(), ..instruction(Opcode::MOV_RI, Size::S32) };
                 (self.selection.recipe(GENERAL_64, inst.with_form(Form::SYMBOLIC_IMMEDIATE), scope), rest)
             }
             Reach::Absolute | Reach::Relative => (self.address_recipe(Opcode::LEA_RM, near, scope), rest),
@@ -140,7 +144,8 @@ impl Selector<'_> {
                 (self.machine(Opcode::LEA_RM, Type::I64, &[address.into()]), rest)
             }
             Reach::ThreadTable => {
-                let address = Address::indexed(self.thread_pointer(), self.table_entry(symbol, Modifier::GotTpOff, scope), 0);
+                let address =
+                    Address::indexed(self.thread_pointer(), self.table_entry(symbol, Modifier::GotTpOff, scope), 0);
                 (self.machine(Opcode::LEA_RM, Type::I64, &[address.into()]), offset)
             }
             Reach::ThreadCall => (self.look_up_thread_local(symbol), offset),
@@ -152,7 +157,12 @@ impl Selector<'_> {
         let result = self.vreg(GENERAL_64);
         let preserved = abi::preserved(Convention::C).expect("C is supported");
         let clobbers = self.selection.machine.clobber_set(ALL - preserved);
-        let inst = MInst { flags: InstFlags::CALL, clobbers, anchor: Anchor::Symbol(symbol), ..MInst::new(pseudo::TLS_ADDRESS) };
+        let inst = MInst {
+            flags: InstFlags::CALL,
+            clobbers,
+            anchor: Anchor::Symbol(symbol),
+            ..MInst::new(pseudo::TLS_ADDRESS)
+        };
         self.selection.emit(inst, &[Operand::fixed(Role::Def, result, RAX)]);
         self.selection.machine.frame.has_calls = true;
         result
@@ -192,7 +202,11 @@ impl Selector<'_> {
             Size::S64 => Opcode::MOVSD_RM,
             _ => Opcode::MOVAPS_RM,
         };
-        self.selection.recipe(vector_class(size.bytes()), Address::symbol(symbol).describe(instruction(opcode, size)), scope)
+        self.selection.recipe(
+            vector_class(size.bytes()),
+            Address::symbol(symbol).describe(instruction(opcode, size)),
+            scope,
+        )
     }
 
     /// A constant as an instruction of its type holds it, if one can.

@@ -35,7 +35,11 @@ impl Selector<'_> {
             // The displacement tells a debugger which check failed.
             TrapKind::Sanitizer => {
                 let any = self.integer(Type::I32, 0);
-                self.machine(Opcode::UD1_RM, Type::I32, &[any.into(), Address::anchored(Anchor::None, root.imm as i32).into()]);
+                self.machine(
+                    Opcode::UD1_RM,
+                    Type::I32,
+                    &[any.into(), Address::anchored(Anchor::None, root.imm as i32).into()],
+                );
             }
         }
     }

@@ -42,27 +42,36 @@ impl Selector<'_> {
                     defined.push(Operand::fixed(Role::Def, vreg, reg));
                     later.push((value, param, Ok(vreg)));
                 }
-                Location::Memory(offset) => later.push((value, param, Err(Address::anchored(Anchor::Incoming, offset as i32)))),
+                Location::Memory(offset) => {
+                    later.push((value, param, Err(Address::anchored(Anchor::Incoming, offset as i32))))
+                }
                 Location::X87 => unreachable!("only results go there"),
             }
         }
         let first_unnamed = defined.len();
         if self.saved_arguments.is_some() {
             let general = GENERAL_ARGUMENTS[arguments.general.into()..].iter().map(|&reg| (GENERAL_64, reg));
-            for (class, reg) in general.chain((arguments.vector..VECTOR_ARGUMENTS).map(|number| (VECTOR_128, xmm(number)))) {
+            for (class, reg) in
+                general.chain((arguments.vector..VECTOR_ARGUMENTS).map(|number| (VECTOR_128, xmm(number))))
+            {
                 defined.push(Operand::fixed(Role::Def, self.vreg(class), reg));
             }
         }
         self.selection.emit(MInst::new(opcode::DEFINE), &defined);
         self.save_unnamed(&defined[first_unnamed..], arguments);
 
-        let overwrites_arguments = function.pools.signatures.iter().any(|each| each.flags.contains(CallFlags::MUST_TAIL));
+        let overwrites_arguments =
+            function.pools.signatures.iter().any(|each| each.flags.contains(CallFlags::MUST_TAIL));
         for (value, param, place) in later {
             let vreg = match place {
                 Ok(vreg) => vreg,
-                Err(address) if param.flags.contains(ParamFlags::BY_VALUE) => self.address_recipe(Opcode::LEA_RM, address, 0),
+                Err(address) if param.flags.contains(ParamFlags::BY_VALUE) => {
+                    self.address_recipe(Opcode::LEA_RM, address, 0)
+                }
                 Err(address) if overwrites_arguments => self.load_from(address, param.ty),
-                Err(address) => self.selection.recipe(class_of(param.ty), address.describe(load_instruction(param.ty)), 0),
+                Err(address) => {
+                    self.selection.recipe(class_of(param.ty), address.describe(load_instruction(param.ty)), 0)
+                }
             };
             self.define_received(value, vreg, param.flags);
         }
@@ -94,7 +103,10 @@ impl Selector<'_> {
         for (field, offset) in [0, 4].into_iter().zip(offsets) {
             self.machine(Opcode::MOV_MI, Type::I32, &[list.plus(field).into(), i64::from(offset).into()]);
         }
-        let areas = [Address::anchored(Anchor::Incoming, named.stack_bytes as i32), Address::anchored(Anchor::Slot(self.saved_arguments), 0)];
+        let areas = [
+            Address::anchored(Anchor::Incoming, named.stack_bytes as i32),
+            Address::anchored(Anchor::Slot(self.saved_arguments), 0),
+        ];
         for (field, area) in [8, 16].into_iter().zip(areas) {
             let pointer = self.machine(Opcode::LEA_RM, Type::I64, &[area.into()]);
             self.store_register(list.plus(field), pointer, Type::I64);
@@ -118,7 +130,9 @@ impl Selector<'_> {
     }
 
     pub(super) fn ret(&mut self, root: &Inst) -> Result<(), Error> {
-        if let Some(call) = self.selection.tail_call(root) && self.tail_call(call)? {
+        if let Some(call) = self.selection.tail_call(root)
+            && self.tail_call(call)?
+        {
             return Ok(());
         }
         let function = self.selection.function;
@@ -128,7 +142,11 @@ impl Selector<'_> {
         for (index, (&value, result)) in results.enumerate().rev() {
             match self.results.locations[index] {
                 Location::Reg(reg) => {
-                    let vreg = if result.ty == Type::I1 { self.extended(value, result.flags & ParamFlags::SIGN_EXTEND) } else { self.passed_reg(value) };
+                    let vreg = if result.ty == Type::I1 {
+                        self.extended(value, result.flags & ParamFlags::SIGN_EXTEND)
+                    } else {
+                        self.passed_reg(value)
+                    };
                     operands.push(Operand::fixed(Role::Use, vreg, reg));
                 }
                 Location::Memory(offset) => {

@@ -48,7 +48,9 @@ impl Selector<'_> {
     /// `x * y + z`, with negations of its operands folded in.
     pub(super) fn fused(&mut self, root: &Inst) -> VReg {
         use Opcode::*;
-        let strip = |value: Value| if self.look(value).op == Op::FNeg { (self.look(value).args[0], true) } else { (value, false) };
+        let strip = |value: Value| {
+            if self.look(value).op == Op::FNeg { (self.look(value).args[0], true) } else { (value, false) }
+        };
         let [(mut x, x_negated), (mut y, y_negated), (z, z_negated)] = root.args.map(strip);
         let is_memory = |value: Value| self.sole_load(value).is_some() || self.is_pooled(value);
         if is_memory(x) {
@@ -72,7 +74,11 @@ impl Selector<'_> {
         let ([condition, mut yes, mut no], ty) = (root.args, root.ty);
         let compare = self.look(condition);
         let is_single = ty == Type::F32;
-        if compare.op != Op::FCmp || self.ty(compare.args[0]) != ty || !is_single && ty != Type::F64 || !self.may_skip_flags() {
+        if compare.op != Op::FCmp
+            || self.ty(compare.args[0]) != ty
+            || !is_single && ty != Type::F64
+            || !self.may_skip_flags()
+        {
             return None;
         }
         let ([mut left, mut right, _], mut cond) = (compare.args, compare.float_cond());
@@ -83,7 +89,8 @@ impl Selector<'_> {
             (left, right, cond) = (right, left, cond.swapped());
         }
         if cond == Olt && ([yes, no] == [left, right] || [yes, no] == [right, left]) {
-            let opcodes = if yes == left { [Opcode::MINSD_RM, Opcode::MINSS_RM] } else { [Opcode::MAXSD_RM, Opcode::MAXSS_RM] };
+            let opcodes =
+                if yes == left { [Opcode::MINSD_RM, Opcode::MINSS_RM] } else { [Opcode::MAXSD_RM, Opcode::MAXSS_RM] };
             return Some(self.machine(opcodes[usize::from(is_single)], ty, &[yes.into(), no.into()]));
         }
         let predicate: i64 = match cond {

@@ -20,8 +20,8 @@ impl Selector<'_> {
         match inst.op {
             Const | Load | ZExt => true,
             And if inst.ty != Type::I32 => self.look(inst.args[1]).op == Const,
-            Add | Sub | Mul | UDiv | SDiv | URem | SRem | And | Or | Xor | Shl | LShr | AShr | RotL | RotR | SMin | SMax
-            | UMin | UMax | Abs | Ctlz | Cttz | Ctpop | BSwap | Select | SExt | FpToSi => inst.ty == Type::I32,
+            Add | Sub | Mul | UDiv | SDiv | URem | SRem | And | Or | Xor | Shl | LShr | AShr | RotL | RotR | SMin
+            | SMax | UMin | UMax | Abs | Ctlz | Cttz | Ctpop | BSwap | Select | SExt | FpToSi => inst.ty == Type::I32,
             _ => false,
         }
     }
@@ -81,10 +81,15 @@ impl Selector<'_> {
 
     /// Divides, and also gives the quotient or remainder of the same operands if that is wanted nearby.
     pub(super) fn divide(&mut self, root: &Inst) -> VReg {
-        let (is_signed, is_remainder) = (matches!(root.op, Op::SDiv | Op::SRem), matches!(root.op, Op::URem | Op::SRem));
+        let (is_signed, is_remainder) =
+            (matches!(root.op, Op::SDiv | Op::SRem), matches!(root.op, Op::URem | Op::SRem));
         let (low, size) = (self.reg(root.args[0]), size_of(root.ty));
         let [quotient, remainder] = [(); 2].map(|()| self.vreg(class_of(root.ty)));
-        let divisor = if self.sole_load(root.args[1]).is_some() { Arg::Value(root.args[1]) } else { self.reg(root.args[1]).into() };
+        let divisor = if self.sole_load(root.args[1]).is_some() {
+            Arg::Value(root.args[1])
+        } else {
+            self.reg(root.args[1]).into()
+        };
         let high = if is_signed {
             let sign = self.vreg(class_of(root.ty));
             let operands = [Operand::fixed(Role::Def, sign, RDX), Operand::fixed(Role::Use, low, RAX)];
@@ -121,13 +126,18 @@ impl Selector<'_> {
         }
         let ty = self.ty(left);
         let ([low, high], factor) = ([(); 2].map(|()| self.vreg(class_of(ty))), self.reg(left));
-        let implicit = [Operand::fixed(Role::Def, low, RAX), Operand::fixed(Role::Def, high, RDX), Operand::fixed(Role::Use, factor, RAX)];
+        let implicit = [
+            Operand::fixed(Role::Def, low, RAX),
+            Operand::fixed(Role::Def, high, RDX),
+            Operand::fixed(Role::Use, factor, RAX),
+        ];
         self.build(instruction(opcode, size_of(ty)), &[right.into()], &implicit);
         [low, high]
     }
 
     pub(super) fn multiply_high(&mut self, root: &Inst) -> VReg {
-        let [low, high] = self.multiply_wide(self.selection.root, if root.op == Op::UMulH { Opcode::MUL_M } else { Opcode::IMUL_M });
+        let [low, high] =
+            self.multiply_wide(self.selection.root, if root.op == Op::UMulH { Opcode::MUL_M } else { Opcode::IMUL_M });
         self.give_partner(self.selection.root, Op::Mul, low);
         high
     }
@@ -136,7 +146,8 @@ impl Selector<'_> {
     pub(super) fn multiply_both(&mut self, root: &Inst) -> Option<VReg> {
         let is_high = |inst: &Inst| matches!(inst.op, Op::UMulH | Op::SMulH) && inst.args == root.args;
         let partner = self.selection.find_partner(self.selection.root, is_high)?;
-        let [low, high] = self.multiply_wide(partner, if self.look(partner).op == Op::UMulH { Opcode::MUL_M } else { Opcode::IMUL_M });
+        let [low, high] = self
+            .multiply_wide(partner, if self.look(partner).op == Op::UMulH { Opcode::MUL_M } else { Opcode::IMUL_M });
         self.selection.claim(partner, high);
         Some(low)
     }
@@ -170,7 +181,11 @@ impl Selector<'_> {
         let (value, bits) = (self.reg(root.args[0]), u64::from(root.ty.bits()));
         let for_zero = match root.flags.contains(Flags::ZERO_POISON) {
             true => value,
-            false => self.integer_in(root.ty, if root.op == Op::Cttz { bits } else { 2 * bits - 1 }, self.selection.local_scope()),
+            false => self.integer_in(
+                root.ty,
+                if root.op == Op::Cttz { bits } else { 2 * bits - 1 },
+                self.selection.local_scope(),
+            ),
         };
         let args = [for_zero.into(), value.into()];
         if root.op == Op::Cttz {

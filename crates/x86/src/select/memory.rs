@@ -45,7 +45,11 @@ impl Selector<'_> {
         let address = self.accessed(root);
         if root.ty == Type::F80 {
             let significand = self.machine(Opcode::MOVQ_RM, Type::F64, &[address.into()]);
-            return self.machine(Opcode::PINSRW_RMI, Type::F80, &[significand.into(), address.plus(8).into(), 4.into()]);
+            return self.machine(
+                Opcode::PINSRW_RMI,
+                Type::F80,
+                &[significand.into(), address.plus(8).into(), 4.into()],
+            );
         }
         self.load_from(address, root.ty)
     }
@@ -76,7 +80,9 @@ impl Selector<'_> {
             return;
         }
         let address = self.accessed(root);
-        if root.flags.contains(Flags::NON_TEMPORAL) && let Some(opcode) = streaming_store(inst.ty, root.align()) {
+        if root.flags.contains(Flags::NON_TEMPORAL)
+            && let Some(opcode) = streaming_store(inst.ty, root.align())
+        {
             self.machine(opcode, inst.ty, &[address.into(), value.into()]);
         } else {
             self.store_to(address, value);
@@ -89,7 +95,9 @@ impl Selector<'_> {
         let opcodes = update_opcodes(operation.op).filter(|_| operation.ty.is_scalar_int())?;
         let is_old = |value: Value| {
             let load = self.look(value);
-            self.selection.is_foldable_load(value) && load.imm == store.imm && self.is_same_address(load.args[0], store.args[1])
+            self.selection.is_foldable_load(value)
+                && load.imm == store.imm
+                && self.is_same_address(load.args[0], store.args[1])
         };
         let operand = match operation.args {
             [old, operand, _] if is_old(old) => operand,
@@ -116,13 +124,18 @@ impl Selector<'_> {
     #[inline]
     pub(super) fn store_to(&mut self, address: Address, mut value: Value) {
         let (inst, ty) = (self.look(value), self.ty(value));
-        if !ty.is_vector() && ty != Type::F80 && let Some(imm) = self.immediate(value) {
+        if !ty.is_vector()
+            && ty != Type::F80
+            && let Some(imm) = self.immediate(value)
+        {
             let mut operands = super::operand::Operands::new();
             let inst = address.attach(MInst { imm, ..instruction(Opcode::MOV_MI, size_of(ty)) }, &mut operands);
             return self.selection.emit(inst, &operands);
         }
         match inst.op {
-            Op::Bitcast if ty.total_bits() >= 32 && ty != Type::F80 && self.ty(inst.args[0]) != Type::F80 => value = inst.args[0],
+            Op::Bitcast if ty.total_bits() >= 32 && ty != Type::F80 && self.ty(inst.args[0]) != Type::F80 => {
+                value = inst.args[0]
+            }
             Op::BSwap if ty.is_scalar_int() && self.has(Features::MOVBE) && self.once(value) => {
                 self.machine(Opcode::MOVBE_MR, ty, &[address.into(), inst.args[0].into()]);
                 return;
@@ -177,7 +190,10 @@ impl Selector<'_> {
         let address = self.accessed(root);
         let (inst, operand) = match op {
             Op::Add => (instruction(Opcode::XADD_MR, size).with_form(Form::LOCK), self.reg(value)),
-            Op::Sub => (instruction(Opcode::XADD_MR, size).with_form(Form::LOCK), self.machine(Opcode::NEG_M, root.ty, &[value.into()])),
+            Op::Sub => (
+                instruction(Opcode::XADD_MR, size).with_form(Form::LOCK),
+                self.machine(Opcode::NEG_M, root.ty, &[value.into()]),
+            ),
             _ => (instruction(Opcode::XCHG_MR, size), self.reg(value)),
         };
         Some(self.build(inst, &[address.into(), operand.into()], &[]))

@@ -22,7 +22,6 @@ use lowr_codegen::mir::{Class, RegSet, VReg};
 use lowr_codegen::select::{self, Selection, Selector as _};
 use lowr_ir::{Inst, Op, SlotId, Type, Value};
 
-use self::operand::Arg;
 use crate::abi::Results;
 use crate::features::Features;
 use crate::isa::{Cond, Opcode, Size};
@@ -135,7 +134,10 @@ impl<'a> Selector<'a> {
         let refusal = || Error::Unsupported(format!("{} from {operand_type} to {}", root.op.name(), root.ty));
         let vreg = selected.ok_or_else(refusal)?;
         // A scalar takes less room in the frame than the vector register that it was computed in.
-        if root.ty.is_float() && vreg.index() >= first_new && let Some(info) = self.selection.machine.vregs.get_mut(vreg.index()) {
+        if root.ty.is_float()
+            && vreg.index() >= first_new
+            && let Some(info) = self.selection.machine.vregs.get_mut(vreg.index())
+        {
             info.class = class_of(root.ty);
         }
         Ok(vreg)

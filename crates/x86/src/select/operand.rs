@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 use super::address::Address;
 use super::{Selector, size_of};
 use crate::isa::{self, Access, Bank, Field, Opcode, Row, Size, Traits};
-use crate::machine::instruction;
 use crate::machine::Mode;
+use crate::machine::instruction;
 use crate::registers::{general_class, vector_class};
 
 pub type Operands = SmallVec<[Operand; 16]>;
@@ -65,7 +65,11 @@ impl Selector<'_> {
                     if operand.access != Access::Read {
                         let vreg = self.result_for(operand, size);
                         let is_tied = row.access(position, self.vex) == Access::ReadWrite;
-                        operands.push(if is_tied { Operand::tied(vreg, operands.len() + 1) } else { Operand::new(Role::Def, vreg) });
+                        operands.push(if is_tied {
+                            Operand::tied(vreg, operands.len() + 1)
+                        } else {
+                            Operand::new(Role::Def, vreg)
+                        });
                         result = if result.is_none() { vreg } else { result };
                         if operand.access == Access::Write {
                             continue;
@@ -134,7 +138,8 @@ impl Selector<'_> {
     fn foldable_load(&self, value: Value, row: &Row, operand: isa::Operand, size: Size) -> Option<Value> {
         let load = self.sole_load(value)?;
         let (inst, bytes) = (self.look(load), u64::from(operand.bytes(size)));
-        let fits = bytes <= inst.ty.store_bytes() && (bytes < 16 || inst.align() >= row.alignment(size, self.vex).into());
+        let fits =
+            bytes <= inst.ty.store_bytes() && (bytes < 16 || inst.align() >= row.alignment(size, self.vex).into());
         fits.then_some(load)
     }
 
@@ -143,7 +148,8 @@ impl Selector<'_> {
     pub(super) fn sole_load(&self, mut value: Value) -> Option<Value> {
         let inst = self.look(value);
         if inst.op != Op::Load {
-            let is_prefix = inst.op == Op::Bitcast || inst.op == Op::Trunc && inst.ty.is_scalar_int() && inst.ty != Type::I1;
+            let is_prefix =
+                inst.op == Op::Bitcast || inst.op == Op::Trunc && inst.ty.is_scalar_int() && inst.ty != Type::I1;
             value = (is_prefix && self.selection.use_count(value) == 1).then_some(inst.args[0])?;
         }
         self.selection.is_foldable_load(value).then_some(value)
@@ -155,7 +161,9 @@ impl Selector<'_> {
             Arg::Value(value) if operand.bank == Bank::Vector && self.is_pooled(value) => {
                 Some(Address::symbol(self.pool_entry(value, operand.bytes(size))))
             }
-            Arg::Value(value) => self.foldable_load(value, row, operand, size).map(|load| self.accessed(self.look(load))),
+            Arg::Value(value) => {
+                self.foldable_load(value, row, operand, size).map(|load| self.accessed(self.look(load)))
+            }
             Arg::Pool(symbol, _) if !self.selection.hoists_constants() => Some(Address::symbol(symbol)),
             _ => None,
         }

@@ -59,7 +59,8 @@ impl Selector<'_> {
 
     /// Settles whether the frame needs pointers of its own, and leaves the other registers to the allocator.
     pub(super) fn reserve_registers(&mut self) -> Result<(), Error> {
-        let (context, function, machine) = (self.selection.context, self.selection.function, &mut *self.selection.machine);
+        let (context, function, machine) =
+            (self.selection.context, self.selection.function, &mut *self.selection.machine);
         let attributes = context.attributes(function);
         let policy = match attributes.get("frame-pointer") {
             Some("all") => FramePointer::All,
@@ -77,7 +78,8 @@ impl Selector<'_> {
             || policy == FramePointer::All
             || policy == FramePointer::NonLeaf && frame.has_calls;
 
-        let mut reserved = if frame.has_frame_pointer || policy != FramePointer::None { RBP.into() } else { RegSet::EMPTY };
+        let mut reserved =
+            if frame.has_frame_pointer || policy != FramePointer::None { RBP.into() } else { RegSet::EMPTY };
         if frame.has_dynamic_size && frame.realign_log2 != 0 {
             reserved |= BASE_POINTER;
             frame.written |= BASE_POINTER;
@@ -89,7 +91,11 @@ impl Selector<'_> {
             return Err(Error::Invalid("inline assembly: it needs more registers than there are".into()));
         }
         let callee_saved = abi::preserved(function.signature.convention)? - self.results.registers;
-        machine.registers = RegisterFile { classes: CLASSES, banks: [GENERAL - reserved, VECTOR, RegSet::EMPTY, RegSet::EMPTY], callee_saved };
+        machine.registers = RegisterFile {
+            classes: CLASSES,
+            banks: [GENERAL - reserved, VECTOR, RegSet::EMPTY, RegSet::EMPTY],
+            callee_saved,
+        };
         Ok(())
     }
 }

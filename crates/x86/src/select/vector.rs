@@ -10,7 +10,8 @@ use super::address::Address;
 impl Selector<'_> {
     /// Selects an operation that gives a vector, or whose first operand is one.
     pub(super) fn vector(&mut self, root: &Inst) -> Option<VReg> {
-        (root.op == Op::Bitcast && !root.ty.is_scalar_int() && !self.ty(root.args[0]).is_scalar_int()).then(|| self.reg(root.args[0]))
+        (root.op == Op::Bitcast && !root.ty.is_scalar_int() && !self.ty(root.args[0]).is_scalar_int())
+            .then(|| self.reg(root.args[0]))
     }
 
     /// Stores the lane that `extract` gives, if one instruction can.

@@ -47,7 +47,9 @@ impl Selector<'_> {
             Type::F80 => self.on_memory(Opcode::FSTPT_M, scratch),
             Type::F64 => self.on_memory(Opcode::FSTPL_M, scratch),
             Type::F32 => self.on_memory(Opcode::FSTPS_M, scratch),
-            _ if self.has(Features::SSE3) => self.on_memory(if ty == Type::I64 { Opcode::FISTTPLL_M } else { Opcode::FISTTPL_M }, scratch),
+            _ if self.has(Features::SSE3) => {
+                self.on_memory(if ty == Type::I64 { Opcode::FISTTPLL_M } else { Opcode::FISTTPL_M }, scratch)
+            }
             _ => {
                 let (saved, changed) = (scratch.plus(16), scratch.plus(20));
                 self.on_memory(Opcode::FNSTCW_M, saved);
@@ -73,7 +75,12 @@ impl Selector<'_> {
 
     fn push_operand(&mut self, value: Value, height: u32) {
         let inst = self.look(value);
-        if inst.ty == Type::F80 && is_x87_operation(inst) && self.once(value) && !inst.has_effect() && height < TALLEST_TREE {
+        if inst.ty == Type::F80
+            && is_x87_operation(inst)
+            && self.once(value)
+            && !inst.has_effect()
+            && height < TALLEST_TREE
+        {
             return self.compute_x87(inst, height + 1);
         }
         let address = if inst.op == Op::Const && inst.imm == 0 {
