@@ -272,6 +272,9 @@ impl BodyReader<'_, '_> {
         while let Some(tag) = self.bundles.pop() {
             self.builder.operand_bundle(callee, look_up(&index.bundle_tags, tag, "operand bundle")?)?;
         }
+        if bits & MUST_TAIL != 0 && self.builder.context().types.function(ty)?.2 {
+            return Err(Error::unsupported("passing on variable arguments"));
+        }
         let mut tail = CallFlags::empty();
         tail.set(CallFlags::TAIL, bits & (TAIL | MUST_TAIL) != 0);
         tail.set(CallFlags::MUST_TAIL, bits & MUST_TAIL != 0);
