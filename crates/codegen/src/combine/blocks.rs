@@ -41,12 +41,15 @@ impl Combiner<'_> {
     }
 
     /// The new value for an operand of the source.
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(&mut self, old: Value) -> Value {
-        if self.tables.map[old.index()].is_none() {
-            debug_assert!(self.source[old].op.is_floating());
-            self.tables.map[old.index()] = self.floating(self.source[old]);
-        }
+        let known = self.tables.map[old.index()];
+        if known.is_some() { known } else { self.first_use(old) }
+    }
+
+    fn first_use(&mut self, old: Value) -> Value {
+        debug_assert!(self.source[old].op.is_floating());
+        self.tables.map[old.index()] = self.floating(self.source[old]);
         self.tables.map[old.index()]
     }
 
@@ -150,7 +153,7 @@ impl Combiner<'_> {
     }
 
     /// The source's instruction with new operands.
-    #[inline]
+    #[inline(always)]
     pub(super) fn translated(&mut self, old: Value) -> Inst {
         let mut inst = self.source[old];
         if inst.op.has(Traits::LIST) {

@@ -73,7 +73,7 @@ pub(crate) struct Combiner<'a> {
 }
 
 impl Combine {
-    /// Keeps `analysis` valid.
+    /// Keeps `analysis` valid. What folding made dead is left for the loop stage to drop.
     pub fn run(&mut self, tuning: &Tuning, context: &Context, function: &mut Function, analysis: &mut Analysis) {
         self.editor.begin(function, &analysis.cfg);
         self.promoter.promote(function, &analysis.cfg, &mut self.editor);
@@ -110,8 +110,6 @@ impl Combine {
         if combiner.changed_edges {
             analysis.compute(function);
         }
-        self.editor.begin(function, &analysis.cfg);
-        self.editor.finish(function, &analysis.cfg);
     }
 }
 

@@ -42,6 +42,16 @@ pub struct Editor {
 impl Editor {
     pub fn begin(&mut self, function: &Function, cfg: &Cfg) {
         self.usage.compute(function, cfg);
+        self.forget_edits();
+    }
+
+    /// For a pass that counts the uses itself, and needs no homes.
+    pub fn begin_uncounted(&mut self, function: &Function) {
+        self.usage.reset(function);
+        self.forget_edits();
+    }
+
+    fn forget_edits(&mut self) {
         self.fates.clear();
         self.placements.clear();
         self.new_params.clear();
@@ -111,19 +121,9 @@ impl Editor {
         function.edges[edge].args = Span::new(start, function.lists.len());
     }
 
-    /// Makes the edits. Where there are none and every parameter is live, dead code becomes floating in place.
-    pub fn finish(&mut self, function: &mut Function, cfg: &Cfg) {
-        let is_dead = |param: Value| self.usage.count(param) == 0;
-        if self.has_edits() || cfg.order()[1..].iter().any(|&block| function.params(block).any(is_dead)) {
-            return self.rebuild(function, cfg);
-        }
-        for &block in cfg.order() {
-            for value in function.values(block).skip(function[block].param_count as usize) {
-                if !self.usage.is_live(function, value) && !function[value].op.is_floating() {
-                    function[value] = erased();
-                }
-            }
-        }
+    /// Whether a block other than the entry has a parameter that nothing uses.
+    pub fn has_dead_params(&self, function: &Function, cfg: &Cfg) -> bool {
+        cfg.order()[1..].iter().any(|&block| function.params(block).any(|param| self.usage.count(param) == 0))
     }
 
     fn create(&mut self, function: &mut Function, inst: Inst, block: Block) -> Value {
@@ -144,13 +144,15 @@ impl Editor {
         self.fates[value.index()] = fate;
     }
 
-    fn rebuild(&mut self, function: &mut Function, cfg: &Cfg) {
+    /// Makes the edits, and drops dead code.
+    pub fn finish(&mut self, function: &mut Function, cfg: &Cfg) {
         self.fates.resize(function.insts.len(), Fate::Stays);
         refill(&mut self.map, function.insts.len(), Value::NONE);
         self.placements.sort_unstable();
         self.new_params.sort_unstable();
         let mut source = std::mem::take(&mut self.source);
         start_rebuild(function, &mut source);
+        function.insts.reserve(source.insts.len());
         for &block in cfg.order() {
             self.copy_block(&source, function, block);
         }
@@ -168,25 +170,32 @@ impl Editor {
         for &(_, param) in self.new_params[added..].iter().take_while(|new| new.0 == block) {
             self.map[param.index()] = function.push_param(source.ty(param));
         }
-        let (data, terminator) = (source[block], source.terminator(block));
-        let mut next = self.placements.partition_point(|placement| placement.anchor.0 < data.insts.start);
-        for value in (data.insts.start + data.param_count..data.insts.end).map(Value) {
-            while let Some(&placed) = self.placements.get(next).filter(|placed| placed.anchor == value) {
-                if self.fates[placed.value.index()] == Fate::Moves(placed.rank) {
-                    self.copy(source, function, placed.value);
-                }
-                next += 1;
+        let (data, mut next) = (&source[block], source.first_after_params(block));
+        let first = self.placements.partition_point(|placement| placement.anchor < next);
+        for index in first..self.placements.len() {
+            let placed = self.placements[index];
+            if placed.anchor.0 >= data.insts.end {
+                break;
             }
-            if value == terminator {
-                data.edges.range().for_each(|edge| self.copy_arguments(source, function, edge));
-            }
-            let stays = self.fates[value.index()] == Fate::Stays && !source[value].op.is_floating();
-            if stays && self.usage.is_live(source, value) {
-                self.copy(source, function, value);
+            self.copy_run(source, function, std::mem::replace(&mut next, placed.anchor), placed.anchor);
+            if self.fates[placed.value.index()] == Fate::Moves(placed.rank) {
+                self.copy(source, function, placed.value);
             }
         }
+        self.copy_run(source, function, next, source.terminator(block));
+        data.edges.range().for_each(|edge| self.copy_arguments(source, function, edge));
+        self.copy(source, function, source.terminator(block));
         function[block].label = data.label;
         close_block(function, data.edges);
+    }
+
+    fn copy_run(&mut self, source: &Function, function: &mut Function, start: Value, end: Value) {
+        for (index, inst) in (start.index()..).zip(&source.insts[start.index()..end.index()]) {
+            let is_live = !inst.op.is_floating() && (self.usage.counts[index] != 0 || inst.has_effect());
+            if is_live && matches!(self.fates[index], Fate::Stays) {
+                self.copy(source, function, Value::new(index));
+            }
+        }
     }
 
     fn keeps_param(&self, param: Value) -> bool {
@@ -195,6 +204,9 @@ impl Editor {
 
     fn copy_arguments(&mut self, source: &Function, function: &mut Function, index: usize) {
         let (edge, start) = (&source.edges[index], function.lists.len());
+        if edge.args.is_empty() {
+            return function.edges[index].args = Span::default();
+        }
         let mut params = source.params(edge.target);
         for &argument in source.edge_args(edge) {
             if params.next().is_none_or(|param| self.keeps_param(param)) {
@@ -205,7 +217,7 @@ impl Editor {
         function.edges[index].args = Span::new(start, function.lists.len());
     }
 
-    #[inline]
+    #[inline(always)]
     fn copy(&mut self, source: &Function, function: &mut Function, value: Value) {
         let mut inst = source[value];
         if inst.op.has(Traits::LIST) {
@@ -222,16 +234,20 @@ impl Editor {
         self.map[value.index()] = function.push(inst);
     }
 
-    #[inline]
+    #[inline(always)]
     fn operand(&mut self, source: &Function, function: &mut Function, value: Value) -> Value {
-        if self.map[value.index()].is_none() {
-            let resolved = self.resolve(value);
-            if self.map[resolved.index()].is_none() {
-                debug_assert!(source[resolved].op.is_floating(), "{resolved} is used before it is defined");
-                self.map[resolved.index()] = function.push(source[resolved]);
-            }
-            self.map[value.index()] = self.map[resolved.index()];
+        let known = self.map[value.index()];
+        if known.is_some() { known } else { self.first_use(source, function, value) }
+    }
+
+    /// Of a value that is floating or replaced.
+    fn first_use(&mut self, source: &Function, function: &mut Function, value: Value) -> Value {
+        let resolved = self.resolve(value);
+        if self.map[resolved.index()].is_none() {
+            debug_assert!(source[resolved].op.is_floating(), "{resolved} is used before it is defined");
+            self.map[resolved.index()] = function.push(source[resolved]);
         }
+        self.map[value.index()] = self.map[resolved.index()];
         self.map[value.index()]
     }
 }

@@ -12,35 +12,50 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// One backward walk settles all but what only a loop's next trip needs.
     pub fn compute(&mut self, function: &Function, cfg: &Cfg) {
+        self.reset(function);
+        let counts = &mut self.counts[..];
+        for &block in cfg.order().iter().rev() {
+            let data = &function[block];
+            self.homes[data.insts.range()].fill(block);
+            let body = function.first_after_params(block).index()..data.insts.end as usize;
+            for (index, inst) in body.clone().zip(&function.insts[body]).rev() {
+                if !inst.op.is_floating() && (counts[index] != 0 || inst.has_effect()) {
+                    function.operands(inst).iter().for_each(|operand| counts[operand.index()] += 1);
+                }
+            }
+            self.work.extend(function.params(block).filter(|param| counts[param.index()] != 0));
+            while let Some(value) = self.work.pop() {
+                let mut count = |operand: Value| {
+                    counts[operand.index()] += 1;
+                    let is_passed = counts[operand.index()] == 1 && self.homes[operand.index()].is_some();
+                    if is_passed && !function[operand].op.is_floating() {
+                        self.work.push(operand);
+                    }
+                };
+                let (inst, home) = (&function[value], self.homes[value.index()]);
+                if inst.op == Op::Param {
+                    let index = value.0 - function[home].insts.start;
+                    for from in cfg.predecessors(home) {
+                        count(function.lists[(function.edges[from.edge as usize].args.start + index) as usize]);
+                    }
+                } else if !inst.has_effect() {
+                    function.operands(inst).iter().copied().for_each(count);
+                }
+            }
+        }
+    }
+
+    /// Leaves every value unused, and in no block.
+    pub fn reset(&mut self, function: &Function) {
         refill(&mut self.counts, function.insts.len(), 0);
         refill(&mut self.homes, function.insts.len(), Block::NONE);
-        let (counts, work) = (&mut self.counts[..], &mut self.work);
-        let mut count = |work: &mut Vec<Value>, value: Value| {
-            counts[value.index()] += 1;
-            if counts[value.index()] == 1 && !function[value].op.is_floating() {
-                work.push(value);
-            }
-        };
-        for &block in cfg.order() {
-            let range = function[block].insts.range();
-            self.homes[range.clone()].fill(block);
-            for inst in function.insts[range].iter().filter(|inst| inst.has_effect()) {
-                function.operands(inst).iter().for_each(|&operand| count(work, operand));
-            }
-        }
-        while let Some(value) = work.pop() {
-            let inst = &function[value];
-            if inst.op == Op::Param {
-                let block = self.homes[value.index()];
-                let index = value.0 - function[block].insts.start;
-                for from in cfg.predecessors(block) {
-                    count(work, function.lists[(function.edges[from.edge as usize].args.start + index) as usize]);
-                }
-            } else if !inst.has_effect() {
-                function.operands(inst).iter().for_each(|&operand| count(work, operand));
-            }
-        }
+    }
+
+    #[inline]
+    pub fn add_use(&mut self, value: Value) {
+        self.counts[value.index()] += 1;
     }
 
     /// The uses on which an effect depends. Passing a value to a parameter that has none is no use.

@@ -1,4 +1,5 @@
 //! Puts computations where they run least: hoists invariants, reduces induction variables and sinks values.
+//! Leaves no dead code.
 //!
 //! Blocks and edges stay as they are. The only operations that it makes are `add`, `sub`, `shl`, `mul` and `freeze`,
 //! on the types of the induction variables that it finds.
@@ -10,7 +11,7 @@ mod rewrite;
 mod sink;
 mod survey;
 
-use lowr_ir::{Block, Function};
+use lowr_ir::{Block, Cfg, Function};
 
 use crate::Tuning;
 use crate::analysis::{Analysis, Loop};
@@ -28,19 +29,22 @@ pub struct Loops {
 impl Loops {
     /// Keeps `analysis` valid.
     pub fn run(&mut self, tuning: &Tuning, function: &mut Function, analysis: &Analysis) {
-        self.editor.begin(function, &analysis.cfg);
+        let cfg = &analysis.cfg;
         if !analysis.loops.all().is_empty() {
+            self.editor.begin(function, cfg);
             hoist::hoist(function, analysis, &mut self.editor);
             self.reduce(tuning, function, analysis);
-            if self.editor.has_edits() {
-                self.editor.finish(function, &analysis.cfg);
-                self.editor.begin(function, &analysis.cfg);
-            }
+            self.apply(function, cfg);
         }
-        if analysis.cfg.order().len() > 1 {
-            self.sinker.sink(function, analysis, &mut self.editor);
+        self.editor.begin_uncounted(function);
+        self.sinker.sink(function, analysis, &mut self.editor);
+        self.apply(function, cfg);
+    }
+
+    fn apply(&mut self, function: &mut Function, cfg: &Cfg) {
+        if self.editor.has_edits() || self.editor.has_dead_params(function, cfg) {
+            self.editor.finish(function, cfg);
         }
-        self.editor.finish(function, &analysis.cfg);
     }
 
     fn reduce(&mut self, tuning: &Tuning, function: &mut Function, analysis: &Analysis) {

@@ -3,7 +3,7 @@
 use lowr_ir::{Block, Flags, Function, Inst, Op, Value};
 
 use crate::analysis::{Analysis, refill};
-use crate::edit::{Editor, is_movable};
+use crate::edit::{Editor, erased, is_movable};
 
 /// How far up the dominator tree a home is sought.
 const MOST_STEPS: usize = 12;
@@ -36,61 +36,85 @@ pub struct Sinker {
 }
 
 impl Sinker {
-    /// Walks backward, and so meets all uses of a value before the value.
-    pub fn sink(&mut self, function: &Function, analysis: &Analysis, editor: &mut Editor) {
+    /// Walks backward, and so meets all uses of a value before the value. Counts them, and erases what has none.
+    pub fn sink(&mut self, function: &mut Function, analysis: &Analysis, editor: &mut Editor) {
         let cfg = &analysis.cfg;
         refill(&mut self.reaches, function.insts.len(), UNUSED);
         refill(&mut self.blocks, cfg.order().len(), Default::default());
         for &block in cfg.order().iter().rev() {
             let (number, terminator) = (cfg.dominated(block).start, function.terminator(block));
-            for edge in function.edges_of(block) {
-                let passed = function.params(edge.target).zip(function.edge_args(edge));
-                for (_, &argument) in passed.filter(|&(param, _)| editor.usage.count(param) != 0) {
-                    self.note_use(argument, number, terminator);
-                }
-            }
-            let mut obstacles = Obstacles::default();
-            for value in function.values(block).skip(function[block].param_count as usize).rev() {
-                let (inst, reach) = (&function[value], self.reaches[value.index()]);
-                let (mut at, mut anchor) = (number, value);
-                if inst.has_effect() {
-                    obstacles.effect |= value != terminator;
-                    obstacles.call |= inst.op == Op::Call;
-                } else if inst.op.is_floating() || reach.low == UNUSED.low {
-                    continue;
-                } else if reach.low != number
-                    && let Some(home) = self.colder_home(function, analysis, editor, block, value, obstacles)
-                {
-                    (at, anchor) = (cfg.dominated(home).start, function.first_after_params(home));
-                    editor.move_ahead(value, home, anchor);
-                } else if is_increment(function, inst) && analysis.loops.of(block).is_some() {
-                    anchor = if reach.low == number { reach.first } else { terminator };
-                    if function.insts[value.index() + 1..anchor.index()].iter().any(|each| !each.op.is_floating()) {
-                        editor.move_ahead(value, block, anchor);
-                    } else {
-                        anchor = value;
+            for edge in function.edges_of(block).iter().filter(|edge| !edge.args.is_empty()) {
+                let is_back_edge = cfg.position(edge.target) <= cfg.position(block);
+                for (param, &argument) in function.params(edge.target).zip(function.edge_args(edge)) {
+                    if is_back_edge {
+                        editor.usage.add_use(param);
+                    }
+                    if editor.usage.count(param) != 0 {
+                        self.note_use(editor, argument, number, terminator);
                     }
                 }
-                function.operands(inst).iter().for_each(|&operand| self.note_use(operand, at, anchor));
             }
+            let operands = function.operands(&function[terminator]);
+            operands.iter().for_each(|&operand| self.note_use(editor, operand, number, terminator));
+            let obstacles = self.sink_body(function, analysis, editor, block);
             self.blocks[number as usize] = (block, obstacles);
         }
     }
 
-    #[inline]
-    fn note_use(&mut self, value: Value, number: u32, anchor: Value) {
-        let reach = &mut self.reaches[value.index()];
-        if (number, anchor) < (reach.low, reach.first) {
-            (reach.low, reach.first) = (number, anchor);
+    fn sink_body(
+        &mut self,
+        function: &mut Function,
+        analysis: &Analysis,
+        editor: &mut Editor,
+        block: Block,
+    ) -> Obstacles {
+        let (number, terminator) = (analysis.cfg.dominated(block).start, function.terminator(block));
+        let (is_in_loop, mut obstacles) = (analysis.loops.of(block).is_some(), Obstacles::default());
+        for value in (function.first_after_params(block).0..terminator.0).rev().map(Value) {
+            let inst = &function[value];
+            if inst.op.is_floating() {
+                continue;
+            }
+            let (reach, mut at, mut anchor) = (self.reaches[value.index()], number, value);
+            if inst.has_effect() {
+                obstacles = Obstacles { effect: true, call: obstacles.call || inst.op == Op::Call };
+            } else if reach.low == UNUSED.low {
+                // A result must stay beside those that follow it.
+                if inst.op != Op::Result || function[Value(value.0 + 1)].op != Op::Result {
+                    function[value] = erased();
+                }
+                continue;
+            } else if reach.low != number
+                && let Some(home) = self.colder_home(function, analysis, block, value, obstacles)
+            {
+                (at, anchor) = (analysis.cfg.dominated(home).start, function.first_after_params(home));
+                editor.move_ahead(value, home, anchor);
+            } else if is_in_loop && is_increment(function, inst) {
+                let (old, first_use) =
+                    (self.reaches[inst.args[0].index()], if reach.low == number { reach.first } else { terminator });
+                if old.low == number && old.first < first_use {
+                    anchor = first_use;
+                    editor.move_ahead(value, block, anchor);
+                }
+            }
+            function.operands(inst).iter().for_each(|&operand| self.note_use(editor, operand, at, anchor));
         }
-        reach.high = reach.high.max(number);
+        obstacles
+    }
+
+    #[inline(always)]
+    fn note_use(&mut self, editor: &mut Editor, value: Value, number: u32, anchor: Value) {
+        editor.usage.add_use(value);
+        let reach = &mut self.reaches[value.index()];
+        let place = |number: u32, anchor: Value| u64::from(number) << 32 | u64::from(anchor.0);
+        let first = place(number, anchor).min(place(reach.low, reach.first));
+        *reach = Reach { low: (first >> 32) as u32, first: Value(first as u32), high: reach.high.max(number) };
     }
 
     fn colder_home(
         &self,
         function: &Function,
         analysis: &Analysis,
-        editor: &Editor,
         block: Block,
         value: Value,
         obstacles: Obstacles,
@@ -106,7 +130,7 @@ impl Sinker {
         // An extension is free beside its load, so it only goes where the load can follow.
         let extends_load = matches!(inst.op, Op::ZExt | Op::SExt)
             && function[inst.args[0]].op == Op::Load
-            && editor.usage.home(inst.args[0]) == block;
+            && function[block].insts.range().contains(&inst.args[0].index());
         if adds_pressure && obstacles.call || extends_load && obstacles.effect {
             return None;
         }

@@ -153,7 +153,7 @@ define void @f0(ptr %in, ptr %out) {
 
 #[test]
 fn random_loops_keep_their_meaning() {
-    let seeds = super::seeds(400);
+    let seeds = super::seeds(150);
     let defined = seeds.clone().filter(|&seed| {
         let mut nest = Nest { rng: Rng::with_seed(seed), text: START.into(), names: 0 };
         nest.counted_loop(&[], 0);

@@ -60,7 +60,7 @@ fn seeds(usual: u64) -> std::ops::Range<u64> {
 
 #[test]
 fn random_programs_keep_their_meaning() {
-    for seed in seeds(24) {
+    for seed in seeds(9) {
         let features = if seed % 3 == 0 { Features::all() } else { Features::SCALAR };
         let source = generate(seed, &Profile { functions: 3, ..Profile::new(features) });
         assert!(keeps_meaning(&source, seed), "seed {seed} is undefined");

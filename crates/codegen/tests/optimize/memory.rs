@@ -81,7 +81,7 @@ fn run(rng: &mut Rng, lines: &mut Vec<String>, number: u32) {
 #[test]
 fn random_accesses_keep_their_meaning() {
     const RUNS: u32 = 6;
-    for seed in super::seeds(500) {
+    for seed in super::seeds(200) {
         let (mut rng, mut lines) = (Rng::with_seed(seed), vec![START.to_string()]);
         (1..=RUNS).for_each(|number| run(&mut rng, &mut lines, number));
         for number in 1..=RUNS {

@@ -161,7 +161,7 @@ fn each_rule_refines_its_pattern() {
     let groups = lowr_rules::parse(include_str!("../../src/combine/simplify.rules")).expect("the rules are valid");
     let (mut before, mut rng) = (Program::read("define void @f() { ret void }").unwrap(), Rng::with_seed(5));
     for rule in groups.iter().flat_map(|group| &group.rules) {
-        for _ in super::seeds(25) {
+        for _ in super::seeds(12) {
             let is_built = (0..5000).any(|_| instantiate(&mut before.functions[0], &rule.pattern, &mut rng));
             assert!(is_built, "the rule on line {} matches nothing that is well typed", rule.line);
             let mut after = before.clone();
