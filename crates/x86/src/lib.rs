@@ -42,15 +42,7 @@ impl Target for X86 {
     }
 
     fn tuning(&self) -> Tuning {
-        Tuning {
-            unaligned_access: true,
-            zero_store_bytes: 16,
-            index_shift: Some(3),
-            free_truncation: true,
-            cheap_branches: true,
-            registers: registers::GENERAL.len(),
-            preserved_registers: 6,
-        }
+        Tuning::rich(Type::I64)
     }
 
     fn select(&self, selection: Selection) -> Result<(), Error> {

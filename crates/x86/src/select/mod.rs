@@ -13,6 +13,7 @@ mod float;
 mod integer;
 mod memory;
 mod operand;
+mod shuffle;
 mod stack;
 mod vector;
 mod x87;
@@ -124,7 +125,9 @@ impl<'a> Selector<'a> {
         let function = self.selection.function;
         let first_new = self.selection.machine.vregs.len();
         let operand_type = function.operands(root).first().map_or(Type::VOID, |&operand| function.ty(operand));
-        let selected = if root.ty.is_vector() && root.op != Op::Select || operand_type.is_vector() {
+        let selected = if matches!(root.op, Op::Shuffle | Op::Splat | Op::BuildVector | Op::Insert | Op::Extract) {
+            self.move_lanes(root)
+        } else if root.ty.is_vector() && root.op != Op::Select || operand_type.is_vector() {
             self.vector(root)
         } else if (root.ty == Type::F80 || operand_type == Type::F80) && !matches!(root.op, Op::Select | Op::FCmp) {
             self.x87(root)
