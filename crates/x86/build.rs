@@ -9,7 +9,11 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 fn main() {
-    lowr_rules::build(&["src/legal/legal_vector.rules", "src/select/select_scalar.rules"]);
+    lowr_rules::build(&[
+        "src/legal/legal_vector.rules",
+        "src/select/select_scalar.rules",
+        "src/select/select_vector.rules",
+    ]);
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
     let rows = table::read("src/isa/table");
     fs::write(out.join("table.rs"), generate::generate(&rows)).expect("OUT_DIR is writable");

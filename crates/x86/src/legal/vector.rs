@@ -1,9 +1,13 @@
 //! The rules for vectors.
 
 use lowr_codegen::legalize::Size::{Exactly, Filling, NextPowerOfTwo};
-use lowr_codegen::legalize::{ANY, Condition, FLOAT_VECTOR, Facts, INT_VECTOR, MASK, Rewriter, Rules, Types, VECTOR};
+use lowr_codegen::legalize::{
+    ANY, Condition, FLOAT_VECTOR, Facts, High, INT, INT_VECTOR, MASK, Rewriter, Rules, Types, VECTOR,
+};
 use lowr_ir::Op::*;
-use lowr_ir::{FloatCond, IntCond, Type, Value};
+use lowr_ir::{FloatCond, Inst, IntCond, Type, Value};
+
+use crate::isa::Opcode;
 
 include!(concat!(env!("OUT_DIR"), "/legal_vector.rs"));
 
@@ -45,6 +49,7 @@ fn types(rules: &mut Rules) {
 fn lanes(rules: &mut Rules) {
     rules.on(&[Load, Store]).legal(VECTOR);
     rules.on(&[Bitcast, Shuffle, Select]).legal(VECTOR.with(VECTOR));
+    rules.on(&[Bitcast]).custom(INT.with(MASK.lanes(2, 16)), gather_signs);
     rules.on(&[Splat, BuildVector]).legal(VECTOR);
     rules.on(&[Extract, Insert]).legal(VECTOR.given(Facts::CONSTANT));
     rules.on(&[MaskedLoad, MaskedStore, Gather, Scatter, ExpandLoad, CompressStore]).scalarize(VECTOR);
@@ -80,4 +85,26 @@ const V4I32: Type = Type::I32.vector(4);
 fn spread(cx: &mut Rewriter, halves: Value, half: u32) -> Value {
     let spread = cx.assemble(V4I32, [0, 0, 2, 2].map(|lane| (halves, lane + half)));
     cx.bitcast(spread, Type::I64.vector(2))
+}
+
+impl From<Opcode> for u64 {
+    fn from(opcode: Opcode) -> Self {
+        opcode as u64
+    }
+}
+
+fn gather_signs(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
+    let lanes = Some(inst.ty.bits()).filter(|lanes| lanes.is_power_of_two())?;
+    let mut wide = cx.cast(SExt, inst.args[0], Type::int(128 / lanes).vector(lanes));
+    if lanes == 8 {
+        let zero = cx.constant(cx.ty(wide), 0);
+        wide = cx.machine(Opcode::PACKSSWB_RM, Type::I8.vector(16), &[wide.into(), zero.into()]);
+    }
+    let opcode = match lanes {
+        2 => Opcode::MOVMSKPD_RR,
+        4 => Opcode::MOVMSKPS_RR,
+        _ => Opcode::PMOVMSKB_RR,
+    };
+    let signs = cx.machine(opcode, Type::I32, &[wide.into()]);
+    Some(cx.truncate(signs, inst.ty, High::ZERO))
 }
