@@ -48,6 +48,16 @@ pub fn processors(options: &Options) -> Result<Processors, Error> {
     Ok(Architecture::choose(options, None)?.processors())
 }
 
+/// The text that tells which rules make an instruction such as `mul i65` legal, and what results.
+pub fn explain(instruction: &str, options: &Options) -> Result<Output, Error> {
+    Architecture::choose(options, None)?;
+    let mut report = Report::default();
+    let target = target::default_subtarget(options, &mut report.warnings);
+    let text =
+        error::guarded(|| lowr_codegen::legalize::explain(target.legalizer_rules(), instruction).map_err(Error::new))?;
+    Ok(Output { bytes: text.into_bytes(), report })
+}
+
 fn compile_module(input: &[u8], options: &Options, report: &mut Report) -> Result<Vec<u8>, Error> {
     let start = Instant::now();
     let triple = if options.triple.is_none() { lowr_reader::triple(input)? } else { None };

@@ -116,6 +116,11 @@ impl Subtargets {
     }
 }
 
+/// The subtarget of a function that says nothing about it.
+pub fn default_subtarget(options: &Options, warnings: &mut Vec<String>) -> Box<dyn Target> {
+    Box::new(X86::new(resolve(options, Request::default(), warnings)))
+}
+
 /// What a function says about its subtarget.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Request<'a> {

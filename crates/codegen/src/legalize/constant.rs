@@ -2,6 +2,7 @@
 
 use lowr_ir::eval::fold_int;
 use lowr_ir::{Inst, Op, Traits, Type, Value};
+use num_bigint::BigUint;
 use smallvec::SmallVec;
 
 use super::Rewriter;
@@ -34,6 +35,23 @@ impl Rewriter<'_> {
         self.splat_by(ty, |word| if word < 2 { (value >> (64 * word)) as u64 } else { 0 })
     }
 
+    /// The low bits of a number.
+    pub(super) fn number(&mut self, ty: Type, number: &BigUint) -> Value {
+        let words: SmallVec<[u64; 4]> = number.iter_u64_digits().collect();
+        self.splat_by(ty, |index| words.get(index).copied().unwrap_or(0))
+    }
+
+    /// The unsigned number that every lane of a constant holds.
+    pub(super) fn uniform_number(&self, constant: Value) -> Option<BigUint> {
+        let inst = self.look(constant);
+        if inst.op != Op::ConstWords {
+            return self.small(constant).map(BigUint::from);
+        }
+        let mut lanes = self.function.pools.words[inst.span().range()].chunks(inst.ty.lane_words());
+        let first = lanes.next().filter(|&first| lanes.all(|lane| lane == first))?;
+        Some(BigUint::new(first.iter().flat_map(|&word| [word as u32, (word >> 32) as u32]).collect()))
+    }
+
     /// The number whose `count` low bits are set.
     pub fn ones(&mut self, ty: Type, count: u32) -> Value {
         self.splat_by(ty, |word| ones_in_word(count, word))
@@ -60,6 +78,9 @@ impl Rewriter<'_> {
 
     /// The constant that has the low bits of `word(self, lane, index)` in each 64-bit word of each lane.
     pub fn constant_by(&mut self, ty: Type, word: impl Fn(&Self, usize, usize) -> u64) -> Value {
+if !ty.is_vector() && ty.bits() <= 64 {
+return self.constant(ty, word(self, 0, 0));
+}
         let places = (0..ty.lanes() as usize).flat_map(|lane| (0..ty.lane_words()).map(move |index| (lane, index)));
         let words: SmallVec<[u64; 16]> =
             places.map(|(lane, index)| word(self, lane, index) & ones_in_word(ty.bits(), index)).collect();

@@ -71,6 +71,7 @@ impl Legalizer {
         preferences: Preferences,
     ) -> Result<Outcome, Error> {
         self.uses.0.clear();
+self.state.table.shortcuts.keep_to(rules);
         let mut check = Check { rules, table: &mut self.state.table, uses: &mut self.uses, order };
         let is_legal = check.signature(function, &function.signature)
             && order.iter().all(|&block| function.values(block).all(|value| check.inst(function, function, value)));
@@ -119,9 +120,13 @@ impl Check<'_> {
     #[inline(always)]
     fn inst(&mut self, code: &Function, pools: &Function, value: Value) -> bool {
         let inst = &code[value];
-        if inst.op.is_floating() {
-            return true;
-        }
+        let key = Shortcuts::key(inst, &code.insts);
+        self.table.shortcuts.contains(key) || self.by_rules(code, pools, value, key)
+    }
+
+    #[inline(never)]
+    fn by_rules(&mut self, code: &Function, pools: &Function, value: Value, key: u64) -> bool {
+        let inst = &code[value];
         if inst.op.has(Traits::LIST) {
             return self.list(code, pools, inst);
         }
@@ -129,10 +134,14 @@ impl Check<'_> {
         if inst.op == Op::AtomicRmw && !self.uses.is_used(code, self.order, value) {
             query.facts |= Facts::UNUSED;
         }
-        self.table.find(self.rules, &query, 0).0 == Step::Legal
+        if inst.op.is_floating() {
+            self.table.shortcuts.insert(key);
+            return true;
+        }
+        self.table.is_legal(self.rules, &query, key)
     }
 
-    fn list(&mut self, code: &Function, pools: &Function, inst: &Inst) -> bool {
+fn list(&mut self, code: &Function, pools: &Function, inst: &Inst) -> bool {
         let mut is_legal = |op, ty| self.table.layout(self.rules, op, ty) == Step::Legal;
         match inst.op {
             Op::Call => self.signature(pools, pools.call_signature(inst)),

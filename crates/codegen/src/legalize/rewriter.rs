@@ -140,6 +140,11 @@ impl<'a> Rewriter<'a> {
         self.layout(ty) == Step::Legal
     }
 
+    /// Whether the first rule for the query says that the selector takes it.
+    pub fn is_legal(&mut self, query: Query) -> bool {
+        self.state.table.find(self.rules, &query, 0).0 == Step::Legal
+    }
+
     pub(super) fn composite(&mut self, ty: Type, form: Form) -> Value {
         self.state.composites.push((Inst::new(Op::Param, ty, []), form));
         Value((self.state.composites.len() - 1) as u32 | COMPOSITE)

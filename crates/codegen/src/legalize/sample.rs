@@ -1,5 +1,6 @@
 //! A function of one instruction, for explanations and for tests that walk every operation.
 
+use std::fmt;
 use std::str::FromStr;
 
 use lowr_ir::{
@@ -21,6 +22,11 @@ pub struct Sample {
 }
 
 impl Sample {
+    /// How many variants the operation has.
+    pub fn variants(op: Op) -> u8 {
+        variant_names(op).len().max(1) as u8
+    }
+
     /// The types of the operands and of the result.
     pub fn signature(&self, pointer: Type) -> Result<(Vec<Type>, Type), String> {
         use Op::*;
@@ -123,6 +129,16 @@ impl Sample {
     }
 }
 
+impl fmt::Display for Sample {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.op.name())?;
+        variant_names(self.op).get(usize::from(self.variant)).map_or(Ok(()), |name| write!(f, ".{name}"))?;
+        write!(f, " {}", self.ty)?;
+        self.other.map_or(Ok(()), |other| write!(f, " to {other}"))?;
+        self.numbers.iter().try_for_each(|number| write!(f, " {number}"))
+    }
+}
+
 impl FromStr for Sample {
     type Err = String;
 
@@ -140,20 +156,27 @@ impl FromStr for Sample {
             }
         }
         let (&[ty] | &[ty, _]) = &types[..] else { return Err(format!("`{name}` needs one or two types")) };
-        let variant = parse_variant(op, variant).ok_or_else(|| format!("`{first}` is no variant of `{name}`"))?;
+        let names = variant_names(op);
+        let variant = match variant {
+            None if names.is_empty() => 0,
+            None => return Err(format!("`{name}` needs a variant after a dot, as in `icmp.ult` or `reduce.add`")),
+            Some(variant) => names
+                .iter()
+                .position(|&each| each == variant)
+                .ok_or_else(|| format!("`{name}` has no variant `{variant}`"))? as u8,
+        };
         Ok(Self { op, variant, ty, other: types.get(1).copied(), numbers })
     }
 }
 
-fn parse_variant(op: Op, name: Option<&str>) -> Option<u8> {
-    let or = |default: &'static str| name.unwrap_or(default).as_bytes();
+fn variant_names(op: Op) -> Vec<&'static str> {
     match op {
-        Op::ICmp => IntCond::from_name(or("slt")).map(|cond| cond as u8),
-        Op::FCmp => FloatCond::from_name(or("olt")).map(|cond| cond as u8),
-        Op::Math => MathFunction::from_name(or("sin")).map(|function| function as u8),
-        Op::AtomicRmw => RmwOp::from_name(or("add")).map(|rmw| rmw as u8),
-        Op::Reduce | Op::ReduceOrdered => Op::from_name(name.unwrap_or("add")).map(|op| op as u8),
-        _ => name.is_none().then_some(0),
+        Op::ICmp => IntCond::ALL.iter().map(|each| each.name()).collect(),
+        Op::FCmp => FloatCond::ALL.iter().map(|each| each.name()).collect(),
+        Op::Math => MathFunction::ALL.iter().map(|each| each.name()).collect(),
+        Op::AtomicRmw => RmwOp::ALL.iter().map(|each| each.name()).collect(),
+        Op::Reduce | Op::ReduceOrdered => Op::ALL.iter().map(|each| each.name()).collect(),
+        _ => Vec::new(),
     }
 }
 

@@ -67,3 +67,17 @@ fn stage_times_go_to_standard_error() {
     let table = Folder::with(DATA).run("lowr -time-passes in.ll 2>&1 >/dev/null");
     ["\nread ", "\nallocate ", "\nwrite ", "\ntotal "].iter().for_each(|row| assert_has(&table, row));
 }
+
+#[test]
+fn an_explanation_names_the_rules_and_shows_the_result() {
+    let folder = Folder::with(DATA);
+    let text = folder.run("lowr -explain 'mul i65' -mtriple=x86_64-linux");
+    for part in ["mul i65: widen scalar to 128 bits", "narrow scalar to 64 bits", "src/legal/scalar.rs:", "= umulh"] {
+        assert_has(&text, part);
+    }
+    assert_has(&folder.run("lowr -explain 'ctpop i32' -mcpu=x86-64-v2"), "ctpop i32: legal");
+    assert_has(&folder.run("lowr -explain 'ctpop i32'"), "lower_int.rules:");
+    assert_has(&folder.run("lowr -explain 'zext <4 x i8> to <4 x i32>'"), "zext v4i32 v4i8");
+    assert_has(&folder.fail("lowr -explain 'mull i65'"), "unknown operation `mull`");
+    assert_has(&folder.fail("lowr -explain 'fadd i32'"), "does not take such operands");
+}

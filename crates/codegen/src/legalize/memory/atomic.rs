@@ -2,7 +2,7 @@
 
 use lowr_ir::{Access, Flags, Inst, IntCond, Op, Ordering, RmwOp, Type, Value};
 
-use crate::legalize::Rewriter;
+use crate::legalize::{High, Rewriter};
 
 fn int_of_size(ty: Type) -> Type {
     Type::int(ty.total_bits() as u32)
@@ -33,6 +33,27 @@ pub fn update_in_loop(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
         ([seen], cx.compare(IntCond::Ne, seen, expected))
     });
     Some(cx.bitcast(old, inst.ty))
+}
+
+/// An aligned `CmpXchg` by one on the word around it, which is tried again while only the other bytes have changed.
+pub fn exchange_within_word(cx: &mut Rewriter, inst: &Inst, word: Type) -> Value {
+    let ([expected, new, address], last_byte) = (inst.args, word.store_bytes() - 1);
+    let (base, byte) = (cx.op_with(Op::And, address, !last_byte), cx.op_with(Op::And, address, last_byte));
+    let byte = cx.resize(byte, word, High::ZERO);
+    let (shift, ones) = (cx.op_with(Op::Shl, byte, 3u64), cx.signed_constant(inst.ty, -1));
+    let [expected, new, field] = [expected, new, ones].map(|value| {
+        let wide = cx.cast(Op::ZExt, value, word);
+        cx.op(Op::Shl, [wide, shift])
+    });
+    let (outside, guess) = (cx.op_with(Op::Xor, field, u64::MAX), cx.constant(word, 0));
+    let [_, seen] = cx.do_while([guess, guess], |cx, [others, _]| {
+        let [expected, new] = [expected, new].map(|value| cx.op(Op::Or, [others, value]));
+        let seen = cx.build(Inst { ty: word, args: [expected, new, base], aux: word.store_bytes().ilog2() as u8, ..*inst });
+        let seen_others = cx.op(Op::And, [seen, outside]);
+        ([seen_others, seen], cx.compare(IntCond::Ne, seen_others, others))
+    });
+    let lowered = cx.op(Op::LShr, [seen, shift]);
+    cx.cast(Op::Trunc, lowered, inst.ty)
 }
 
 fn updated(cx: &mut Rewriter, rmw: RmwOp, old: Value, operand: Value) -> Value {

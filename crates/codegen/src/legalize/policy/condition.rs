@@ -130,10 +130,15 @@ pub struct When {
 
 impl When {
     pub(super) fn holds(&self, query: &Query) -> bool {
-        query.facts.contains(self.facts)
-            && self.variants >> (query.variant & 127) & 1 != 0
-            && self.first.contains(query.first)
-            && self.second.contains(query.second)
+        query.facts.contains(self.facts) && self.variants >> (query.variant & 127) & 1 != 0 && self.holds_for_types(query)
+    }
+
+    pub(super) fn holds_for_types(&self, query: &Query) -> bool {
+        self.first.contains(query.first) && self.second.contains(query.second)
+    }
+
+    pub(super) fn asks_for_types_alone(&self) -> bool {
+        self.facts.is_empty() && self.variants == u128::MAX
     }
 }
 

@@ -4,10 +4,12 @@ mod condition;
 mod query;
 mod rules;
 mod shared;
+mod shortcuts;
 mod table;
 
 pub use condition::*;
 pub use query::{Facts, Query, is_mask};
 pub(super) use rules::Action;
 pub use rules::{MemoryMoves, Rules, Sentence};
+pub(super) use shortcuts::Shortcuts;
 pub(super) use table::{Step, Table};

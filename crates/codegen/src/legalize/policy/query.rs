@@ -4,7 +4,7 @@ use lowr_ir::{Inst, Op, Type, Value};
 
 bitflags::bitflags! {
     /// What is known beyond the types.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Facts: u8 {
         /// The divisor, shift amount or lane index is a constant.
         const CONSTANT = 1;
@@ -18,7 +18,7 @@ bitflags::bitflags! {
 }
 
 /// `docs/legalizer.md` lists the two types of each operation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Query {
     pub op: Op,
     /// The condition, reduction, math function or `RmwOp`.

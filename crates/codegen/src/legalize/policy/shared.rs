@@ -58,14 +58,13 @@ pub fn trailing(rules: &mut Rules) {
     rules.on(&[Reduce, ReduceOrdered]).custom(VECTOR, vector::reduce);
     floats(rules);
 
-    let others: Vec<Op> = Op::ALL.iter().copied().filter(|op| !matches!(op, Param | Call)).collect();
+    let pointer = rules.pointer.bits();
+let others: Vec<Op> = Op::ALL.iter().copied().filter(|op| !matches!(op, Param | Call)).collect();
     rules
         .on(&others)
         .fit_registers(ANY)
         .widen_scalar(one_of(&[Type::I1]), NextPowerOfTwo)
-        .lower(ANY)
-        .libcall(SCALAR)
-        .scalarize(VECTOR);
+        .lower(ANY).widen_scalar(INT, Exactly(pointer)).libcall(SCALAR).scalarize(VECTOR);
 }
 
 fn floats(rules: &mut Rules) {

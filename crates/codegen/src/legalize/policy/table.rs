@@ -3,7 +3,7 @@
 use lowr_ir::{Op, Traits, Type};
 
 use super::rules::Action;
-use super::{Query, Rules, is_mask};
+use super::{Query, Rules, Shortcuts, is_mask};
 
 /// A rule's action, with the sizes that it has for one query.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,12 @@ impl Rules {
     pub fn accepts(&self, query: &Query) -> bool {
         let answers = |&(step, index): &(Step, usize)| (step != Step::NoRule).then(|| self.resolve(query, index + 1));
         std::iter::successors(Some(self.resolve(query, 0)), answers).any(|(step, _)| step == Step::Legal)
+    }
+
+    /// Whether no rule up to `last` asks for more than the types of the result and of the first operand.
+    fn depends_on_types_alone(&self, query: &Query, last: usize) -> bool {
+        let mut rules = (0..=last).filter(|&index| self.ops[index].contains(query.op)).map(|index| &self.list[index].when);
+        !matches!(query.op, Op::Powi | Op::Ldexp | Op::ReduceOrdered | Op::AtomicRmw) && rules.all(|when| !when.holds_for_types(query) || when.asks_for_types_alone())
     }
 
     fn layout(&self, ty: Type) -> Step {
@@ -114,17 +120,22 @@ fn takes_third_mask(op: Op) -> bool {
 struct Entry {
     key: [u64; 3],
     step: Step,
-    rule: u32,
+is_always_legal: bool,
+rule: u16,
 }
 
 const INDEX_BITS: u32 = 9;
 
 /// A direct-mapped cache that one thread fills as it meets operations and types.
-pub(in crate::legalize) struct Table(Box<[Entry; 1 << INDEX_BITS]>);
+pub(in crate::legalize) struct Table {
+entries: Box<[Entry; 1 << INDEX_BITS]>,
+pub shortcuts: Shortcuts,
+}
 
 impl Default for Table {
     fn default() -> Self {
-        Self(Box::new([Entry { key: [0; 3], step: Step::NoRule, rule: 0 }; _]))
+        let empty = Entry { key: [0; 3], step: Step::NoRule, is_always_legal: false, rule: 0 };
+Self { entries: Box::new([empty; _]), shortcuts: Shortcuts::default() }
     }
 }
 
@@ -132,20 +143,37 @@ impl Table {
     /// The step and the number of the first rule from `start` on that applies.
     #[inline(always)]
     pub fn find(&mut self, rules: &Rules, query: &Query, start: usize) -> (Step, usize) {
+let entry = self.entry(rules, query, start);
+(entry.step, entry.rule.into())
+}
+
+/// Takes note of the instruction's `Shortcuts::key` if that is enough to tell.
+#[inline]
+pub fn is_legal(&mut self, rules: &Rules, query: &Query, key: u64) -> bool {
+let Entry { step, is_always_legal, .. } = *self.entry(rules, query, 0);
+if is_always_legal {
+self.shortcuts.insert(key);
+}
+step == Step::Legal
+}
+
+#[inline(always)]
+fn entry(&mut self, rules: &Rules, query: &Query, start: usize) -> &Entry {
         let small = u64::from(query.op as u8) | u64::from(query.variant) << 8 | u64::from(query.facts.bits()) << 16;
         let key = [small | (start as u64) << 20 | u64::from(rules.id) << 32, query.first.key(), query.second.key()];
         let mixed = key[0] ^ key[1].rotate_left(19) ^ key[2].rotate_left(11);
-        let entry = &mut self.0[(mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - INDEX_BITS)) as usize];
+        let entry = &mut self.entries[(mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - INDEX_BITS)) as usize];
         if (entry.key[0] ^ key[0]) | (entry.key[1] ^ key[1]) | (entry.key[2] ^ key[2]) != 0 {
             Self::fill(entry, key, rules, *query, start);
         }
-        (entry.step, entry.rule as usize)
+        entry
     }
 
     #[cold]
     fn fill(entry: &mut Entry, key: [u64; 3], rules: &Rules, query: Query, start: usize) {
         let (step, rule) = rules.resolve(&query, start);
-        *entry = Entry { key, step, rule: rule as u32 };
+        let is_always_legal = step == Step::Legal && start == 0 && rules.depends_on_types_alone(&query, rule);
+*entry = Entry { key, step, is_always_legal, rule: rule as u16 };
     }
 
     /// How values of the type are held (`Op::Param`) or passed (`Op::Call`).

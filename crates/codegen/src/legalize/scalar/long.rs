@@ -1,12 +1,12 @@
 //! The operations on many words that need loops or stack slots, so that their code stays linear in the width.
 
-use lowr_ir::{IntCond, Op, Type, Value};
+use lowr_ir::{Flags, Inst, IntCond, Op, Type, Value};
 
-use super::narrow::{add_with_carry, multiply_add};
+use super::narrow::multiply_add;
 use crate::legalize::rewriter::Values;
-use crate::legalize::{High, Rewriter};
+use crate::legalize::{Query, Rewriter};
 
-/// The most words whose division is carried round its loop in registers.
+/// The most words that a target without a divider divides in registers.
 const REGISTER_WORDS: u32 = 4;
 
 /// Words in a stack slot.
@@ -95,16 +95,14 @@ pub fn divide(cx: &mut Rewriter, op: Op, x: Value, y: Value, word: Type) -> Valu
         let flipped = cx.op(Op::Xor, [size, sign]);
         return cx.op(Op::Sub, [flipped, sign]);
     }
-    let [quotient, remainder] = if cx.ty(x).bits() <= REGISTER_WORDS * word.bits() {
-        divide_in_registers(cx, x, y)
-    } else {
-        divide_in_memory(cx, x, y, word)
-    };
-    if op == Op::UDiv { quotient } else { remainder }
+    if cx.ty(x).bits() > REGISTER_WORDS * word.bits() || cx.is_legal(Query::of_type(Op::UDiv, word)) {
+        return divide_by_digits(cx, op, x, y, word);
+    }
+    divide_by_bits(cx, x, y)[usize::from(op == Op::URem)]
 }
 
 /// Each round moves one bit of the dividend to the remainder, and puts one of the quotient in its place.
-fn divide_in_registers(cx: &mut Rewriter, dividend: Value, divisor: Value) -> [Value; 2] {
+fn divide_by_bits(cx: &mut Rewriter, dividend: Value, divisor: Value) -> [Value; 2] {
     let ty = cx.ty(dividend);
     let (zero, one, rounds) = (cx.constant(ty, 0), cx.constant(ty, 1), cx.constant(Type::I32, ty.bits().into()));
     let [quotient, remainder, _] = cx.do_while([dividend, zero, rounds], |cx, [quotient, remainder, rounds]| {
@@ -117,42 +115,112 @@ fn divide_in_registers(cx: &mut Rewriter, dividend: Value, divisor: Value) -> [V
     [quotient, remainder]
 }
 
-/// The same rounds, each of which is three loops over the words.
-fn divide_in_memory(cx: &mut Rewriter, dividend: Value, divisor: Value, word: Type) -> [Value; 2] {
-    let (low, subtrahend) = (cx.words(dividend, word), cx.words(divisor, word));
-    let (length, zero, no, one) = (low.len(), cx.constant(word, 0), cx.constant(Type::I1, 0), cx.constant(word, 1));
-    let (quotient, subtrahend) =
-        (Array::holding(cx, &[&low, &Values::from_elem(zero, length)]), Array::holding(cx, &[&subtrahend]));
-    let remainder = quotient.skipping(cx, length);
-    let [count, both, rounds] =
-        [1, 2, word.bits()].map(|factor| cx.constant(cx.rules.pointer, length as u64 * u64::from(factor)));
-    cx.repeat(rounds, no, |cx, _, _| {
-        cx.repeat(both, zero, |cx, index, below| {
-            let old = quotient.get(cx, index);
-            let new = cx.op(Op::FShl, [old, below, one]);
-            quotient.set(cx, index, new);
-            old
-        });
-        let is_less = cx.repeat(count, no, |cx, index, borrow| {
-            let operands = [remainder.get(cx, index), subtrahend.get(cx, index), borrow];
-            cx.test(Op::UBorrow, operands)
-        });
-        let fits = cx.op_with(Op::Xor, is_less, 1u64);
-        let keep = cx.resize(fits, word, High::SIGN);
-        cx.repeat(count, no, |cx, index, borrow| {
-            let (left, right) = (remainder.get(cx, index), subtrahend.get(cx, index));
-            let right = cx.op(Op::And, [right, keep]);
-            let difference = add_with_carry(cx, Op::Sub, left, right, borrow);
-            remainder.set(cx, index, difference);
-            cx.test(Op::UBorrow, [left, right, borrow])
-        });
-        let lowest = cx.load_aligned(word, quotient.base);
-        let lowest = cx.deposit(lowest, fits, 0);
-        cx.store_aligned(lowest, quotient.base);
-        no
+/// The halves of the words of an array, so that a word holds the product of two. Each is read as a word.
+#[derive(Clone, Copy)]
+struct Digits {
+    halves: Array,
+    word: Type,
+}
+
+impl Digits {
+    fn of(words: Array) -> Self {
+        Self { halves: Array { word: Type::int(words.word.bits() / 2), ..words }, word: words.word }
+    }
+
+    fn from(self, cx: &mut Rewriter, index: Value) -> Self {
+        Self { halves: self.halves.from(cx, index), ..self }
+    }
+
+    fn get(self, cx: &mut Rewriter, index: Value) -> Value {
+        let digit = self.halves.get(cx, index);
+        cx.cast(Op::ZExt, digit, self.word)
+    }
+
+    fn set(self, cx: &mut Rewriter, index: Value, value: Value) {
+        let digit = cx.cast(Op::Trunc, value, self.halves.word);
+        self.halves.set(cx, index, digit);
+    }
+
+    fn near(self, cx: &mut Rewriter, distance: i64) -> Value {
+        let index = cx.signed_constant(cx.rules.pointer, distance);
+        self.get(cx, index)
+    }
+
+    /// The word whose low half is the digit at `distance`.
+    fn pair(self, cx: &mut Rewriter, distance: i64) -> Value {
+        let (low, high) = (self.near(cx, distance), self.near(cx, distance + 1));
+        cx.deposit(low, high, self.halves.word.bits())
+    }
+}
+
+/// Knuth's algorithm D. Only the leading digits are normalized, for the estimate, which is at most two too large.
+fn divide_by_digits(cx: &mut Rewriter, op: Op, dividend: Value, divisor: Value, word: Type) -> Value {
+    let (dividend, divisor) = (cx.words(dividend, word), cx.words(divisor, word));
+    let (length, half, zero) = (dividend.len(), word.bits() / 2, cx.constant(word, 0));
+    let remainder = Array::holding(cx, &[&[zero], &dividend, &[zero]]).skipping(cx, 1);
+    let divisor = Digits::of(Array::holding(cx, &[&[zero], &divisor]).skipping(cx, 1));
+    let quotient = (op == Op::UDiv).then(|| Array::holding(cx, &[&Values::from_elem(zero, length)]));
+
+    let all = cx.constant(cx.rules.pointer, 2 * length as u64);
+    let [top] = cx.do_while([all], |cx, [above]| {
+        let index = cx.op_with(Op::Sub, above, 1u64);
+        let digit = divisor.get(cx, index);
+        let go_on = [cx.compare_with(IntCond::Eq, digit, 0), cx.compare_with(IntCond::Ne, index, 0)];
+        ([index], cx.op(Op::And, go_on))
     });
-    [quotient, remainder].map(|array| {
-        let words = array.first(cx, length);
-        cx.join_words(&words)
-    })
+    let (count, rounds) = (cx.op_with(Op::Add, top, 1u64), cx.op(Op::Sub, [all, top]));
+    let leading = divisor.from(cx, top).pair(cx, -1);
+    let shift = cx.build(Inst::new(Op::Ctlz, word, [leading]).with_flags(Flags::ZERO_POISON));
+    let leading = cx.op(Op::Shl, [leading, shift]);
+    let leading = cx.op_with(Op::LShr, leading, half);
+
+    cx.do_while([rounds], |cx, [above]| {
+        let position = cx.op_with(Op::Sub, above, 1u64);
+        let window = Digits::of(remainder).from(cx, position);
+        let head = window.from(cx, top);
+        let [upper, lower] = [head.pair(cx, 0), head.near(cx, -1)].map(|part| cx.op(Op::Shl, [part, shift]));
+        let lower = cx.op_with(Op::LShr, lower, half);
+        let both = cx.op(Op::Or, [upper, lower]);
+        let estimate = cx.op(Op::UDiv, [both, leading]);
+        let estimate = cx.op_with(Op::UMin, estimate, (1u64 << half) - 1);
+        let digit = subtract_multiple(cx, window, divisor, count, estimate);
+        if let Some(quotient) = quotient {
+            Digits::of(quotient).set(cx, position, digit);
+        }
+        ([position], cx.compare_with(IntCond::Ne, position, 0))
+    });
+    let words = quotient.unwrap_or(remainder).first(cx, length);
+    cx.join_words(&words)
+}
+
+/// Takes the greatest multiple of `count` digits, up to `estimate` times, from one more digit. Gives its factor.
+fn subtract_multiple(cx: &mut Rewriter, window: Digits, divisor: Digits, count: Value, estimate: Value) -> Value {
+    let (half, zero) = (window.halves.word.bits(), cx.constant(window.word, 0));
+    let borrow = cx.repeat(count, zero, |cx, index, borrow| {
+        let (old, factor) = (window.get(cx, index), divisor.get(cx, index));
+        let product = cx.op(Op::Mul, [factor, estimate]);
+        let product = cx.op(Op::Add, [product, borrow]);
+        let new = cx.op(Op::Sub, [old, product]);
+        window.set(cx, index, new);
+        let low = cx.op_with(Op::And, new, (1u64 << half) - 1);
+        let owed = cx.op(Op::Sub, [low, new]);
+        cx.op_with(Op::LShr, owed, half)
+    });
+    let highest = window.get(cx, count);
+    window.set(cx, count, zero);
+    let (debt, is_negative) = (cx.op(Op::Sub, [borrow, highest]), cx.compare(IntCond::Ne, borrow, highest));
+    let [digit] = cx.only_if(is_negative, [estimate], |cx| {
+        let [digit, _] = cx.do_while([estimate, debt], |cx, [digit, debt]| {
+            let carry = cx.repeat(count, zero, |cx, index, carry| {
+                let addends = [window.get(cx, index), divisor.get(cx, index)];
+                let sum = addends.iter().fold(carry, |sum, &addend| cx.op(Op::Add, [sum, addend]));
+                window.set(cx, index, sum);
+                cx.op_with(Op::LShr, sum, half)
+            });
+            let next = [cx.op_with(Op::Sub, digit, 1u64), cx.op(Op::Sub, [debt, carry])];
+            (next, cx.compare_with(IntCond::Ne, next[1], 0))
+        });
+        [digit]
+    });
+    digit
 }

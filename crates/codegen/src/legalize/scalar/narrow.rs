@@ -7,7 +7,7 @@ use crate::legalize::rewriter::Values;
 use crate::legalize::{High, Rewriter};
 
 /// The most words that are multiplied without a loop.
-const UNROLLED_WORDS: usize = 8;
+pub(super) const UNROLLED_WORDS: usize = 8;
 
 pub fn narrow(cx: &mut Rewriter, inst: &Inst, word: Type) -> Option<Value> {
     use Op::*;
@@ -17,7 +17,8 @@ pub fn narrow(cx: &mut Rewriter, inst: &Inst, word: Type) -> Option<Value> {
         Add | Sub => add(cx, inst.op, x, y, word),
         Mul => multiply(cx, x, y, word),
         Shl | LShr | AShr => shift(cx, inst.op, x, y, word),
-        BSwap | BitReverse => cx.words(x, word).iter().rev().map(|&part| cx.op(inst.op, [part])).collect(),
+        FShl | FShr if inst.ty.bits().is_power_of_two() && inst.ty.bits() <= 4 * word.bits() => funnel(cx, inst, word),
+BSwap | BitReverse => cx.words(x, word).iter().rev().map(|&part| cx.op(inst.op, [part])).collect(),
         UDiv | URem | SDiv | SRem => return Some(long::divide(cx, inst.op, x, y, word)),
         Ctlz | Cttz | Ctpop => return Some(count(cx, inst, word)),
         ICmp => return Some(compare(cx, inst.int_cond(), x, y, word)),
@@ -39,7 +40,7 @@ fn each_word(cx: &mut Rewriter, inst: &Inst, word: Type) -> Values {
 }
 
 /// One word of a sum or difference.
-pub(super) fn add_with_carry(cx: &mut Rewriter, op: Op, x: Value, y: Value, carry: Value) -> Value {
+fn add_with_carry(cx: &mut Rewriter, op: Op, x: Value, y: Value, carry: Value) -> Value {
     let (plain, carry) = (cx.op(op, [x, y]), cx.cast(Op::ZExt, carry, cx.ty(x)));
     cx.op(op, [plain, carry])
 }
@@ -143,6 +144,19 @@ fn shift(cx: &mut Rewriter, op: Op, value: Value, amount: Value, word: Type) -> 
         }
         _ => long::shift(cx, op, &words, fill, amount),
     }
+}
+
+/// Each bit of the amount that counts whole words selects among them, and halves the window that is left to choose.
+fn funnel(cx: &mut Rewriter, inst: &Inst, word: Type) -> Values {
+    let (mut words, amount) = (cx.words(inst.args[1], word), cx.resize(inst.args[2], word, High::ZERO));
+    let steps = words.len().ilog2();
+    words.extend(cx.words(inst.args[0], word));
+    for distance in (0..steps).rev().map(|log| 1 << log) {
+        let bit = cx.op_with(Op::And, amount, distance as u32 * word.bits());
+        let takes_upper = cx.compare_with(if inst.op == Op::FShl { IntCond::Eq } else { IntCond::Ne }, bit, 0);
+        words = words.iter().zip(&words[distance..]).map(|(&lower, &upper)| cx.select(takes_upper, upper, lower)).collect();
+    }
+    words.windows(2).map(|pair| cx.op(inst.op, [pair[1], pair[0], amount])).collect()
 }
 
 fn shift_by_constant(cx: &mut Rewriter, op: Op, words: &[Value], fill: Value, amount: u64) -> Values {

@@ -2,12 +2,15 @@
 
 use lowr_ir::{Inst, Op, Type, Value};
 
-use crate::legalize::{High, Rewriter, is_mask};
+use crate::legalize::{High, Rewriter, is_mask, memory};
 
 include!(concat!(env!("OUT_DIR"), "/widen.rs"));
 
 pub fn widen(cx: &mut Rewriter, inst: &Inst, from: Type, bits: u32) -> Option<Value> {
-    let outer = std::mem::replace(&mut cx.widening, (from.bits(), bits));
+    if inst.op == Op::CmpXchg {
+return Some(memory::exchange_within_word(cx, inst, Type::int(bits)));
+}
+let outer = std::mem::replace(&mut cx.widening, (from.bits(), bits));
     let value = widen_operation(cx, inst);
     cx.widening = outer;
     value

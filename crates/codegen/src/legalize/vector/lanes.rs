@@ -111,6 +111,19 @@ impl Rewriter<'_> {
         self.composite(ty, Form::Lanes { parts, skip: 0 })
     }
 
+    /// Replaces one lane of a vector that no register holds, and leaves the other parts as they are.
+    pub(super) fn with_lane(&mut self, vector: Value, lane: u32, element: Value) -> Value {
+        let ty = self.ty(vector);
+        if let Form::Lanes { parts, skip: 0 } = self.form(vector) {
+            let mut parts = Values::from_slice(&self.state.parts[parts.range()]);
+            let piece = self.ty(parts[0]);
+            let (part, index) = (&mut parts[(lane / piece.lanes()) as usize], self.constant(Type::I32, (lane % piece.lanes()).into()));
+            *part = if piece.is_vector() { self.op(Op::Insert, [*part, element, index]) } else { element };
+            return self.concatenation(ty, &parts);
+        }
+        self.assemble(ty, (0..ty.lanes()).map(|each| if each == lane { (element, 0) } else { (vector, each) }))
+    }
+
     pub fn splat(&mut self, element: Value, ty: Type) -> Value {
         self.assemble(ty, (0..ty.lanes()).map(|_| (element, 0)))
     }

@@ -58,7 +58,7 @@ fn index_lane(cx: &mut Rewriter, inst: &Inst) -> Value {
     if inst.op == Op::Extract {
         return cx.element(vector, lane);
     }
-    cx.assemble(ty, (0..ty.lanes()).map(|each| if each == lane { (inst.args[1], 0) } else { (vector, each) }))
+    cx.with_lane(vector, lane, inst.args[1])
 }
 
 fn index_in_memory(cx: &mut Rewriter, inst: &Inst) -> Value {

@@ -88,6 +88,9 @@ pub struct Arguments {
     /// Check the result of each stage
     #[arg(long)]
     verify_machineinstrs: bool,
+    /// Show how an instruction such as 'mul i65' is made legal, and compile nothing
+    #[arg(long, value_name = "INSTRUCTION")]
+    pub explain: Option<String>,
 }
 
 fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(

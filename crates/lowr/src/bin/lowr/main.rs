@@ -12,7 +12,10 @@ use arguments::Arguments;
 fn main() -> ExitCode {
     let result = match Arguments::from_words(std::env::args_os()) {
         Ok(arguments) if arguments.asks_for_processors() => list_processors(&arguments),
-        Ok(arguments) => compile(&arguments),
+        Ok(arguments) => match &arguments.explain {
+            Some(instruction) => explain(instruction, &arguments),
+            None => compile(&arguments),
+        },
         Err(help) if !help.use_stderr() => write(Path::new("-"), help.to_string().as_bytes()),
         Err(usage) => Err(usage.to_string().trim_start_matches("error: ").trim_end().into()),
     };
@@ -31,6 +34,12 @@ fn compile(arguments: &Arguments) -> Result<(), String> {
     })?;
     messages::report(&output.report);
     write(&arguments.output(), &output.bytes)
+}
+
+fn explain(instruction: &str, arguments: &Arguments) -> Result<(), String> {
+    let output = lowr::explain(instruction, &arguments.options()).map_err(|error| error.to_string())?;
+    messages::report(&output.report);
+    write(Path::new("-"), &output.bytes)
 }
 
 fn list_processors(arguments: &Arguments) -> Result<(), String> {

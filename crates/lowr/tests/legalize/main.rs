@@ -1,0 +1,76 @@
+//! The legalizer is total and keeps the meaning, for every class of subtarget.
+//!
+//! `LOWR_SEED` picks other widths, constants and operands, and `LOWR_ONLY` the samples whose text has that substring.
+
+mod check;
+mod inputs;
+mod models;
+mod samples;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use check::Checker;
+use fastrand::Rng;
+use lowr_codegen::legalize::Rules;
+use lowr_ir::Type;
+use lowr_x86::features::Features;
+
+fn seed() -> u64 {
+    std::env::var("LOWR_SEED").map_or(0, |seed| seed.parse().expect("LOWR_SEED is a number"))
+}
+
+/// Legalizes every sample, and runs one in `stride` of them.
+fn sweep(rules: Rules, types: fn(&mut Rng) -> Vec<Type>, stride: usize, trials: usize) {
+    let (mut checker, mut rng) = (Checker::new(rules), Rng::with_seed(seed()));
+    let only = std::env::var("LOWR_ONLY").ok();
+    let (mut failures, mut compared) = (Vec::new(), 0);
+    for ty in types(&mut rng) {
+        for sample in samples::samples(ty, &mut rng) {
+            let mut rng = rng.fork();
+            if only.as_ref().is_some_and(|only| !sample.to_string().contains(only)) {
+                continue;
+            }
+            let trials = if only.is_some() || rng.usize(..stride) == 0 { trials } else { 0 };
+            match catch_unwind(AssertUnwindSafe(|| checker.sample(&sample, &mut rng, trials))) {
+                Ok(Ok(count)) => compared += count,
+                Ok(Err(failure)) => failures.push(format!("{sample}: {failure:.600}")),
+                Err(_) => failures.push(format!("{sample}: a panic")),
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{} failures:\n{}", failures.len(), failures.join("\n"));
+    assert!(compared > 0 || only.is_some());
+}
+
+fn x86(cpu: &str) -> Rules {
+    lowr_x86::legal::rules(Features::for_cpu(cpu).expect("the processor is known"))
+}
+
+macro_rules! subtargets {
+    ($($name:ident: $rules:expr,)*) => {$(
+        mod $name {
+            use super::*;
+
+            #[test]
+            fn scalars() {
+                sweep($rules, samples::scalars, 1, 6);
+            }
+
+            #[test]
+            fn vectors() {
+                sweep($rules, samples::vectors, 4, 2);
+            }
+        }
+    )*};
+}
+
+subtargets! {
+    x86_64: x86("x86-64"),
+    x86_64_v2: x86("x86-64-v2"),
+    x86_64_v3: x86("x86-64-v3"),
+    x86_64_v4: x86("x86-64-v4"),
+    bare: models::bare(),
+    packed: models::packed(),
+    wide_masks: models::simd(256, false),
+    mask_registers: models::simd(512, true),
+}
