@@ -123,6 +123,7 @@ fn pack(cx: &mut Rewriter, source: Value, ty: Type) -> Value {
         Some(piece) if from.lanes() <= piece.lanes() => {
             let (mask, bits) = (cx.slice(source, 0, piece.lanes()), lane_bits(cx, piece, from.lanes()));
             let wide = cx.cast(Op::SExt, mask, piece);
+            let wide = cx.op(Op::Freeze, [wide]);
             let chosen = cx.op(Op::And, [wide, bits]);
             let all = cx.build(Inst::new(Op::Reduce, piece.element(), [chosen]).with_aux(Op::Or as u8));
             return cx.truncate(all, ty, High::ZERO);
@@ -131,7 +132,15 @@ fn pack(cx: &mut Rewriter, source: Value, ty: Type) -> Value {
             let lanes = if from.lanes() > register_lanes { register_lanes } else { piece.lanes() };
             cx.pieces(source, lanes).iter().map(|&part| cx.bitcast(part, Type::int(lanes))).collect()
         }
-        None => cx.elements(source).iter().map(|&element| cx.bits(element)).collect(),
+        None => {
+            let elements = cx.elements(source);
+            // A lane that is poison may break its promise about its high bits, and must not spoil its neighbours.
+            let frozen = |&element: &Value| {
+                let bits = cx.bits(element);
+                cx.op(Op::Freeze, [bits])
+            };
+            elements.iter().map(frozen).collect()
+        }
     };
     concatenate(cx, &fields, ty)
 }

@@ -78,9 +78,9 @@ impl Rewriter<'_> {
 
     /// The constant that has the low bits of `word(self, lane, index)` in each 64-bit word of each lane.
     pub fn constant_by(&mut self, ty: Type, word: impl Fn(&Self, usize, usize) -> u64) -> Value {
-if !ty.is_vector() && ty.bits() <= 64 {
-return self.constant(ty, word(self, 0, 0));
-}
+        if !ty.is_vector() && ty.bits() <= 64 {
+            return self.constant(ty, word(self, 0, 0));
+        }
         let places = (0..ty.lanes() as usize).flat_map(|lane| (0..ty.lane_words()).map(move |index| (lane, index)));
         let words: SmallVec<[u64; 16]> =
             places.map(|(lane, index)| word(self, lane, index) & ones_in_word(ty.bits(), index)).collect();

@@ -95,7 +95,7 @@ fn c_function(query: &Query, long_double: Type) -> Option<&'static str> {
         ),
     }?;
     let float = if query.first.is_float() { query.first } else { query.second };
-    Some(names[if float == long_double { 2 } else { float_index(float)? }])
+    Some(names[if float == long_double { 2 } else { float_index(float).filter(|_| float != Type::F80)? }])
 }
 
 pub fn call_library(cx: &mut Rewriter, inst: &Inst, query: &Query) -> Option<Value> {

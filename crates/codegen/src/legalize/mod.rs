@@ -71,7 +71,7 @@ impl Legalizer {
         preferences: Preferences,
     ) -> Result<Outcome, Error> {
         self.uses.0.clear();
-self.state.table.shortcuts.keep_to(rules);
+        self.state.table.shortcuts.keep_to(rules);
         let mut check = Check { rules, table: &mut self.state.table, uses: &mut self.uses, order };
         let is_legal = check.signature(function, &function.signature)
             && order.iter().all(|&block| function.values(block).all(|value| check.inst(function, function, value)));
@@ -141,7 +141,7 @@ impl Check<'_> {
         self.table.is_legal(self.rules, &query, key)
     }
 
-fn list(&mut self, code: &Function, pools: &Function, inst: &Inst) -> bool {
+    fn list(&mut self, code: &Function, pools: &Function, inst: &Inst) -> bool {
         let mut is_legal = |op, ty| self.table.layout(self.rules, op, ty) == Step::Legal;
         match inst.op {
             Op::Call => self.signature(pools, pools.call_signature(inst)),

@@ -52,12 +52,13 @@ impl Rebuild<'_> {
     }
 
     #[inline(never)]
-fn copy_floating(&mut self, old: Value) {
-let inst = self.source[old];
-self.map[old.index()] = if self.cx.is_register(inst.ty) { self.cx.function.push(inst) } else { self.cx.floating(inst) };
-}
+    fn copy_floating(&mut self, old: Value) {
+        let inst = self.source[old];
+        self.map[old.index()] =
+            if self.cx.is_register(inst.ty) { self.cx.function.push(inst) } else { self.cx.floating(inst) };
+    }
 
-fn values(&mut self, old: &[Value]) -> Values {
+    fn values(&mut self, old: &[Value]) -> Values {
         old.iter().map(|&value| self.value(value)).collect()
     }
 
@@ -93,10 +94,12 @@ fn values(&mut self, old: &[Value]) -> Values {
     fn parameters(&mut self, block: Block) {
         let source = self.source;
         let (mut check, pools) = self.check();
-if block != Block::ENTRY && source.params(block).all(|param| check.inst(source, pools, param)) {
-return source.params(block).for_each(|old| self.map[old.index()] = self.cx.function.push_param(source.ty(old)));
-}
-let values = if block == Block::ENTRY {
+        if block != Block::ENTRY && source.params(block).all(|param| check.inst(source, pools, param)) {
+            return source
+                .params(block)
+                .for_each(|old| self.map[old.index()] = self.cx.function.push_param(source.ty(old)));
+        }
+        let values = if block == Block::ENTRY {
             let params: SmallVec<[AbiParam; 8]> = self.cx.function.abi_params(source.signature.params).into();
             self.cx.receive_arguments(&params)
         } else {
@@ -110,22 +113,22 @@ let values = if block == Block::ENTRY {
     }
 
     #[inline]
-fn translate_list(&mut self, values: &[Value]) -> Span {
-let start = self.cx.function.lists.len();
-for &old in values {
-let new = self.value(old);
-self.cx.function.lists.push(new);
-}
-Span::new(start, self.cx.function.lists.len())
-}
+    fn translate_list(&mut self, values: &[Value]) -> Span {
+        let start = self.cx.function.lists.len();
+        for &old in values {
+            let new = self.value(old);
+            self.cx.function.lists.push(new);
+        }
+        Span::new(start, self.cx.function.lists.len())
+    }
 
-#[inline]
-fn translate(&mut self, inst: &Inst) -> Inst {
+    #[inline]
+    fn translate(&mut self, inst: &Inst) -> Inst {
         let mut inst = *inst;
         if inst.op.has(Traits::LIST) {
             return inst.with_list(self.translate_list(&self.source.lists[inst.list().range()]));
-}
-for index in 0..inst.op.arity() {
+        }
+        for index in 0..inst.op.arity() {
             inst.args[index] = self.value(inst.args[index]);
         }
         inst
@@ -169,12 +172,12 @@ for index in 0..inst.op.arity() {
         let source = self.source;
         for index in source[block].edges.range().filter(|&index| !source.edges[index].args.is_empty()) {
             let old = source.edge_args(&source.edges[index]);
-let mut new = self.translate_list(old);
-if !self.cx.function.lists[new.range()].iter().all(|&value| self.cx.is_in_register(value)) {
-let arguments: Values = self.cx.function.lists.drain(new.range()).collect();
-new = self.cx.edge_arguments(&arguments);
-}
-self.cx.function.edges[index].args = new;
+            let mut new = self.translate_list(old);
+            if !self.cx.function.lists[new.range()].iter().all(|&value| self.cx.is_in_register(value)) {
+                let arguments: Values = self.cx.function.lists.drain(new.range()).collect();
+                new = self.cx.edge_arguments(&arguments);
+            }
+            self.cx.function.edges[index].args = new;
         }
     }
 

@@ -180,7 +180,7 @@ pub fn change_width(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
             Some(cx.composite(ty, Form::Wide(wide, high | High::SIGN)))
         }
         (Op::Trunc, _) if ty.bits() == 1 => {
-            let low = cx.op_with(Op::And, source, 1u64);
+            let low = if high.is_empty() { cx.op_with(Op::And, source, 1u64) } else { source };
             Some(cx.compare_with(IntCond::Ne, low, 0))
         }
         _ if ty.is_vector() => vector::change_lane_width(cx, inst),

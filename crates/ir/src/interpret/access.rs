@@ -21,8 +21,8 @@ pub(super) fn run(memory: &mut Memory, inst: &Inst, args: &[Datum]) -> Result<Op
                 let (old, end) =
                     (memory.load(place.address, place.bytes)?.pack(), place.bit + u64::from(args[0].ty().bits()));
                 // Each lane of a scatter is a store of its own.
-let old = if inst.op == Op::Scatter { Datum::undefined(place.bytes).pack() } else { old };
-let mut new = old.field(0, place.bit as u32);
+                let old = if inst.op == Op::Scatter { Datum::undefined(place.bytes).pack() } else { old };
+                let mut new = old.field(0, place.bit as u32);
                 new.deposit(place.bit, args[0].lane(place.lane));
                 new.deposit(end, &old.field(end, 8));
                 memory.store(place.address, &Datum::unpack(place.bytes, &new))?;

@@ -44,8 +44,10 @@ fn undefined_bits(inst: &Inst, width: u32, [a, b, c]: [&Lane; 3]) -> Option<BigU
     use Op::*;
     let either = &a.undefined | &b.undefined;
     match inst.op {
-        Trunc if a.undefined.bits() + u64::from(inst.flags.contains(Flags::NSW)) <= inst.ty.bits().into() => Some(either),
-_ if inst.flags.intersects(PROMISES) => None,
+        Trunc if a.undefined.bits() + u64::from(inst.flags.contains(Flags::NSW)) <= inst.ty.bits().into() => {
+            Some(either)
+        }
+        _ if inst.flags.intersects(PROMISES) => None,
         Xor => Some(either),
         And => Some(either & (&a.bits | &a.undefined) & (&b.bits | &b.undefined)),
         Or => Some(Lane::partly(either, &a.bits | &b.bits).bits),

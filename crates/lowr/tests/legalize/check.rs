@@ -35,7 +35,7 @@ impl Checker {
         for inst in values.map(|value| &function[value]).filter(|inst| !inst.op.is_floating()) {
             let query = Query::new(inst, |operand| &function[operand]);
             let held = function.operands(inst).iter().map(|&operand| function.ty(operand)).filter(|ty| !ty.is_void());
-let held = held.map(|ty| Query::of_type(Op::Param, ty));
+            let held = held.map(|ty| Query::of_type(Op::Param, ty));
             let unused = if inst.op == Op::AtomicRmw { Facts::UNUSED } else { Facts::empty() };
             let mut queries = held.chain([Query { facts: query.facts | unused, ..query }]);
             if inst.op != Op::Call
@@ -50,6 +50,9 @@ let held = held.map(|ty| Query::of_type(Op::Param, ty));
     /// Gives the number of trials that had a meaning to compare.
     pub fn sample(&mut self, sample: &Sample, rng: &mut Rng, trials: usize) -> Result<usize, String> {
         self.legalize(&mut sample.function(self.rules.pointer)?)?;
+        if trials == 0 {
+            return Ok(0);
+        }
         let (types, result) = sample.signature(self.rules.pointer)?;
         let source = through_memory(sample, &types, result, self.rules.pointer);
         let mut legal = source.clone();

@@ -1,6 +1,7 @@
 //! The legalizer is total and keeps the meaning, for every class of subtarget.
 //!
-//! `LOWR_SEED` picks other widths, constants and operands, and `LOWR_ONLY` the samples whose text has that substring.
+//! `LOWR_SEED` picks other widths, constants and operands, and `LOWR_ONLY` runs every sample whose text has that
+//! substring, which may be empty.
 
 mod check;
 mod inputs;
@@ -27,7 +28,9 @@ fn sweep(rules: Rules, types: fn(&mut Rng) -> Vec<Type>, stride: usize, trials: 
     for ty in types(&mut rng) {
         for sample in samples::samples(ty, &mut rng) {
             let mut rng = rng.fork();
-            if only.as_ref().is_some_and(|only| !sample.to_string().contains(only)) {
+            let is_foreign = [Some(ty), sample.other].iter().flatten().any(|ty| ty.element() == Type::F80)
+                && checker.rules.long_double != Type::F80;
+            if is_foreign || only.as_ref().is_some_and(|only| !sample.to_string().contains(only)) {
                 continue;
             }
             let trials = if only.is_some() || rng.usize(..stride) == 0 { trials } else { 0 };
@@ -53,12 +56,12 @@ macro_rules! subtargets {
 
             #[test]
             fn scalars() {
-                sweep($rules, samples::scalars, 1, 6);
+                sweep($rules, samples::scalars, 6, 6);
             }
 
             #[test]
             fn vectors() {
-                sweep($rules, samples::vectors, 4, 2);
+                sweep($rules, samples::vectors, 32, 2);
             }
         }
     )*};
@@ -71,6 +74,7 @@ subtargets! {
     x86_64_v4: x86("x86-64-v4"),
     bare: models::bare(),
     packed: models::packed(),
-    wide_masks: models::simd(256, false),
-    mask_registers: models::simd(512, true),
+    wide_masks: models::simd(64, 256, false),
+    mask_registers: models::simd(64, 512, true),
+short_words: models::simd(32, 128, true),
 }

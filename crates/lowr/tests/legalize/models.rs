@@ -20,7 +20,7 @@ fn words(rules: &mut Rules, bits: u32) {
     rules.on(&[Select]).legal(ANY.with(INT));
     rules.on(&[Add, Sub, Mul, Shl, LShr, AShr, ICmp, Load, Store]).legal(word);
     rules.on(&[AtomicLoad, AtomicStore]).legal(INT.bits(8, bits).given(Facts::ALIGNED));
- rules.on(&[CmpXchg]).legal(word.given(Facts::ALIGNED)).widen_scalar(INT.given(Facts::ALIGNED), Exactly(bits));
+    rules.on(&[CmpXchg]).legal(word.given(Facts::ALIGNED)).widen_scalar(INT.given(Facts::ALIGNED), Exactly(bits));
 }
 
 fn floats(rules: &mut Rules) {
@@ -67,19 +67,19 @@ pub fn packed() -> Rules {
         rules.on(&[Add, Sub, Mul, And, Or, Xor, Shl, LShr, AShr]).legal(pairs).legal(INT.bits(16, 16));
         rules.on(&[FAdd, FMul, Fma]).legal(one_of(&[Type::F16, const { Type::F16.vector(2) }]));
         rules.on(&[UMulH, SMulH, Carry, UBorrow, UAddO, USubO, Ctlz, Ctpop, FShr]).legal(INT.bits(32, 32));
-rules.on(Op::ALL).narrow_scalar(INT, 32);
+        rules.on(Op::ALL).narrow_scalar(INT, 32);
     })
 }
 
 /// Vector registers of 128 to `size` bits. Masks have registers of their own, or are lanes of all ones or zeros.
-pub fn simd(size: u32, has_mask_registers: bool) -> Rules {
-    Rules::new(Type::I64, |rules| {
+pub fn simd(word: u32, size: u32, has_mask_registers: bool) -> Rules {
+    Rules::new(Type::int(word), |rules| {
         narrow_accesses(rules);
         rules.values().legal(INT.bits(32, 32));
-        words(rules, 64);
+        words(rules, word);
         floats(rules);
         rules.on(&[Load, Store]).legal(INT.bits(32, 32));
-        rules.on(&[UDiv, SDiv, URem, SRem, UMulH]).legal(INT.bits(64, 64));
+        rules.on(&[UDiv, SDiv, URem, SRem, UMulH]).legal(INT.bits(word, word));
         rules
             .values()
             .scalarize(VECTOR.lanes(1, 1))

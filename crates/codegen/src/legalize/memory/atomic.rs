@@ -48,7 +48,8 @@ pub fn exchange_within_word(cx: &mut Rewriter, inst: &Inst, word: Type) -> Value
     let (outside, guess) = (cx.op_with(Op::Xor, field, u64::MAX), cx.constant(word, 0));
     let [_, seen] = cx.do_while([guess, guess], |cx, [others, _]| {
         let [expected, new] = [expected, new].map(|value| cx.op(Op::Or, [others, value]));
-        let seen = cx.build(Inst { ty: word, args: [expected, new, base], aux: word.store_bytes().ilog2() as u8, ..*inst });
+        let seen =
+            cx.build(Inst { ty: word, args: [expected, new, base], aux: word.store_bytes().ilog2() as u8, ..*inst });
         let seen_others = cx.op(Op::And, [seen, outside]);
         ([seen_others, seen], cx.compare(IntCond::Ne, seen_others, others))
     });

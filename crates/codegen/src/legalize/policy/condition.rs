@@ -130,7 +130,9 @@ pub struct When {
 
 impl When {
     pub(super) fn holds(&self, query: &Query) -> bool {
-        query.facts.contains(self.facts) && self.variants >> (query.variant & 127) & 1 != 0 && self.holds_for_types(query)
+        query.facts.contains(self.facts)
+            && self.variants >> (query.variant & 127) & 1 != 0
+            && self.holds_for_types(query)
     }
 
     pub(super) fn holds_for_types(&self, query: &Query) -> bool {

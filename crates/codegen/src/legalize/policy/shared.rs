@@ -4,7 +4,7 @@ use lowr_ir::Op::*;
 use lowr_ir::{FloatCond, Kind, Op, Type};
 
 use super::Size::{Exactly, NextPowerOfTwo};
-use super::{ANY, Condition, FLOAT, Facts, INT, MASK, Rules, SCALAR, Types, VECTOR, one_of};
+use super::{ANY, Condition, FLOAT, Facts, INT, MASK, Rules, SCALAR, Types, VECTOR};
 use crate::legalize::{bitcast, memory, resize, scalar, vector};
 
 const HALF: Types = ANY.of_floats().bits(16, 16);
@@ -54,17 +54,23 @@ pub fn trailing(rules: &mut Rules) {
     rules.on(&[AtomicLoad, AtomicStore, CmpXchg]).libcall(ANY);
 
     rules.on(&[And, Or, Xor, Select, Freeze]).custom(MASK, vector::keep_mask_width);
+    rules.on(&[Select]).lower(MASK.with(MASK));
+    rules.on(&[Extract, Insert, Shuffle, Splat, BuildVector]).custom(MASK, vector::move_as_data);
+    rules.on(&[Extract, Insert, BuildVector]).custom(VECTOR, vector::move_parts_of_lanes);
     rules.on(&[Extract, Insert, Shuffle, Splat, BuildVector, StepVector]).custom(VECTOR, vector::move_lanes);
     rules.on(&[Reduce, ReduceOrdered]).custom(VECTOR, vector::reduce);
     floats(rules);
 
     let pointer = rules.pointer.bits();
-let others: Vec<Op> = Op::ALL.iter().copied().filter(|op| !matches!(op, Param | Call)).collect();
+    let others: Vec<Op> = Op::ALL.iter().copied().filter(|op| !matches!(op, Param | Call)).collect();
     rules
         .on(&others)
         .fit_registers(ANY)
-        .widen_scalar(one_of(&[Type::I1]), NextPowerOfTwo)
-        .lower(ANY).widen_scalar(INT, Exactly(pointer)).libcall(SCALAR).scalarize(VECTOR);
+        .widen_scalar(ANY.of_ints().bits(1, 1), NextPowerOfTwo)
+        .lower(ANY)
+        .widen_scalar(INT, Exactly(pointer))
+        .libcall(SCALAR)
+        .scalarize(VECTOR);
 }
 
 fn floats(rules: &mut Rules) {

@@ -35,13 +35,16 @@ impl Rules {
     /// Whether a rule says that the selector takes such an instruction.
     pub fn accepts(&self, query: &Query) -> bool {
         let answers = |&(step, index): &(Step, usize)| (step != Step::NoRule).then(|| self.resolve(query, index + 1));
-        std::iter::successors(Some(self.resolve(query, 0)), answers).any(|(step, _)| step == Step::Legal)
+        std::iter::successors(Some(self.resolve(query, 0)), answers)
+            .any(|(step, _)| step == Step::Legal || step == Step::WidenMask && takes_third_mask(query.op))
     }
 
     /// Whether no rule up to `last` asks for more than the types of the result and of the first operand.
     fn depends_on_types_alone(&self, query: &Query, last: usize) -> bool {
-        let mut rules = (0..=last).filter(|&index| self.ops[index].contains(query.op)).map(|index| &self.list[index].when);
-        !matches!(query.op, Op::Powi | Op::Ldexp | Op::ReduceOrdered | Op::AtomicRmw) && rules.all(|when| !when.holds_for_types(query) || when.asks_for_types_alone())
+        let mut rules =
+            (0..=last).filter(|&index| self.ops[index].contains(query.op)).map(|index| &self.list[index].when);
+        !matches!(query.op, Op::Powi | Op::Ldexp | Op::ReduceOrdered | Op::AtomicRmw)
+            && rules.all(|when| !when.holds_for_types(query) || when.asks_for_types_alone())
     }
 
     fn layout(&self, ty: Type) -> Step {
@@ -59,6 +62,7 @@ impl Rules {
         match *action {
             Action::Legal if matches!(query.op, Op::Param | Op::Call) => Some(Step::Legal),
             Action::Legal if !self.is_register(first) => None,
+            Action::Legal if has_elements(query.op) && !self.is_register(first.element()) => None,
             Action::Legal if self.is_register(second) => {
                 Some(if takes_third_mask(query.op) && !self.is_register(first.as_bool()) {
                     Step::WidenMask
@@ -112,6 +116,11 @@ fn has_mask(op: Op) -> bool {
         || (UAddO as u8..=SBorrow as u8).contains(&(op as u8))
 }
 
+/// Whether the operation takes or gives single lanes of its first type.
+fn has_elements(op: Op) -> bool {
+    matches!(op, Op::Extract | Op::Insert | Op::Splat | Op::BuildVector | Op::Reduce | Op::ReduceOrdered)
+}
+
 fn takes_third_mask(op: Op) -> bool {
     matches!(op, Op::Gather | Op::Scatter)
 }
@@ -120,22 +129,22 @@ fn takes_third_mask(op: Op) -> bool {
 struct Entry {
     key: [u64; 3],
     step: Step,
-is_always_legal: bool,
-rule: u16,
+    is_always_legal: bool,
+    rule: u16,
 }
 
 const INDEX_BITS: u32 = 9;
 
 /// A direct-mapped cache that one thread fills as it meets operations and types.
 pub(in crate::legalize) struct Table {
-entries: Box<[Entry; 1 << INDEX_BITS]>,
-pub shortcuts: Shortcuts,
+    entries: Box<[Entry; 1 << INDEX_BITS]>,
+    pub shortcuts: Shortcuts,
 }
 
 impl Default for Table {
     fn default() -> Self {
         let empty = Entry { key: [0; 3], step: Step::NoRule, is_always_legal: false, rule: 0 };
-Self { entries: Box::new([empty; _]), shortcuts: Shortcuts::default() }
+        Self { entries: Box::new([empty; _]), shortcuts: Shortcuts::default() }
     }
 }
 
@@ -143,22 +152,22 @@ impl Table {
     /// The step and the number of the first rule from `start` on that applies.
     #[inline(always)]
     pub fn find(&mut self, rules: &Rules, query: &Query, start: usize) -> (Step, usize) {
-let entry = self.entry(rules, query, start);
-(entry.step, entry.rule.into())
-}
+        let entry = self.entry(rules, query, start);
+        (entry.step, entry.rule.into())
+    }
 
-/// Takes note of the instruction's `Shortcuts::key` if that is enough to tell.
-#[inline]
-pub fn is_legal(&mut self, rules: &Rules, query: &Query, key: u64) -> bool {
-let Entry { step, is_always_legal, .. } = *self.entry(rules, query, 0);
-if is_always_legal {
-self.shortcuts.insert(key);
-}
-step == Step::Legal
-}
+    /// Takes note of the instruction's `Shortcuts::key` if that is enough to tell.
+    #[inline]
+    pub fn is_legal(&mut self, rules: &Rules, query: &Query, key: u64) -> bool {
+        let Entry { step, is_always_legal, .. } = *self.entry(rules, query, 0);
+        if is_always_legal {
+            self.shortcuts.insert(key);
+        }
+        step == Step::Legal
+    }
 
-#[inline(always)]
-fn entry(&mut self, rules: &Rules, query: &Query, start: usize) -> &Entry {
+    #[inline(always)]
+    fn entry(&mut self, rules: &Rules, query: &Query, start: usize) -> &Entry {
         let small = u64::from(query.op as u8) | u64::from(query.variant) << 8 | u64::from(query.facts.bits()) << 16;
         let key = [small | (start as u64) << 20 | u64::from(rules.id) << 32, query.first.key(), query.second.key()];
         let mixed = key[0] ^ key[1].rotate_left(19) ^ key[2].rotate_left(11);
@@ -173,7 +182,7 @@ fn entry(&mut self, rules: &Rules, query: &Query, start: usize) -> &Entry {
     fn fill(entry: &mut Entry, key: [u64; 3], rules: &Rules, query: Query, start: usize) {
         let (step, rule) = rules.resolve(&query, start);
         let is_always_legal = step == Step::Legal && start == 0 && rules.depends_on_types_alone(&query, rule);
-*entry = Entry { key, step, is_always_legal, rule: rule as u16 };
+        *entry = Entry { key, step, is_always_legal, rule: rule as u16 };
     }
 
     /// How values of the type are held (`Op::Param`) or passed (`Op::Call`).

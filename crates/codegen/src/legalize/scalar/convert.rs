@@ -41,14 +41,20 @@ impl Rewriter<'_> {
         self.op(op, [value, amount])
     }
 
+    /// An `i128` that is not negative, to a float that holds each half exactly.
+    fn convert_by_halves(&mut self, value: Value, ty: Type) -> Value {
+        let halves = self.words(value, Type::I64);
+        let (low, high) = (self.cast(Op::UiToFp, halves[0], ty), self.cast(Op::SiToFp, halves[1], ty));
+        let scale = self.power_of_two(ty, 64);
+        let scaled = self.op(Op::FMul, [high, scale]);
+        self.op(Op::FAdd, [scaled, low])
+    }
+
     /// Converts the leading bits of an unsigned integer, with a one last if any were dropped, and scales the result.
     pub(super) fn scale_to_float(&mut self, value: Value, ty: Type) -> Value {
         let (int, float) = (self.ty(value), if ty.kind() == Kind::BFloat { Type::F32 } else { ty });
         let format = Format::of(float);
         let short = Type::int((format.precision + 3).next_power_of_two());
-        if float == ty && self.is_beyond_routines(short) {
-            return self.unsupported(ty, format!("converting {int} to {ty}"));
-        }
         let kept = if float == ty { short.bits() - 1 } else { format.precision };
 
         let zeros = self.op(Op::Ctlz, [value]);
@@ -60,7 +66,11 @@ impl Rewriter<'_> {
         let trailing = self.resize(trailing, Type::I32, High::ZERO);
         let is_inexact = self.compare(IntCond::Ult, trailing, dropped);
         let sticky = self.deposit(leading, is_inexact, 0);
-        let converted = self.cast(Op::SiToFp, sticky, float);
+        let converted = if self.is_beyond_routines(short) {
+            self.convert_by_halves(sticky, float)
+        } else {
+            self.cast(Op::SiToFp, sticky, float)
+        };
 
         let exponent = self.op_with(Op::Add, dropped, format.bias);
         let (exponent, one) =

@@ -27,7 +27,11 @@ pub fn divide_by_constant(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
             let high = if is_signed { High::SIGN } else { High::ZERO };
             let wide = ty.with_int_bits(cx.carrier(ty).bits().max(ty.bits()));
             let dividend = cx.resize(dividend, wide, high);
-            let quotient = if is_signed { signed(cx, dividend, &size, ty.bits()) } else { unsigned(cx, dividend, &size, ty.bits()) };
+            let quotient = if is_signed {
+                signed(cx, dividend, &size, ty.bits())
+            } else {
+                unsigned(cx, dividend, &size, ty.bits())
+            };
             cx.truncate(quotient, ty, high)
         }
     };

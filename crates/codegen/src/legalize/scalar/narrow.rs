@@ -18,7 +18,7 @@ pub fn narrow(cx: &mut Rewriter, inst: &Inst, word: Type) -> Option<Value> {
         Mul => multiply(cx, x, y, word),
         Shl | LShr | AShr => shift(cx, inst.op, x, y, word),
         FShl | FShr if inst.ty.bits().is_power_of_two() && inst.ty.bits() <= 4 * word.bits() => funnel(cx, inst, word),
-BSwap | BitReverse => cx.words(x, word).iter().rev().map(|&part| cx.op(inst.op, [part])).collect(),
+        BSwap | BitReverse => cx.words(x, word).iter().rev().map(|&part| cx.op(inst.op, [part])).collect(),
         UDiv | URem | SDiv | SRem => return Some(long::divide(cx, inst.op, x, y, word)),
         Ctlz | Cttz | Ctpop => return Some(count(cx, inst, word)),
         ICmp => return Some(compare(cx, inst.int_cond(), x, y, word)),
@@ -154,7 +154,8 @@ fn funnel(cx: &mut Rewriter, inst: &Inst, word: Type) -> Values {
     for distance in (0..steps).rev().map(|log| 1 << log) {
         let bit = cx.op_with(Op::And, amount, distance as u32 * word.bits());
         let takes_upper = cx.compare_with(if inst.op == Op::FShl { IntCond::Eq } else { IntCond::Ne }, bit, 0);
-        words = words.iter().zip(&words[distance..]).map(|(&lower, &upper)| cx.select(takes_upper, upper, lower)).collect();
+        words =
+            words.iter().zip(&words[distance..]).map(|(&lower, &upper)| cx.select(takes_upper, upper, lower)).collect();
     }
     words.windows(2).map(|pair| cx.op(inst.op, [pair[1], pair[0], amount])).collect()
 }

@@ -8,9 +8,9 @@ include!(concat!(env!("OUT_DIR"), "/widen.rs"));
 
 pub fn widen(cx: &mut Rewriter, inst: &Inst, from: Type, bits: u32) -> Option<Value> {
     if inst.op == Op::CmpXchg {
-return Some(memory::exchange_within_word(cx, inst, Type::int(bits)));
-}
-let outer = std::mem::replace(&mut cx.widening, (from.bits(), bits));
+        return Some(memory::exchange_within_word(cx, inst, Type::int(bits)));
+    }
+    let outer = std::mem::replace(&mut cx.widening, (from.bits(), bits));
     let value = widen_operation(cx, inst);
     cx.widening = outer;
     value

@@ -117,7 +117,8 @@ impl Rewriter<'_> {
         if let Form::Lanes { parts, skip: 0 } = self.form(vector) {
             let mut parts = Values::from_slice(&self.state.parts[parts.range()]);
             let piece = self.ty(parts[0]);
-            let (part, index) = (&mut parts[(lane / piece.lanes()) as usize], self.constant(Type::I32, (lane % piece.lanes()).into()));
+            let (part, index) =
+                (&mut parts[(lane / piece.lanes()) as usize], self.constant(Type::I32, (lane % piece.lanes()).into()));
             *part = if piece.is_vector() { self.op(Op::Insert, [*part, element, index]) } else { element };
             return self.concatenation(ty, &parts);
         }

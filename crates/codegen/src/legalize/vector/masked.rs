@@ -18,9 +18,12 @@ pub fn access_each_lane(cx: &mut Rewriter, inst: &Inst, ty: Type) -> Option<Valu
         let access = |cx: &mut Rewriter, stored: Option<Value>| {
             let place = match cx.small(position) {
                 _ if is_scattered => Place::like(inst, cx.element(address, lane)),
-                _ if !ty.bits().is_multiple_of(8) => return access_bits(cx, Place::like(inst, address), position, element, stored),
+                _ if !ty.bits().is_multiple_of(8) => {
+                    return access_bits(cx, Place::like(inst, address), position, element, stored);
+                }
                 Some(position) => Place::like(inst, address).plus(cx, position * element.store_bytes()),
-                None => Place::like(inst, address).moved_to(cx.index(address, position, element.store_bytes()), element.store_bytes()),
+                None => Place::like(inst, address)
+                    .moved_to(cx.index(address, position, element.store_bytes()), element.store_bytes()),
             };
             if let Some(value) = stored { place.store(cx, value) } else { place.load(cx, element) }
         };

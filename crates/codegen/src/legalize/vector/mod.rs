@@ -1,10 +1,12 @@
 //! The expansions that change the number of lanes, or move them.
 
+mod indirect;
 mod lanes;
 mod masked;
 mod moves;
 mod split;
 
+pub use indirect::{move_as_data, move_parts_of_lanes};
 pub use lanes::Lane;
 pub use masked::access_each_lane;
 pub use moves::{change_lane_width, move_lanes, reduce, resize_in_steps};
