@@ -31,9 +31,7 @@ impl Selector<'_> {
             let args = [self.reg(left).into(), self.compared(right, is_sole)];
             self.machine(Opcode::CMP_RM, ty, &args);
             // The emitter turns the comparison round if its first operand stays in its slot.
-            let machine = &mut *self.selection.machine;
-            let first = machine.insts.last().map_or(0, |compare| compare.first_operand);
-            machine.operands[first as usize].detail = ty.store_bytes() as u8;
+            self.let_first_stay(ty.store_bytes() as u8);
             return cond_of(cond);
         };
         let (cond, number) = match (cond, number) {
@@ -81,9 +79,7 @@ impl Selector<'_> {
             let args = [self.reg(word).into(), self.shift_amount(bit, wide(ty)).into()];
             self.machine(Opcode::BT_MR, wide(ty), &args);
             // In memory the bit's number would not be taken modulo the width.
-            let machine = &mut *self.selection.machine;
-            let first = machine.insts.last().map_or(0, |test| test.first_operand);
-            machine.operands[first as usize].detail = 0;
+            self.let_first_stay(0);
             return bit_cond;
         }
         match self.selection.function.constant(mask) {

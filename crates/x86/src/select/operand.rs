@@ -103,6 +103,14 @@ impl Selector<'_> {
         result
     }
 
+    /// Sets how many bytes the last instruction reads if its first operand stays in its slot.
+    pub(super) fn let_first_stay(&mut self, bytes: u8) {
+        let machine = &mut *self.selection.machine;
+        if let Some(last) = machine.insts.last().filter(|last| !last.form().contains(crate::machine::Form::MEMORY)) {
+            machine.operands[last.first_operand as usize].detail = bytes;
+        }
+    }
+
     #[inline]
     fn result_for(&mut self, operand: isa::Operand, size: Size) -> VReg {
         let bytes = operand.bytes(size);
