@@ -115,12 +115,22 @@ pub struct Lexer<'a> {
     /// The value of an `Int` in two's complement, or the number in a numbered name.
     pub number: u64,
     spelling: Spelling,
+    /// The end of the last run of name bytes that was no label, so that the tokens within it do not scan it again.
+    unlabelled_end: usize,
 }
 
 impl<'a> Lexer<'a> {
     pub fn new(source: &'a [u8], offset: usize) -> Self {
-        let mut lexer =
-            Self { source, token: Token::End, start: 0, end: offset, text: &[], number: 0, spelling: Spelling::Plain };
+        let mut lexer = Self {
+            source,
+            token: Token::End,
+            start: 0,
+            end: offset,
+            text: &[],
+            number: 0,
+            spelling: Spelling::Plain,
+            unlabelled_end: 0,
+        };
         lexer.advance();
         lexer
     }
@@ -212,13 +222,15 @@ impl<'a> Lexer<'a> {
 
     #[inline(never)]
     fn lex_label(&mut self, start: usize) -> bool {
-        let end = self.run(start, NAME);
+        let end = self.run(start.max(self.unlabelled_end), NAME);
         let is_label = self.byte(end) == Some(b':');
         if is_label {
             self.set(Token::Label, start, end);
             self.end += 1;
             let is_number = self.digits(start) == end && end - start <= SHORT_DIGITS;
             self.spelling = if is_number { Spelling::Number } else { Spelling::Plain };
+        } else {
+            self.unlabelled_end = end;
         }
         is_label
     }
@@ -462,14 +474,13 @@ fn comment_end(source: &[u8], offset: usize) -> Option<usize> {
 
 /// The end of the group whose `open` precedes `offset`.
 fn group_end(source: &[u8], mut offset: usize, open: u8, close: u8) -> Option<usize> {
-    const CHUNK: usize = 16;
-    // Without early exits, so that a chunk takes a few vector instructions.
-    let matters = |&byte: &u8| (byte == open) | (byte == close) | (byte == b'"') | (byte == b';') | (byte == b'/');
-    let is_plain = |chunk: &&[u8; CHUNK]| chunk.iter().fold(0, |found, byte| found | u8::from(matters(byte))) == 0;
-    let mut depth = 1usize;
+    let (mut depth, mut limit) = (1usize, 0);
     while depth != 0 {
-        offset += CHUNK * source[offset..].as_chunks().0.iter().take_while(is_plain).count();
-        offset += source[offset..].iter().position(matters)?;
+        // One search takes three bytes at most, so a second looks for the rare ones in what the first passed over.
+        if limit < offset {
+            limit = offset + memchr::memchr3(close, b'"', b';', &source[offset..])?;
+        }
+        offset = memchr::memchr2(open, b'/', &source[offset..limit]).map_or(limit, |length| offset + length);
         match source[offset] {
             b'"' => offset += memchr::memchr(b'"', &source[offset + 1..])? + 1,
             b';' => offset = comment_end(source, offset)? - 1,

@@ -74,6 +74,7 @@ pub fn next_entity(lexer: &mut Lexer) -> Result<Option<Entity>> {
         }
         match lexer.token {
             Token::OpenParen | Token::OpenBracket | Token::OpenBrace => lexer.skip_group()?,
+            Token::Invalid => return Err(lexer.expected("a keyword, name, number or punctuation mark")),
             _ => lexer.advance(),
         }
     }

@@ -101,6 +101,7 @@ impl Builder<'_> {
             }
             Meaning::Funnel(op, _) => self.apply(op, ty, arguments, flags)?,
             Meaning::FixedPoint { op, signed, saturates } => self.fixed_point(op, signed, saturates, arguments)?,
+            Meaning::CarrylessProduct => self.carryless_product(arguments)?,
             Meaning::SinCos => {
                 let sine = self.math(MathFunction::Sin, arguments[0], flags)?;
                 let cosine = self.math(MathFunction::Cos, arguments[0], flags)?;

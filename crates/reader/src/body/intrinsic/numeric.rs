@@ -10,6 +10,9 @@ use crate::{Error, Result};
 /// The classes of `Op::IsFpClass` for both infinities.
 const INFINITE: u64 = 1 << 2 | 1 << 9;
 
+/// A carryless product takes five operations for each bit.
+const MAX_CARRYLESS_BITS: u32 = 1024;
+
 impl Builder<'_> {
     /// Computes at twice the width, and rounds down.
     pub(super) fn fixed_point(
@@ -58,6 +61,24 @@ impl Builder<'_> {
         let was_rounded_up = self.emit(Op::And, ty.as_bool(), [is_inexact, is_negative]);
         let correction = self.emit(Op::SExt, ty, [was_rounded_up]);
         self.emit(Op::Add, ty, [quotient, correction])
+    }
+
+    pub(super) fn carryless_product(&mut self, arguments: &[Operand]) -> Result<Value> {
+        let [left, right] = self.values([arguments[0], arguments[1]])?;
+        let ty = self.function.ty(left);
+        if ty.bits() > MAX_CARRYLESS_BITS {
+            return Err(Error::unsupported(format_args!("operands of more than {MAX_CARRYLESS_BITS} bits")));
+        }
+        let mut product = self.constant(ty, 0);
+        for bit in 0..ty.bits() {
+            let [place, up, down] =
+                [bit, ty.bits() - 1 - bit, ty.bits() - 1].map(|count| self.constant(ty, count.into()));
+            let top = self.emit(Op::Shl, ty, [right, up]);
+            let operands = [self.emit(Op::Shl, ty, [left, place]), self.emit(Op::AShr, ty, [top, down])];
+            let term = self.emit(Op::And, ty, operands);
+            product = self.emit(Op::Xor, ty, [product, term]);
+        }
+        Ok(product)
     }
 
     pub(super) fn modf(&mut self, argument: Operand, result: TypeId) -> Result<Operand> {

@@ -56,6 +56,14 @@ impl Builder<'_> {
                     _ => self.reduce(op, values[0], flags),
                 }
             }
+            VectorMeaning::PartialReduce(op) => {
+                let (lanes, total) = (fixed_lanes(ty)?, fixed_lanes(self.function.ty(values[1]))?);
+                ensure!(total.is_multiple_of(lanes), "the length of argument 2 must be a multiple of the result's");
+                (0..total / lanes).fold(values[0], |sum, part| {
+                    let part = self.pick(values[1], None, part * lanes..(part + 1) * lanes);
+                    self.emit(op, ty, [sum, part])
+                })
+            }
             VectorMeaning::Step => self.steps(self.buffers.context.types.vector(result)?)?,
             VectorMeaning::ActiveLanes => {
                 let types = &self.buffers.context.types;
