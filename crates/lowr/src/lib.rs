@@ -77,7 +77,8 @@ fn compile_module(input: &[u8], options: &Options, report: &mut Report) -> Resul
     let codes = functions::compile(&reader, &Context { module, names: &names, options: &for_stages }, options, report)?;
 
     let start = Instant::now();
-    let bytes = write(architecture, &names, &codes, options).map_err(Error::new)?;
+    let assembly = architecture.assemble(&module.assembly, for_stages.listing.then_some(&names))?;
+    let bytes = write(architecture, &names, &codes, &assembly, options).map_err(Error::new)?;
     report.times.extend(options.time_stages.then(|| ("write", start.elapsed())));
     release(options, (codes, names));
     release(options, reader);
@@ -101,6 +102,7 @@ fn write(
     architecture: Architecture,
     names: &Names,
     codes: &[Code],
+    assembly: &Code,
     options: &Options,
 ) -> Result<Vec<u8>, lowr_output::Error> {
     let for_sections = lowr_output::Options {
@@ -109,7 +111,7 @@ fn write(
         data_sections: options.data_sections,
         separate_cold: options.optimize,
     };
-    let layout = Layout::new(architecture.machine(), names, codes, for_sections)?;
+    let layout = Layout::new(architecture.machine(), names, codes, assembly, for_sections)?;
     let bytes = match options.file_type {
         FileType::Assembly => layout.listing(),
         FileType::Object => layout.object(),

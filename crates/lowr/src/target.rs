@@ -2,7 +2,7 @@
 
 use lowr_codegen::Target;
 use lowr_ir::{Attributes, Module};
-use lowr_output::Machine;
+use lowr_output::{Code, Machine, Names};
 use lowr_reader::{Platform, TargetIntrinsic};
 use lowr_x86::X86;
 use lowr_x86::features::{self, Features};
@@ -47,6 +47,11 @@ impl Architecture {
 
     pub fn machine(self) -> &'static Machine {
         &lowr_x86::elf::MACHINE
+    }
+
+    /// Assembles module-level assembly, as text if `names` are given.
+    pub fn assemble(self, text: &[u8], names: Option<&Names>) -> Result<Code, Error> {
+        lowr_x86::assembler::module(text, names).map_err(Error::new)
     }
 
     pub fn processors(self) -> Processors {

@@ -2,6 +2,8 @@
 
 use lowr_ir::{GlobalId, Label, Span};
 
+use crate::{Declaration, Fragment};
+
 /// What a relocation or an operand in a listing refers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Symbol {
@@ -51,6 +53,18 @@ pub enum Cfi {
         offset: i32,
     },
     Restore(u16),
+    AdjustCfaOffset(i32),
+    /// The register is saved at `offset` from the register that the frame address is based on.
+    RelativeOffset {
+        register: u16,
+        offset: i32,
+    },
+    Register {
+        register: u16,
+        holder: u16,
+    },
+    Undefined(u16),
+    SameValue(u16),
     RememberState,
     RestoreState,
 }
@@ -88,6 +102,10 @@ pub struct Code {
     pub pool: Vec<u8>,
     /// The globals, names and block addresses that the text of a listing refers to.
     pub mentions: Vec<Symbol>,
+    /// What inline assembly puts in other sections. Empty in a listing.
+    pub fragments: Vec<Fragment>,
+    /// What it says about symbols. Empty in a listing.
+    pub declarations: Vec<Declaration>,
 }
 
 /// How many of the latest entries are searched for a repeat. The writers merge the rest.

@@ -4,9 +4,9 @@ use lowr_ir::{Address, DataRelocation, GlobalId, GlobalKind, Initializer, Label,
 use object::elf;
 use rustc_hash::FxHashMap;
 
-use crate::sections::{Chooser, Header, Kind, structor_header};
+use crate::sections::{Chooser, Group, Header, Kind, structor_header};
 use crate::symbols::{ElfSymbol, Home, Symbols};
-use crate::{Code, Error, Machine, Names, Options, Result, special};
+use crate::{Code, Declaration, Error, Fragment, Machine, Names, Options, Result, special};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Place {
@@ -30,6 +30,7 @@ pub(crate) enum Content<'a> {
     Constant(u32),
     Variable(GlobalId, &'a Initializer),
     Pointer(DataRelocation),
+    Fragment(&'a Fragment),
 }
 
 pub(crate) struct Piece<'a> {
@@ -82,15 +83,27 @@ pub struct Layout<'a> {
     pub(crate) functions: Vec<PlacedFunction<'a>>,
     pub(crate) constants: Vec<PlacedConstant<'a>>,
     pub(crate) labels: FxHashMap<(GlobalId, Label), u32>,
+    /// Module-level assembly.
+    pub(crate) assembly: &'a Code,
+    pub(crate) fragments: Vec<(&'a Fragment, Place)>,
+    /// With the place of the code that holds each.
+    pub(crate) declarations: Vec<(&'a Declaration, Option<Place>)>,
+    pub(crate) assembly_sections: FxHashMap<(&'a [u8], Option<Group<'a>>), Header<'a>>,
     section_by_header: FxHashMap<Header<'a>, u32>,
     constant_by_value: FxHashMap<(&'a [u8], u8), u32>,
 }
 
 impl<'a> Layout<'a> {
-    /// `codes` has the functions that the module of `names` defines, in its order.
-    pub fn new(machine: &'a Machine, names: &'a Names<'a>, codes: &'a [Code], options: Options) -> Result<Self> {
+    /// `codes` has the functions that the module of `names` defines, in its order, and `assembly` is its assembled
+    /// module-level assembly.
+    pub fn new(
+        machine: &'a Machine,
+        names: &'a Names<'a>,
+        codes: &'a [Code],
+        assembly: &'a Code,
+        options: Options,
+    ) -> Result<Self> {
         let module = names.module;
-        special::check_assembly(&module.assembly)?;
         let mut layout = Self {
             machine,
             module,
@@ -100,11 +113,16 @@ impl<'a> Layout<'a> {
             functions: Vec::with_capacity(codes.len()),
             constants: Vec::new(),
             labels: FxHashMap::default(),
+            assembly,
+            fragments: Vec::new(),
+            declarations: Vec::new(),
+            assembly_sections: FxHashMap::default(),
             section_by_header: FxHashMap::default(),
             constant_by_value: FxHashMap::default(),
         };
         let chooser = Chooser { names, options, retained: special::retained(module) };
         layout.section(Kind::Text.header());
+        layout.add_assembly(assembly, None)?;
         for code in codes {
             layout.add_function(&chooser, code)?;
         }
@@ -120,6 +138,7 @@ impl<'a> Layout<'a> {
                 layout.symbols.place_alias(names, id)?;
             }
         }
+        layout.declare_symbols()?;
         Ok(layout)
     }
 
@@ -139,7 +158,7 @@ impl<'a> Layout<'a> {
         })
     }
 
-    fn add(&mut self, header: Header<'a>, size: u64, align_log2: u8, content: Content<'a>) -> Result<Place> {
+    pub(crate) fn add(&mut self, header: Header<'a>, size: u64, align_log2: u8, content: Content<'a>) -> Result<Place> {
         let index = self.section(header);
         let section = &mut self.sections[index as usize];
         let offset = section.size.next_multiple_of(1 << align_log2);
@@ -172,7 +191,7 @@ impl<'a> Layout<'a> {
         });
         let constants = constants.collect::<Result<_>>()?;
         self.functions.push(PlacedFunction { code, place, tables, constants });
-        Ok(())
+        self.add_assembly(code, Some(place))
     }
 
     fn add_constant(&mut self, bytes: &'a [u8], align_log2: u8) -> Result<u32> {

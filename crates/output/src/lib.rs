@@ -2,6 +2,7 @@
 //!
 //! A [`Layout`] gives everything in a module its section and symbol. It then writes an object or a listing.
 
+mod assembly;
 mod code;
 mod elf;
 mod layout;
@@ -13,6 +14,7 @@ mod special;
 mod symbols;
 mod text;
 
+pub use assembly::{Declaration, Definition, Fragment, Frame, SectionRequest};
 pub use code::*;
 pub use layout::Layout;
 pub use machine::{Machine, Unwinding};

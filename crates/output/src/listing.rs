@@ -7,6 +7,7 @@ use lowr_ir::{Address, DataRelocation, GlobalId, GlobalKind, Initializer, Label}
 use object::elf;
 use rustc_hash::FxHashSet;
 
+use crate::assembly::{FLAG_LETTERS, TYPE_NAMES};
 use crate::layout::{Content, Form, Layout, Piece, Place};
 use crate::sections::Header;
 use crate::symbols::Home;
@@ -81,6 +82,8 @@ impl Listing<'_> {
         if !layout.file_name().is_empty() {
             self.string_directive(".file", layout.file_name());
         }
+        self.out.extend_from_slice(&layout.assembly.bytes);
+        self.note_mentions(layout.assembly);
         // An assembler has its own flags for many names that start with a dot, and one set of flags for each name.
         let explicit: FxHashSet<_> =
             layout.module.globals.iter().filter_map(|global| global.section.as_deref()).collect();
@@ -102,29 +105,14 @@ impl Listing<'_> {
     }
 
     fn section(&mut self, header: &Header, unique: Option<u32>) {
-        const LETTERS: [(u32, u8); 8] = [
-            (elf::SHF_ALLOC, b'a'),
-            (elf::SHF_EXECINSTR, b'x'),
-            (elf::SHF_WRITE, b'w'),
-            (elf::SHF_MERGE, b'M'),
-            (elf::SHF_STRINGS, b'S'),
-            (elf::SHF_TLS, b'T'),
-            (elf::SHF_GROUP, b'G'),
-            (elf::SHF_GNU_RETAIN, b'R'),
-        ];
         self.push("\n\t.section\t");
         spell_name(&mut self.out, &header.name);
         self.push(",\"");
         let flags = header.flags | if header.group.is_some() { elf::SHF_GROUP } else { 0 };
-        self.out.extend(LETTERS.iter().filter(|(flag, _)| flags & flag != 0).map(|(_, letter)| letter));
-        self.push(match header.sh_type {
-            elf::SHT_NOBITS => "\",@nobits",
-            elf::SHT_NOTE => "\",@note",
-            elf::SHT_INIT_ARRAY => "\",@init_array",
-            elf::SHT_FINI_ARRAY => "\",@fini_array",
-            elf::SHT_PREINIT_ARRAY => "\",@preinit_array",
-            _ => "\",@progbits",
-        });
+        self.out.extend(FLAG_LETTERS.iter().filter(|(flag, _)| flags & flag != 0).map(|(_, letter)| letter));
+        let (_, type_name) =
+            TYPE_NAMES.iter().find(|(sh_type, _)| *sh_type == header.sh_type).unwrap_or(&TYPE_NAMES[0]);
+        write!(self, "\",@{type_name}");
         if header.entry_size != 0 {
             write!(self, ",{}", header.entry_size);
         }
@@ -156,6 +144,7 @@ impl Listing<'_> {
             }
             Content::Variable(id, initializer) => self.variable(start, id, initializer, piece.size)?,
             Content::Pointer(pointer) => self.relocation(start, &pointer)?,
+            Content::Fragment(_) => unreachable!("a listing holds the text of assembly"),
         }
         Ok(())
     }
@@ -201,6 +190,10 @@ impl Listing<'_> {
         self.push(", .-");
         self.name(code.function);
         self.push("\n");
+        self.note_mentions(code);
+    }
+
+    fn note_mentions(&mut self, code: &Code) {
         for &symbol in &code.mentions {
             match symbol {
                 Symbol::Global(id) => self.mention(id),

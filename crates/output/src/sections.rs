@@ -198,8 +198,8 @@ impl<'a> Chooser<'a> {
 }
 
 /// The header of a section that the module names. Some names imply a type or flags.
-fn explicit_header(name: &[u8], kind: Kind) -> Result<Header<'_>> {
-    let is = |base: &str| matches!(name.strip_prefix(base.as_bytes()), Some([] | [b'.', ..]));
+pub(crate) fn explicit_header(name: &[u8], kind: Kind) -> Result<Header<'_>> {
+    let is = |base: &str| has_stem(name, base);
     let kind = match kind {
         _ if is(".bss") || is(".sbss") || is(".gnu.linkonce.b") => Kind::Zeros,
         _ if is(".tdata") || is(".gnu.linkonce.td") => Kind::ThreadData,
@@ -218,6 +218,10 @@ fn explicit_header(name: &[u8], kind: Kind) -> Result<Header<'_>> {
         (header.flags, header.entry_size) = (0, 0);
     }
     Ok(header)
+}
+
+pub(crate) fn has_stem(name: &[u8], stem: &str) -> bool {
+    matches!(name.strip_prefix(stem.as_bytes()), Some([] | [b'.', ..]))
 }
 
 pub(crate) fn without_null(name: &[u8]) -> Result<&[u8]> {

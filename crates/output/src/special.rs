@@ -1,4 +1,4 @@
-//! The parts of a module that instruct the code generator: `llvm.used`, constructors and module-level assembly.
+//! The parts of a module that instruct the code generator: `llvm.used` and constructors.
 
 use lowr_ir::{Address, DataRelocation, Global, GlobalId, GlobalKind, Initializer, Linkage, Module};
 
@@ -65,19 +65,4 @@ pub(crate) fn structors(module: &Module, name: &str, pointer_size: u8) -> Vec<St
     let mut entries: Vec<_> = entries.filter(|entry| entry.key.is_none_or(|id| module[id].is_definition())).collect();
     entries.sort_by_key(|entry| entry.priority);
     entries
-}
-
-/// Accepts module-level assembly that holds only comments and white space.
-pub(crate) fn check_assembly(mut text: &[u8]) -> Result<()> {
-    let after = |text: &[u8], end: &[u8]| text.windows(end.len()).position(|at| at == end).map(|at| at + end.len());
-    loop {
-        text = text.trim_ascii_start();
-        let comment_length = match text {
-            [] => return Ok(()),
-            [b'#', ..] | [b'/', b'/', ..] => after(text, b"\n").or(Some(text.len())),
-            [b'/', b'*', rest @ ..] => after(rest, b"*/").map(|length| length + 2),
-            _ => None,
-        };
-        text = &text[comment_length.ok_or_else(|| Error("module-level assembly is not yet supported".into()))?..];
-    }
 }

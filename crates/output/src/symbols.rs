@@ -14,6 +14,7 @@ use crate::{Error, Names, Result};
 pub(crate) enum Home {
     Undefined,
     Common { align_log2: u8 },
+    Absolute(u64),
     At(Place),
 }
 
@@ -25,11 +26,13 @@ pub(crate) struct ElfSymbol<'a> {
     pub st_type: u8,
     pub binding: u8,
     pub visibility: u8,
+    /// Whether assembly states the binding, which puts even an unused symbol in the table.
+    pub is_declared: bool,
 }
 
 impl<'a> ElfSymbol<'a> {
     pub fn new(name: &'a [u8], home: Home, st_type: u8, binding: u8) -> Self {
-        Self { name, home, size: 0, st_type, binding, visibility: elf::STV_DEFAULT }
+        Self { name, home, size: 0, st_type, binding, visibility: elf::STV_DEFAULT, is_declared: false }
     }
 
     /// The symbol of a global that has no home yet.
@@ -61,7 +64,7 @@ impl<'a> ElfSymbol<'a> {
 }
 
 pub(crate) struct Symbols<'a> {
-    /// One for each global.
+    /// One for each global, and then those that only assembly names.
     pub all: Vec<ElfSymbol<'a>>,
     /// The global that stands for each. Two can have one symbol name, of which a definition wins.
     canonical: Vec<GlobalId>,
@@ -102,6 +105,16 @@ impl<'a> Symbols<'a> {
 
     pub fn find(&self, name: &[u8]) -> Option<GlobalId> {
         self.by_name.get(name).copied()
+    }
+
+    /// The index in `all` of the symbol called `name`.
+    pub fn find_or_add(&mut self, name: &'a [u8]) -> usize {
+        let id = *self.by_name.entry(name).or_insert(GlobalId::new(self.all.len()));
+        if id.index() == self.all.len() {
+            self.all.push(ElfSymbol::new(name, Home::Undefined, elf::STT_NOTYPE, elf::STB_GLOBAL));
+            self.canonical.push(id);
+        }
+        id.index()
     }
 
     /// Gives an alias or ifunc its address, once every function and variable has one.

@@ -55,6 +55,11 @@ impl<'a> Text<'a> {
             Cfi::DefCfaRegister(register) => writeln!(self, "\t.cfi_def_cfa_register {register}"),
             Cfi::Offset { register, offset } => writeln!(self, "\t.cfi_offset {register}, {offset}"),
             Cfi::Restore(register) => writeln!(self, "\t.cfi_restore {register}"),
+            Cfi::AdjustCfaOffset(change) => writeln!(self, "\t.cfi_adjust_cfa_offset {change}"),
+            Cfi::RelativeOffset { register, offset } => writeln!(self, "\t.cfi_rel_offset {register}, {offset}"),
+            Cfi::Register { register, holder } => writeln!(self, "\t.cfi_register {register}, {holder}"),
+            Cfi::Undefined(register) => writeln!(self, "\t.cfi_undefined {register}"),
+            Cfi::SameValue(register) => writeln!(self, "\t.cfi_same_value {register}"),
             Cfi::RememberState => self.push("\t.cfi_remember_state\n"),
             Cfi::RestoreState => self.push("\t.cfi_restore_state\n"),
         }

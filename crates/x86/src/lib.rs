@@ -1,6 +1,7 @@
 //! The x86-64 target of lowr.
 
 mod abi;
+pub mod assembler;
 pub mod elf;
 mod emit;
 pub mod features;

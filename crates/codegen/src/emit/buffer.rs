@@ -1,6 +1,6 @@
 //! The code of one function while the sizes of its branches and its padding are still open.
 
-use lowr_output::{Code, Relocation, Symbol};
+use lowr_output::{Code, Definition, Relocation, Symbol};
 
 lowr_ir::id!(
     /// A place in the code. Until [`Buffer::finish`], its number is what `Symbol::Offset` and the positions in a
@@ -35,7 +35,7 @@ const EXACT_PASSES: usize = 12;
 
 #[derive(Clone, Copy)]
 enum Stretch {
-    Branch { kind: u32, target: CodeLabel, long: bool },
+    Branch { kind: u32, target: CodeLabel, addend: i16, long: bool },
     Align { log2: u8, max_skip: u32, fill: Option<u8> },
 }
 
@@ -143,8 +143,8 @@ impl Buffer {
     }
 
     #[inline]
-    pub fn branch(&mut self, kind: u32, target: CodeLabel) {
-        self.gaps.push(Gap { at: self.len as u32, stretch: Stretch::Branch { kind, target, long: false } });
+    pub fn branch(&mut self, kind: u32, target: CodeLabel, addend: i16) {
+        self.gaps.push(Gap { at: self.len as u32, stretch: Stretch::Branch { kind, target, addend, long: false } });
     }
 
     /// Pads to a multiple of `1 << log2` with `fill`, or else with nops, unless that takes more than `max_skip` bytes.
@@ -164,7 +164,7 @@ impl Buffer {
     }
 
     /// Settles all sizes and writes the bytes and relocations of `code`. The labels in its jump tables, block
-    /// addresses and unwind rows become offsets.
+    /// addresses, unwind rows and declarations become offsets.
     pub fn finish<F: Forms>(&mut self, code: &mut Code) {
         self.relax::<F>();
         self.write::<F>(&mut code.bytes);
@@ -186,7 +186,11 @@ impl Buffer {
         }
         let blocks = code.labels.iter_mut().map(|(_, position)| position);
         let rows = code.unwind.iter_mut().flatten().map(|row| &mut row.offset);
-        for position in code.tables.iter_mut().flatten().chain(blocks).chain(rows) {
+        let symbols = code.declarations.iter_mut().filter_map(|declaration| match &mut declaration.definition {
+            Definition::At { position, end } => Some(std::iter::once(position).chain(end)),
+            _ => None,
+        });
+        for position in code.tables.iter_mut().flatten().chain(blocks).chain(rows).chain(symbols.flatten()) {
             *position = self.offset(CodeLabel(*position));
         }
     }
@@ -222,18 +226,18 @@ impl Buffer {
     }
 
     #[inline]
-    fn distance(&self, gap: usize, target: CodeLabel) -> i64 {
-        i64::from(self.offset(target)) - i64::from(self.gaps[gap].at + self.shifts[gap])
+    fn distance(&self, gap: usize, target: CodeLabel, addend: i16) -> i64 {
+        i64::from(self.offset(target)) + i64::from(addend) - i64::from(self.gaps[gap].at + self.shifts[gap])
     }
 
     /// Makes the short branches long that do not reach, and tells whether there were any.
     fn lengthen<F: Forms>(&mut self) -> bool {
         let mut changed = false;
         for index in 0..self.gaps.len() {
-            if let Stretch::Branch { kind, target, long: false } = self.gaps[index].stretch
-                && !F::short_branch_reaches(kind, self.distance(index, target))
+            if let Stretch::Branch { kind, target, addend, long: false } = self.gaps[index].stretch
+                && !F::short_branch_reaches(kind, self.distance(index, target, addend))
             {
-                self.gaps[index].stretch = Stretch::Branch { kind, target, long: true };
+                self.gaps[index].stretch = Stretch::Branch { kind, target, addend, long: true };
                 changed = true;
             }
         }
@@ -249,8 +253,8 @@ impl Buffer {
             copied = gap.at as usize;
             let size = self.shifts[index + 1] - self.shifts[index];
             match gap.stretch {
-                Stretch::Branch { kind, target, long } => {
-                    F::write_branch(kind, long, self.distance(index, target), out)
+                Stretch::Branch { kind, target, addend, long } => {
+                    F::write_branch(kind, long, self.distance(index, target, addend), out)
                 }
                 Stretch::Align { fill: Some(byte), .. } => out.resize(out.len() + size as usize, byte),
                 Stretch::Align { fill: None, .. } => F::write_nops(size, out),

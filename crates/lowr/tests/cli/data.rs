@@ -52,7 +52,7 @@ fn what_elf_cannot_hold_is_an_error() {
         ("@a = global i8 1\n@\"\\01a\" = global i8 2", "'a' is defined twice"),
         ("@a = appending global [1 x i8] [i8 1]", "appending"),
         ("@a = global i8 1, section \"a\\00b\"", "null"),
-        ("module asm \"/* a */ nop\"", "module-level assembly is not yet supported"),
+        ("module asm \"/* a */ nope\"", "module-level assembly: the instruction 'nope' is not known"),
         (&format!("@a = external global i8\n@b = external global i8\n@c = global i64 {difference}"), "cannot express"),
     ] {
         for file_type in ["asm", "obj"] {

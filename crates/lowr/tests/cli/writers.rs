@@ -170,7 +170,8 @@ fn write(options: Options, is_listing: bool) -> Vec<u8> {
         encoder.plain("ret", &[0xc3]);
         encoder.code
     });
-    let layout = Layout::new(&lowr_x86::elf::MACHINE, &names, &codes, options).unwrap();
+    let assembly = Code::default();
+    let layout = Layout::new(&lowr_x86::elf::MACHINE, &names, &codes, &assembly, options).unwrap();
     if is_listing { layout.listing() } else { layout.object() }.unwrap()
 }
 

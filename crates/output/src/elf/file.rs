@@ -175,6 +175,7 @@ impl<'a> File<'a> {
             let (section, st_shndx, st_value) = match symbol.home {
                 Home::Undefined => (None, elf::SHN_UNDEF, 0),
                 Home::Common { align_log2 } => (None, elf::SHN_COMMON, 1 << align_log2),
+                Home::Absolute(value) => (None, elf::SHN_ABS, value),
                 Home::At(place) => (Some(self.slots[place.section as usize].0.index), 0, place.offset),
             };
             self.symbol_indices[index] = self.writer.reserve_symbol_index(section).0;
@@ -237,9 +238,13 @@ impl<'a> File<'a> {
 
     fn write_pieces(&mut self, start: usize, section: &Section) {
         let padding = [self.layout.machine.padding; 64];
+        let is_code = section.header.flags & elf::SHF_EXECINSTR != 0;
         for piece in &section.pieces {
             let offset = start + piece.offset as usize;
-            while matches!(piece.content, Content::Function(_)) && self.writer.len() < offset {
+            while is_code
+                && matches!(piece.content, Content::Function(_) | Content::Fragment(_))
+                && self.writer.len() < offset
+            {
                 self.writer.write(&padding[..padding.len().min(offset - self.writer.len())]);
             }
             self.writer.pad_until(offset);
@@ -247,6 +252,7 @@ impl<'a> File<'a> {
                 Content::Function(index) => &self.layout.functions[index as usize].code.bytes,
                 Content::Constant(index) => self.layout.constants[index as usize].bytes,
                 Content::Variable(_, initializer) => &initializer.bytes,
+                Content::Fragment(fragment) => &fragment.code.bytes,
                 Content::Table(..) | Content::Pointer(_) => &[],
             });
             self.writer.pad_until(offset + piece.size as usize);

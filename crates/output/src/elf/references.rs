@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::unwind::UnwindTable;
 use crate::layout::{Content, Form, Layout, Place, PlacedFunction};
 use crate::symbols::{ElfSymbol, Home};
-use crate::{Result, Symbol};
+use crate::{Code, Error, Result, Symbol};
 
 /// Bytes that replace those at a place.
 pub(super) struct Patch {
@@ -16,6 +16,9 @@ pub(super) struct Patch {
     pub size: u8,
     pub value: u64,
 }
+
+/// The `constants` and `tables` of a `PlacedFunction`.
+type Pools<'a> = (&'a [u32], &'a [Place]);
 
 #[derive(Clone, Copy)]
 enum Target {
@@ -38,7 +41,8 @@ pub(super) struct References<'a> {
 
 impl<'a> References<'a> {
     pub fn new(layout: &'a Layout<'a>) -> Self {
-        let is_listed = |symbol: &ElfSymbol| symbol.home != Home::Undefined && !symbol.is_private();
+        let is_listed =
+            |symbol: &ElfSymbol| (symbol.home != Home::Undefined || symbol.is_declared) && !symbol.is_private();
         let in_code = layout.functions.iter().map(|function| function.code.relocations.len()).sum();
         Self {
             layout,
@@ -57,10 +61,14 @@ impl<'a> References<'a> {
         for piece in &layout.sections[section as usize].pieces {
             let start = Place { section, offset: piece.offset };
             match piece.content {
-                Content::Function(index) => self.add_code(&layout.functions[index as usize])?,
+                Content::Function(index) => {
+                    let function = &layout.functions[index as usize];
+                    self.add_code(function.code, start, (&function.constants, &function.tables))?
+                }
                 Content::Table(index, number) => self.add_table(start, &layout.functions[index as usize], number),
                 Content::Variable(_, value) => value.relocations.iter().try_for_each(|at| self.add_data(start, at))?,
                 Content::Pointer(pointer) => self.add_data(start, &pointer)?,
+                Content::Fragment(fragment) => self.add_code(&fragment.code, start, (&[], &[]))?,
                 Content::Constant(_) => {}
             }
         }
@@ -87,10 +95,10 @@ impl<'a> References<'a> {
         self.layout.machine.data_relocation(4, true).expect("every machine has a 32-bit relative relocation")
     }
 
-    fn add_code(&mut self, function: &'a PlacedFunction<'a>) -> Result<()> {
-        for relocation in &function.code.relocations {
-            let target = self.code_target(function, relocation.symbol)?;
-            self.refer(function.place.plus(relocation.offset.into()), relocation.r_type, target, relocation.addend);
+    fn add_code(&mut self, code: &'a Code, start: Place, pools: Pools) -> Result<()> {
+        for relocation in &code.relocations {
+            let target = self.code_target(code, start, pools, relocation.symbol)?;
+            self.refer(start.plus(relocation.offset.into()), relocation.r_type, target, relocation.addend);
         }
         Ok(())
     }
@@ -121,29 +129,37 @@ impl<'a> References<'a> {
         Target::Symbol(self.layout.symbols.canonical(id).0)
     }
 
-    fn code_target(&mut self, function: &'a PlacedFunction<'a>, symbol: Symbol) -> Result<Target> {
+    fn code_target(
+        &mut self,
+        code: &'a Code,
+        start: Place,
+        (constants, tables): Pools,
+        symbol: Symbol,
+    ) -> Result<Target> {
         let layout = self.layout;
         Ok(match symbol {
             Symbol::Global(id) => match *layout.symbols.get(id) {
                 ElfSymbol { home: Home::At(place), .. } if layout.names.has_local_alias(id) => Target::Place(place),
                 _ => self.global(id),
             },
-            Symbol::Named(index) => self.named(function.code.name(index)),
-            Symbol::Constant(index) => {
-                Target::Place(layout.constants[function.constants[index as usize] as usize].place)
-            }
-            Symbol::Table(index) => Target::Place(function.tables[index as usize]),
+            Symbol::Named(index) => self.named(code.name(index))?,
+            Symbol::Constant(index) => Target::Place(layout.constants[constants[index as usize] as usize].place),
+            Symbol::Table(index) => Target::Place(tables[index as usize]),
             Symbol::Block(owner, label) => Target::Place(layout.block_place(owner, label)?),
-            Symbol::Offset(offset) => Target::Place(function.place.plus(offset.into())),
+            Symbol::Offset(offset) => Target::Place(start.plus(offset.into())),
         })
     }
 
-    fn named(&mut self, name: &'a [u8]) -> Target {
+    fn named(&mut self, name: &'a [u8]) -> Result<Target> {
         let symbol = ElfSymbol::new(name, Home::Undefined, elf::STT_NOTYPE, elf::STB_GLOBAL);
-        Target::Symbol(match self.layout.symbols.find(name) {
+        let known = self.layout.symbols.find(name);
+        if name.starts_with(b".L") && known.is_none_or(|id| self.layout.symbols.get(id).home == Home::Undefined) {
+            return Err(Error::about(name, "is a local label that is not defined"));
+        }
+        Ok(Target::Symbol(match known {
             Some(id) => id.0,
             None => *self.undefined.entry(name).or_insert_with(|| list(&mut self.symbols, symbol)),
-        })
+        }))
     }
 
     /// Where `target` is, if no other definition can take its place.

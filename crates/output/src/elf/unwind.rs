@@ -23,42 +23,72 @@ pub(super) fn table(layout: &Layout) -> Result<UnwindTable> {
     let mut common =
         CommonInformationEntry::new(encoding, unwinding.code_alignment, unwinding.data_alignment, return_address);
     common.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
-    unwinding.initial.iter().for_each(|&cfi| common.add_instruction(instruction(cfi)));
+    let mut initial = State::default();
+    unwinding.initial.iter().for_each(|&cfi| common.add_instruction(initial.instruction(cfi)));
 
     let mut frames = FrameTable::default();
     let common = frames.add_cie(common);
-    for (symbol, function) in layout.functions.iter().enumerate() {
-        let Some(rows) = &function.code.unwind else { continue };
-        let length = function.code.bytes.len() as u32;
-        let mut entry = FrameDescriptionEntry::new(Address::Symbol { symbol, addend: 0 }, length);
-        rows.iter().for_each(|row| entry.add_instruction(row.offset, instruction(row.cfi)));
+    let functions = layout.functions.iter().filter_map(|function| {
+        Some((function.place, 0..function.code.bytes.len() as u32, function.code.unwind.as_ref()?))
+    });
+    let in_fragments = layout.fragments.iter().flat_map(|&(fragment, place)| {
+        fragment.frames.iter().map(move |frame| (place, frame.start..frame.end, &frame.rows))
+    });
+    let mut starts = Vec::new();
+    for (place, range, rows) in functions.chain(in_fragments) {
+        let address = Address::Symbol { symbol: starts.len(), addend: 0 };
+        let (mut entry, mut state) = (FrameDescriptionEntry::new(address, range.end - range.start), initial.clone());
+        rows.iter().for_each(|row| entry.add_instruction(row.offset - range.start, state.instruction(row.cfi)));
         frames.add_fde(common, entry);
+        starts.push(place.plus(range.start.into()));
     }
-    let mut section = EhFrame(Recorder { layout, bytes: EndianVec::new(LittleEndian), functions: Vec::new() });
-    frames.write_eh_frame(&mut section).map_err(|error| Error(format!("internal error: unwind table: {error}")))?;
+    let mut section = EhFrame(Recorder { starts, bytes: EndianVec::new(LittleEndian), functions: Vec::new() });
+    frames.write_eh_frame(&mut section).map_err(|error| Error(format!("the unwind rules are invalid: {error}")))?;
     Ok(UnwindTable { bytes: section.0.bytes.into_vec(), functions: section.0.functions })
 }
 
-fn instruction(cfi: Cfi) -> CallFrameInstruction {
-    match cfi {
-        Cfi::DefCfa { register, offset } => CallFrameInstruction::Cfa(Register(register), offset),
-        Cfi::DefCfaOffset(offset) => CallFrameInstruction::CfaOffset(offset),
-        Cfi::DefCfaRegister(register) => CallFrameInstruction::CfaRegister(Register(register)),
-        Cfi::Offset { register, offset } => CallFrameInstruction::Offset(Register(register), offset),
-        Cfi::Restore(register) => CallFrameInstruction::Restore(Register(register)),
-        Cfi::RememberState => CallFrameInstruction::RememberState,
-        Cfi::RestoreState => CallFrameInstruction::RestoreState,
+/// The offset of the canonical frame address, on which the relative rules depend.
+#[derive(Clone, Default)]
+struct State {
+    offset: i32,
+    remembered: Vec<i32>,
+}
+
+impl State {
+    fn instruction(&mut self, cfi: Cfi) -> CallFrameInstruction {
+        match cfi {
+            Cfi::DefCfa { offset, .. } | Cfi::DefCfaOffset(offset) => self.offset = offset,
+            Cfi::AdjustCfaOffset(change) => self.offset = self.offset.wrapping_add(change),
+            Cfi::RememberState => self.remembered.push(self.offset),
+            Cfi::RestoreState => self.offset = self.remembered.pop().unwrap_or(self.offset),
+            _ => {}
+        }
+        match cfi {
+            Cfi::DefCfa { register, offset } => CallFrameInstruction::Cfa(Register(register), offset),
+            Cfi::DefCfaOffset(_) | Cfi::AdjustCfaOffset(_) => CallFrameInstruction::CfaOffset(self.offset),
+            Cfi::DefCfaRegister(register) => CallFrameInstruction::CfaRegister(Register(register)),
+            Cfi::Offset { register, offset } => CallFrameInstruction::Offset(Register(register), offset),
+            Cfi::RelativeOffset { register, offset } => {
+                CallFrameInstruction::Offset(Register(register), offset.wrapping_sub(self.offset))
+            }
+            Cfi::Register { register, holder } => CallFrameInstruction::Register(Register(register), Register(holder)),
+            Cfi::Restore(register) => CallFrameInstruction::Restore(Register(register)),
+            Cfi::Undefined(register) => CallFrameInstruction::Undefined(Register(register)),
+            Cfi::SameValue(register) => CallFrameInstruction::SameValue(Register(register)),
+            Cfi::RememberState => CallFrameInstruction::RememberState,
+            Cfi::RestoreState => CallFrameInstruction::RestoreState,
+        }
     }
 }
 
 /// Notes where gimli writes the address of a function.
-struct Recorder<'a> {
-    layout: &'a Layout<'a>,
+struct Recorder {
+    starts: Vec<Place>,
     bytes: EndianVec<LittleEndian>,
     functions: Vec<(u64, Place)>,
 }
 
-impl Writer for Recorder<'_> {
+impl Writer for Recorder {
     type Endian = LittleEndian;
 
     fn endian(&self) -> LittleEndian {
@@ -79,7 +109,7 @@ impl Writer for Recorder<'_> {
 
     fn write_eh_pointer(&mut self, address: Address, _: DwEhPe, _: u8) -> gimli::write::Result<()> {
         let Address::Symbol { symbol, .. } = address else { return Err(gimli::write::Error::InvalidAddress) };
-        self.functions.push((self.len() as u64, self.layout.functions[symbol].place));
+        self.functions.push((self.len() as u64, self.starts[symbol]));
         self.write_u32(0)
     }
 }

@@ -1,12 +1,12 @@
 //! Writes the code of a function, as bytes or as a listing.
 
 use lowr_codegen::emit::buffer::{Buffer, CodeLabel, Forms};
-use lowr_output::{Cfi, Code, Names, Relocation, Text, UnwindRow};
+use lowr_output::{Cfi, Code, Names, Relocation, Symbol, Text, UnwindRow};
 
 use super::encode::encode;
 use super::print::{print, print_reference};
-use super::reference::{Fixup, R_X86_64_PC32, R_X86_64_PLT32};
-use super::{Cond, Inst, Reference};
+use super::reference::{R_X86_64_PC32, R_X86_64_PLT32};
+use super::{Cond, Inst};
 
 /// A jump to a label, as its short opcode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +21,14 @@ impl Branch {
     #[inline]
     pub const fn when(cond: Cond) -> Self {
         Self(0x70 + cond as u8)
+    }
+
+    /// What precedes a distance of 32 bits.
+    pub(crate) fn long_opcode(self) -> Option<Vec<u8>> {
+        let mut bytes = Vec::new();
+        X86Forms::write_branch(self.0.into(), true, 0, &mut bytes);
+        bytes.truncate(bytes.len() - 4);
+        Self::COUNTING.iter().all(|&(counting, _)| counting != self).then_some(bytes)
     }
 
     fn name(self) -> [&'static str; 2] {
@@ -152,7 +160,7 @@ impl<'a> Emitter<'a> {
 
     #[inline]
     pub fn branch(&mut self, branch: Branch, label: CodeLabel) {
-        let Some(mut text) = self.text() else { return self.buffer.branch(branch.0.into(), label) };
+        let Some(mut text) = self.text() else { return self.buffer.branch(branch.0.into(), label, 0) };
         let [stem, ending] = branch.name();
         write!(text, "\t{stem}{ending}\t");
         text.symbol(label.symbol());
@@ -201,19 +209,15 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Writes the address `reference + addend` as data, or returns `None` if no relocation can.
-    pub fn address(&mut self, fixup: Fixup, reference: Reference, addend: i64) -> Option<()> {
-        let r_type = reference.modifier.r_type(fixup)?;
-        let width = if let Fixup::Absolute(width) = fixup { width } else { 4 };
-        if let Some(mut text) = self.text() {
-            text.push(data_directive(width));
-            print_reference(reference, addend, &mut text);
-            text.push(if fixup == Fixup::PcRelative { "-.\n" } else { "\n" });
-        } else {
-            self.buffer.relocate(Relocation { offset: 0, r_type, symbol: reference.symbol, addend });
-            self.buffer.extend(&[0; 8][..width.into()]);
-        }
-        Some(())
+    /// Writes `width` bytes for the linker to fill in. Not for a listing.
+    pub(crate) fn relocated(&mut self, width: u8, r_type: u32, symbol: Symbol, addend: i64) {
+        self.buffer.relocate(Relocation { offset: 0, r_type, symbol, addend });
+        self.buffer.extend(&[0; 8][..width.into()]);
+    }
+
+    /// Branches to `addend` bytes after `label`. Not for a listing.
+    pub(crate) fn branch_beside(&mut self, branch: Branch, label: CodeLabel, addend: i16) {
+        self.buffer.branch(branch.0.into(), label, addend);
     }
 
     /// Writes `plus - minus + addend` as data of 1, 2, 4 or 8 bytes.

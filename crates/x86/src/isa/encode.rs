@@ -252,11 +252,15 @@ impl Mem {
 }
 
 impl Inst {
+    pub(crate) fn is_direct_branch(&self) -> bool {
+        matches!(self.opcode.row().operands(), [target] if target.field == Field::Relative)
+    }
+
     /// How the immediate holds a symbol.
     pub(crate) fn immediate_fixup(&self) -> Fixup {
         let bytes = self.opcode.encoding().immediate_bytes[(self.size as usize).min(3)];
-        match self.opcode.row().operands() {
-            [target] if target.field == Field::Relative => Fixup::Branch,
+        match () {
+            _ if self.is_direct_branch() => Fixup::Branch,
             _ if bytes == 4 && self.size == Size::S64 => Fixup::Signed32,
             _ => Fixup::Absolute(bytes),
         }

@@ -11,6 +11,7 @@ mod row;
 pub use emitter::{Branch, Emitter};
 pub use inst::{Cond, Inst, Mem, Prefix, Rounding, Scheme, Segment, Size};
 pub use lowr_codegen::emit::buffer::{Buffer, CodeLabel};
-pub use reference::{Fixup, Modifier, Reference};
+pub(crate) use reference::Fixup;
+pub use reference::{Modifier, Reference};
 pub use registers::{Bank, Reg, SystemBank};
 pub use row::{Access, Field, Opcode, Operand, Row, Traits};

@@ -1,5 +1,7 @@
 //! The AT&T spelling of an instruction.
 
+use std::fmt;
+
 use lowr_output::Text;
 
 use super::inst::sign_extend;
@@ -21,6 +23,28 @@ pub(super) fn print_reference(reference: Reference, addend: i64, text: &mut Text
     text.push(reference.modifier.suffix());
     if addend != 0 {
         write!(text, "{addend:+}");
+    }
+}
+
+impl Mem {
+    pub(crate) fn has_registers(&self) -> bool {
+        self.base.is_some() || self.index.is_some()
+    }
+
+    /// Spells `(base,index,scale)`, where a vector index has `vector_bytes`.
+    pub(crate) fn registers(self, vector_bytes: u8) -> impl fmt::Display {
+        let bytes = if self.narrow { 4 } else { 8 };
+        fmt::from_fn(move |f| {
+            f.write_str(if self.has_registers() { "(" } else { "" })?;
+            if self.base.is_some() {
+                write!(f, "%{}", self.base.name(bytes))?;
+            }
+            if self.index.is_some() {
+                let index = self.index.name(if self.index.bank() == Bank::Vector { vector_bytes } else { bytes });
+                write!(f, ",%{index}{}", ["", ",2", ",4", ",8"][usize::from(self.scale_log2)])?;
+            }
+            f.write_str(if self.has_registers() { ")" } else { "" })
+        })
     }
 }
 
@@ -126,25 +150,12 @@ impl Printer<'_, '_> {
         if mem.segment != Segment::None {
             write!(self.text, "%{}:", mem.segment.name());
         }
-        let has_registers = mem.base.is_some() || mem.index.is_some();
         match mem.symbol {
             Some(reference) => print_reference(reference, mem.displacement.into(), self.text),
-            None if mem.displacement != 0 || !has_registers => write!(self.text, "{}", mem.displacement),
+            None if mem.displacement != 0 || !mem.has_registers() => write!(self.text, "{}", mem.displacement),
             None => {}
         }
-        if has_registers {
-            let address_bytes = if mem.narrow { 4 } else { 8 };
-            self.text.push("(");
-            if mem.base.is_some() {
-                self.register(mem.base, address_bytes);
-            }
-            if mem.index.is_some() {
-                self.text.push(",");
-                self.register(mem.index, if mem.index.bank() == Bank::Vector { bytes } else { address_bytes });
-                self.text.push(["", ",2", ",4", ",8"][usize::from(mem.scale_log2)]);
-            }
-            self.text.push(")");
-        }
+        write!(self.text, "{}", mem.registers(bytes));
         if self.inst.broadcast {
             write!(self.text, "{{1to{}}}", bytes / self.inst.opcode.element_bytes());
         }

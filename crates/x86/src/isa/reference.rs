@@ -25,13 +25,21 @@ pub enum Modifier {
 
 /// How a field holds an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fixup {
+pub(crate) enum Fixup {
     /// In this many bytes.
     Absolute(u8),
     /// In 32 bits that the processor extends with their sign.
     Signed32,
     PcRelative,
     Branch,
+    /// As its distance from the field, in data of this many bytes.
+    Distance(u8),
+}
+
+impl Fixup {
+    pub fn bytes(self) -> u8 {
+        if let Self::Absolute(bytes) | Self::Distance(bytes) = self { bytes } else { 4 }
+    }
 }
 
 impl Modifier {
@@ -53,9 +61,13 @@ impl Modifier {
         Self::NAMES[self as usize].1
     }
 
+    pub(crate) fn is_thread_local(self) -> bool {
+        matches!(self, Self::TpOff | Self::GotTpOff | Self::TlsGd | Self::TlsLd | Self::DtpOff)
+    }
+
     /// The ELF relocation type, if there is one for such a field.
     pub(crate) fn r_type(self, fixup: Fixup) -> Option<u32> {
-        use Fixup::{Absolute, Branch, PcRelative, Signed32};
+        use Fixup::{Absolute, Branch, Distance, PcRelative, Signed32};
         Some(match (self, fixup) {
             (Self::None, Absolute(8)) => 1,
             (Self::None, PcRelative) => R_X86_64_PC32,
@@ -66,6 +78,9 @@ impl Modifier {
             (Self::None, Signed32) => 11,
             (Self::None, Absolute(2)) => 12,
             (Self::None, Absolute(1)) => 14,
+            (Self::None, Distance(2)) => 13,
+            (Self::None, Distance(1)) => 15,
+            (Self::None, Distance(8)) => 24,
             (Self::DtpOff, Absolute(8)) => 17,
             (Self::TpOff, Absolute(8)) => 18,
             (Self::TlsGd, PcRelative) => 19,

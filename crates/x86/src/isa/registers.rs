@@ -110,6 +110,21 @@ impl Reg {
         }
     }
 
+    /// The number in unwind tables and debug information.
+    pub const fn dwarf_number(self) -> Option<u16> {
+        let number = self.0 as u16;
+        match self.0 {
+            0..8 => Some([0, 2, 1, 3, 7, 6, 4, 5][number as usize]),
+            8..16 => Some(number),
+            16..32 => Some(number + 1),
+            32..48 => Some(number + 35),
+            48..56 => Some(number + 70),
+            64..72 => Some(number - 31),
+            72 => Some(16),
+            _ => None,
+        }
+    }
+
     /// The name of the low `bytes` of the register, without a `%`.
     pub fn name(self, bytes: u8) -> impl fmt::Display {
         fmt::from_fn(move |f| match self.bank() {
@@ -119,6 +134,7 @@ impl Reg {
             Bank::General => f.write_str(match self {
                 Self(0..16) => GENERAL_NAMES[bytes.clamp(1, 8).ilog2() as usize][usize::from(self.0)],
                 Self(60..64) => HIGH_BYTE_NAMES[usize::from(self.0 & 3)],
+                Self::RIP if bytes == 4 => "eip",
                 Self::RIP => "rip",
                 _ => "none",
             }),

@@ -328,6 +328,11 @@ impl Opcode {
         Scheme::ALL.into_iter().any(|scheme| self.is_available_as(scheme, size, features))
     }
 
+    /// Every second part that [`Self::mnemonic`] may return.
+    pub(crate) fn spellings(self) -> impl Iterator<Item = &'static str> {
+        self.row().text(1).split('/').chain([self.row().text(2)]).filter(|name| !name.is_empty())
+    }
+
     /// The AT&T name without condition and suffix, in two parts.
     pub(crate) fn mnemonic(self, scheme: Scheme, size: Size) -> [&'static str; 2] {
         let (spellings, evex_name) = (self.row().text(1), self.row().text(2));
