@@ -177,7 +177,8 @@ impl Program {
                 (Some(plus), _) if value.modifier == Modifier::None => self.sum(Value { plus: None, ..value }, plus)?,
                 (_, Some(minus)) => self.sum(Value { minus: None, ..value }, minus.negated()?)?,
                 _ => {
-                    return self.sum(Value { minus: None, ..value }, Value { minus: value.minus, ..Value::constant(0) });
+                    return self
+                        .sum(Value { minus: None, ..value }, Value { minus: value.minus, ..Value::constant(0) });
                 }
             };
         }
