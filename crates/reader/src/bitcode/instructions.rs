@@ -33,6 +33,7 @@ const SAME_LOCATION: u32 = 33;
 const CALL: u32 = 34;
 const LOCATION: u32 = 35;
 const FENCE: u32 = 36;
+const RESUME: u32 = 39;
 const ATOMIC_LOAD: u32 = 41;
 pub const GEP: u32 = 43;
 pub const STORE: u32 = 44;
@@ -46,9 +47,8 @@ const BLOCK_ADDRESS_USERS: u32 = 60;
 const FIRST_DEBUG_RECORD: u32 = 61;
 const LAST_DEBUG_RECORD: u32 = 66;
 
-const UNSUPPORTED: [(u32, &str); 9] = [
+const UNSUPPORTED: [(u32, &str); 8] = [
     (13, "invoke"),
-    (39, "resume"),
     (47, "landingpad"),
     (48, "cleanupret"),
     (49, "catchret"),
@@ -112,6 +112,7 @@ impl BodyReader<'_, '_> {
                 self.builder.unreachable();
                 return Ok(());
             }
+            RESUME => return self.operand(fields).and_then(|exception| self.builder.resume(exception)),
             SWITCH => return self.switch(fields),
             INDIRECT_BRANCH => return self.indirect_branch(fields),
             FENCE => return self.builder.fence(ordering(fields.next()?)?, self.scope(fields.next()?)?),

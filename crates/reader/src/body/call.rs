@@ -1,12 +1,12 @@
 //! Calls and signatures.
 
 use lowr_ir::{
-    AbiParam, CallFlags, Convention, Flags, FunctionFlags, GlobalId, Inst, Op, ParamFlags, Signature, Span, Type,
+    AbiParam, CallFlags, Convention, Flags, FunctionFlags, GlobalId, Inst, Op, ParamFlags, Signature, Span, Type, Value,
 };
 
 use super::Builder;
 use crate::error::ensure;
-use crate::llvm::{AttributeList, AttributeSet, Class, Form, Intrinsic, Node, Operand, TypeId};
+use crate::llvm::{AttributeList, AttributeSet, Class, Form, Intrinsic, Node, Operand, TypeId, TypeKind};
 use crate::{Error, Result};
 
 pub struct Call<'a> {
@@ -76,11 +76,33 @@ impl Builder<'_> {
         let types = call.arguments.iter().map(|argument| argument.ty);
         let signature = self.signature(call.ty, call.convention, call.tail, types, attributes)?;
         let callee = self.value(call.callee)?;
-        let list = self.list_after(Some(callee), call.arguments)?;
+        let inst = self.call_inst(signature, callee, call.arguments)?;
+        self.with_results(inst.with_flags(convergence(attributes[0].function.union(attributes[1].function))), result)
+    }
+
+    #[inline(always)]
+    fn call_inst(&mut self, signature: Signature, callee: Value, arguments: &[Operand]) -> Result<Inst> {
+        let list = self.list_after(Some(callee), arguments)?;
         let signatures = &mut self.function.pools.signatures;
         signatures.push(signature);
-        let inst = Inst::new(Op::Call, Type::VOID, []).with_list(list).with_imm(signatures.len() as u64 - 1);
-        self.with_results(inst.with_flags(convergence(attributes[0].function.union(attributes[1].function))), result)
+        Ok(Inst::new(Op::Call, Type::VOID, []).with_list(list).with_imm(signatures.len() as u64 - 1))
+    }
+
+    /// Hands an exception back to the unwinder. rustc leaves these in code that never unwinds too.
+    pub fn resume(&mut self, exception: Operand) -> Result<()> {
+        let object = self.extract_value(exception, &[0])?;
+        let types = &mut self.buffers.context.types;
+        let pointer = types.scalar_of_class(object.ty, Class::Pointer)?;
+        let params = [object.ty][..].into();
+        let ty = types.intern(TypeKind::Function { result: TypeId::VOID, params, variadic: false })?;
+        let flags = CallFlags::NO_RETURN | CallFlags::COLD;
+        let signature = self.signature(ty, Convention::C, flags, [object.ty].into_iter(), &Default::default())?;
+        let routine = self.function.external("_Unwind_Resume");
+        let callee = self.floating(Inst::new(Op::External, pointer, []).with_imm(routine));
+        let inst = self.call_inst(signature, callee, &[object])?;
+        self.function.push(inst);
+        self.unreachable();
+        Ok(())
     }
 
     /// Emits `source`, and a `Result` for each leaf of `ty`.

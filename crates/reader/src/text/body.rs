@@ -204,6 +204,7 @@ impl<'a> BodyReader<'a, '_> {
             b"switch" => Self::switch,
             b"indirectbr" => Self::indirect_branch,
             b"unreachable" => Self::unreachable,
+            b"resume" => Self::resume,
             b"extractvalue" => Self::extract_value,
             b"insertvalue" => Self::insert_value,
             b"freeze" => |this| this.typed_value().and_then(|value| this.builder.freeze(value)),
@@ -221,8 +222,8 @@ impl<'a> BodyReader<'a, '_> {
         let Some((operation, flags)) = self.parser.operator()? else {
             let lex = &self.parser.lex;
             return Err(match lex.word() {
-                b"invoke" | b"landingpad" | b"resume" | b"callbr" | b"catchswitch" | b"catchpad" | b"catchret"
-                | b"cleanuppad" | b"cleanupret" => lex.unsupported(format_args!("the instruction {}", lex.spelled())),
+                b"invoke" | b"landingpad" | b"callbr" | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad"
+                | b"cleanupret" => lex.unsupported(format_args!("the instruction {}", lex.spelled())),
                 _ => lex.expected("an instruction"),
             });
         };
@@ -303,6 +304,11 @@ impl BodyReader<'_, '_> {
     fn unreachable(&mut self) -> Result<Operand> {
         self.builder.unreachable();
         Ok(Operand::VOID)
+    }
+
+    fn resume(&mut self) -> Result<Operand> {
+        let exception = self.typed_value()?;
+        self.builder.resume(exception).map(|()| Operand::VOID)
     }
 
     fn branch(&mut self) -> Result<Operand> {

@@ -99,6 +99,17 @@ fn intrinsics_keep_their_demands() {
 }
 
 #[test]
+fn resume_calls_the_unwinder() {
+    let function =
+        read(body("%pair = insertvalue {ptr, i32} undef, ptr %p, 0\nresume {ptr, i32} %pair")).unwrap().1.remove(0);
+    lowr_ir::verify(&function).unwrap();
+    let call = function.insts.iter().find(|inst| inst.op == Op::Call).unwrap();
+    let &[callee, object] = function.operands(call) else { panic!("expected one argument") };
+    assert_eq!(function.pools.externals[function[callee].imm as usize], "_Unwind_Resume");
+    assert_eq!(Some(object), function.params(lowr_ir::Block::ENTRY).nth(1));
+}
+
+#[test]
 fn the_way_a_file_was_saved_changes_nothing() {
     let latin_comment = [b"; caf\xe9 \xff\n", SYNTAX.as_bytes(), b"; \x80"].concat();
     let variants = [SYNTAX.replace('\n', "\r\n"), format!("\u{feff}{SYNTAX}"), SYNTAX.replace("\n  ", " \n\n\t")];
@@ -160,7 +171,7 @@ fn errors_in_a_body_have_a_place() {
         ("br label %away", "2:10: %away is not defined"),
         ("br label %b\nb: %a = phi i8 [1, %b]", "3:4: the phi lacks a value for one of the block's predecessors"),
         ("%a = load i8, ptr %p\nnext:", "3:1: expected an instruction, found 'next:'"),
-        ("resume i32 0", "2:1: not yet supported: the instruction resume"),
+        ("landingpad i32 cleanup", "2:1: not yet supported: the instruction landingpad"),
         ("%a = load ppc_fp128, ptr %p", "2:1: not yet supported: the type ppc_fp128"),
     ] {
         assert_error(&body(lines), expected);
