@@ -1,6 +1,6 @@
 //! The walk over blocks and roots.
 
-use lowr_ir::{Block, Op, Span};
+use lowr_ir::{Block, Op, Span, Type};
 
 use super::{PENDING, Selection, Selector};
 use crate::Error;
@@ -35,7 +35,8 @@ fn select_block<'a>(selector: &mut impl Selector<'a>, block: Block) -> Result<()
             Op::Jump => selection.emit(MInst::new(opcode::JUMP), &[]),
             Op::Unreachable => selection.emit(MInst::new(opcode::UNREACHABLE), &[]),
             Op::LifetimeStart | Op::LifetimeEnd => {}
-            Op::Freeze => {
+            // A target may hold a boolean in more bits, of which poison leaves any set.
+            Op::Freeze if inst.ty != Type::I1 => {
                 let vreg = selector.reg(inst.args[0]);
                 selector.selection().define(value, vreg);
             }

@@ -1,10 +1,11 @@
 //! The code of the instructions that are no single row.
 
 use lowr_codegen::Error;
-use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, opcode};
+use lowr_codegen::mir::{Anchor, AsmArgument, Assembly, InstFlags, MInst, Operand, opcode};
 
 use super::Writer;
 use super::frame::Rules;
+use crate::assembler::{self, Argument, Dialect};
 use crate::features::Features;
 use crate::isa::{CodeLabel, Cond, Inst, Mem, Modifier, Opcode, Reference, Reg, Size};
 use crate::machine::{Form, Mode, Test, pseudo};
@@ -56,10 +57,25 @@ impl Writer<'_> {
             pseudo::ALLOCATE => self.frame.allocate(&mut self.out, operands[0].reg, inst.imm),
             pseudo::SET_STACK => self.out.inst(&Inst::new(Opcode::MOV_RM, Size::S64).with_regs([Reg::RSP, reg(0)])),
             pseudo::TLS_ADDRESS => self.thread_local_address(inst.anchor),
-            pseudo::ASSEMBLY => return Err(Error::Unsupported("inline assembly".into())),
+            pseudo::ASSEMBLY => return self.assembly(&self.function.assembly[inst.imm as usize], operands),
             other => unreachable!("{other:#x} is no opcode"),
         }
         Ok(())
+    }
+
+    fn assembly(&mut self, assembly: &Assembly, operands: &[Operand]) -> Result<(), Error> {
+        let reg = |operand: u8| physical(operands[usize::from(operand)].reg);
+        let argument = |&argument: &AsmArgument| match argument {
+            AsmArgument::Register { operand, bytes } => {
+                Argument::Register(reg(operand), Size::from_bits(8 * u32::from(bytes)))
+            }
+            AsmArgument::Memory { operand } => Argument::Memory(Mem::at(reg(operand), 0)),
+            AsmArgument::Immediate(number) => Argument::Immediate(number),
+            AsmArgument::Symbol(symbol, addend) => Argument::Symbol(symbol.into(), addend),
+        };
+        let arguments: Vec<Argument> = assembly.arguments.iter().map(argument).collect();
+        let dialect = if assembly.intel_syntax { Dialect::Intel } else { Dialect::Att };
+        assembler::inline(&mut self.out, &assembly.template, dialect, &arguments)
     }
 
     fn on_itself(&mut self, opcode: Opcode, size: Size, reg: Reg, imm: i64) {

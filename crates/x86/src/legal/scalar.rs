@@ -35,7 +35,7 @@ fn integers(rules: &mut Rules, features: Features) {
     rules.on(&[Select]).legal(ANY.with(INT));
     rules.on(&[Add, Sub, Mul, Shl, LShr, AShr, RotL, RotR, ICmp, SMin, SMax, UMin, UMax, Abs]).legal(BYTES_UP);
     rules.on(&[UAddO, SAddO, USubO, SSubO]).legal(BYTES_UP);
-    rules.on(&[UMulO, SMulO, FShl, FShr, BSwap, Ctlz, Cttz]).legal(WORDS);
+    rules.on(&[Carry, UBorrow, SBorrow, UMulO, SMulO, FShl, FShr, BSwap, Ctlz, Cttz]).legal(WORDS);
     rules.on(&[BSwap]).lower(INT.bits(16, 16));
     rules.on(&[Ctpop]).provided(features.contains(Features::POPCNT)).legal(WORDS);
     rules.on(&[UDiv, SDiv, URem, SRem]).legal(WORDS).libcall(DOUBLE_WORD);
@@ -84,7 +84,7 @@ const V2I64: Type = Type::I64.vector(2);
 fn memory(rules: &mut Rules) {
     use RmwOp as Rmw;
     let atomic = BYTES_UP.given(Facts::ALIGNED);
-    rules.on(&[Load, Store]).legal(BYTES_UP).legal(FLOAT.wider_than(16));
+    rules.on(&[Load, Store]).legal(INT).legal(FLOAT.wider_than(16));
     rules.on(&[AtomicLoad, AtomicStore, CmpXchg]).legal(atomic);
     rules
         .on(&[AtomicRmw])

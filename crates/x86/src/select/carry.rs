@@ -5,8 +5,8 @@ use lowr_codegen::select::Selector as _;
 use lowr_ir::{Inst, Op, Type, Value};
 use smallvec::SmallVec;
 
+use super::Selector;
 use super::operand::Arg;
-use super::{Selector, wide};
 use crate::isa::{Cond, Opcode};
 
 /// One word of a chain.
@@ -59,14 +59,16 @@ impl Selector<'_> {
     /// The root, which is `left op right op carry`. Without `right`, zero takes its place.
     pub(super) fn with_carry(&mut self, left: Value, right: Option<Value>, carry: Value) -> VReg {
         let root = self.look(self.selection.root);
-        let right = right.map_or(Arg::Immediate(0), |right| self.chained(right));
-        let link =
-            Link { adds: adds(root.op), ty: wide(root.ty), left: self.reg(left), right, partner: self.selection.root };
+        let right = right.map_or(Arg::Immediate(0), |right| self.chained(right, 1));
+        let link = Link { adds: adds(root.op), ty: root.ty, left: self.reg(left), right, partner: self.selection.root };
         self.emit_chain(link, carry)
     }
 
-    /// An operand for which no code is needed once the chain has begun.
-    fn chained(&mut self, value: Value) -> Arg {
+    /// An operand for which no code is needed once the chain has begun. The word accounts for `uses` of it.
+    fn chained(&mut self, value: Value, uses: u8) -> Arg {
+        if self.selection.is_movable_load(value) && self.selection.use_count(value) == uses {
+            return self.accessed(self.look(value)).into();
+        }
         self.immediate(value).map_or_else(|| self.reg(value).into(), Arg::Immediate)
     }
 
@@ -88,7 +90,13 @@ impl Selector<'_> {
             }
         };
         let partner = self.selection.find_partner(flag, is_result).unwrap_or(Value::NONE);
-        Link { adds: op == Op::Add, ty: self.ty(left), left: self.reg(left), right: self.chained(right), partner }
+        Link {
+            adds: op == Op::Add,
+            ty: self.ty(left),
+            left: self.reg(left),
+            right: self.chained(right, 1 + u8::from(partner.is_some())),
+            partner,
+        }
     }
 
     /// Emits the words that lead up to `carry`, then `last`, whose result it gives.

@@ -2,8 +2,9 @@
 
 use lowr_codegen::mir::{MInst, Operand, Role, VReg};
 use lowr_codegen::select::Selector as _;
-use lowr_ir::{Inst, Op, Type, Value};
+use lowr_ir::{FloatCond, Inst, Op, Type, Value};
 
+use super::address::Address;
 use super::operand::Arg;
 use super::{Selector, size_of, wide};
 use crate::isa::{Cond, Opcode, Size};
@@ -20,7 +21,9 @@ impl Selector<'_> {
         for _ in 0..DEEPEST_WRAPPER {
             let inst = self.look(condition);
             let is_negation = inst.op == Op::Xor && self.selection.function.constant(inst.args[1]) == Some(1);
-            if !is_negation && inst.op != Op::Freeze {
+            let is_frozen_test =
+                inst.op == Op::Freeze && matches!(self.look(inst.args[0]).op, Op::ICmp | Op::FCmp | Op::Trunc);
+            if !is_negation && !is_frozen_test {
                 break;
             }
             is_sole &= self.selection.use_count(condition) == 1;
@@ -78,6 +81,18 @@ impl Selector<'_> {
         let (parity, opcode) = if test.cond == Cond::E { (Cond::Np, Opcode::AND_RM) } else { (Cond::P, Opcode::OR_RM) };
         let second = self.set(parity);
         self.machine(opcode, Type::I8, &[first.into(), second.into()])
+    }
+
+    /// Stores `condition` as a byte straight from the flags, if one instruction can.
+    pub(super) fn store_condition(&mut self, address: Address, condition: Value) -> bool {
+        let inst = self.look(condition);
+        let needs_parity = inst.op == Op::FCmp && matches!(inst.float_cond(), FloatCond::Oeq | FloatCond::Une);
+        let is_direct = self.once(condition) && self.is_recomputed(condition) && inst.op != Op::Trunc && !needs_parity;
+        if is_direct {
+            let test = self.set_flags(condition, true);
+            self.build(instruction(Opcode::SET_M, Size::S8).with_test(test), &[address.into()], &[]);
+        }
+        is_direct
     }
 
     fn set(&mut self, cond: Cond) -> VReg {

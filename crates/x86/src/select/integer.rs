@@ -18,7 +18,8 @@ impl Selector<'_> {
         use Op::*;
         let inst = self.look(value);
         match inst.op {
-            Const | Load | ZExt => true,
+            Const | Load => true,
+            ZExt => inst.ty != Type::I8,
             And if inst.ty != Type::I32 => self.look(inst.args[1]).op == Const,
             Add | Sub | Mul | UDiv | SDiv | URem | SRem | And | Or | Xor | Shl | LShr | AShr | RotL | RotR | SMin
             | SMax | UMin | UMax | Abs | Ctlz | Cttz | Ctpop | BSwap | Select | SExt | FpToSi => inst.ty == Type::I32,
@@ -44,11 +45,15 @@ impl Selector<'_> {
     }
 
     pub(super) fn sign_extend(&mut self, value: Value, ty: Type) -> VReg {
-        let opcode = match self.ty(value).bits() {
-            1 => {
-                let bit = self.zero_extend(value);
-                return self.machine(Opcode::NEG_M, wide(ty), &[bit.into()]);
-            }
+        if self.ty(value) == Type::I1 {
+            let bit = self.zero_extend(value);
+            return self.machine(Opcode::NEG_M, wide(ty), &[bit.into()]);
+        }
+        self.extend_low_bits(value, self.ty(value).bits(), ty)
+    }
+
+    pub(super) fn extend_low_bits(&mut self, value: Value, bits: u32, ty: Type) -> VReg {
+        let opcode = match bits {
             8 => Opcode::MOVSXB_RM,
             16 => Opcode::MOVSXW_RM,
             _ => Opcode::MOVSXD_RM,

@@ -140,6 +140,8 @@ impl Selector<'_> {
                 self.machine(Opcode::MOVBE_MR, ty, &[address.into(), inst.args[0].into()]);
                 return;
             }
+            Op::ZExt if ty == Type::I8 && self.once(value) && self.store_condition(address, inst.args[0]) => return,
+            _ if ty == Type::I1 && self.store_condition(address, value) => return,
             Op::Extract if self.store_lane(address, inst) => return,
             _ if ty == Type::F80 => return self.store_x87(address, value),
             _ => {}
