@@ -1,6 +1,6 @@
 //! The walk over the source: parameters, instructions and terminators, with the control flow that folds away.
 
-use lowr_ir::{Block, CallFlags, Flags, Inst, Op, Span, Traits, Type, Value};
+use lowr_ir::{Block, CallFlags, Edge, Flags, Inst, IntCond, Op, Span, Traits, Type, Value};
 use smallvec::SmallVec;
 
 use super::Combiner;
@@ -268,17 +268,31 @@ impl Combiner<'_> {
         Some(exit.with_list(self.function.push_list(results)))
     }
 
+    /// A parameter and the constant that it equals on the edge, where passing it on is likely to need no move.
+    fn equality_on(&self, block: Block, index: usize, edge: &Edge) -> Option<[Value; 2]> {
+        let branch = &self.function[self.function.terminator(block)];
+        if edge.args.is_empty() || branch.op != Op::Branch {
+            return None;
+        }
+        let (test, is_taken) = (&self.function[branch.args[0]], index == self.function[block].edges.start as usize);
+        let [holder, constant, _] = test.args;
+        let is_equal = test.op == Op::ICmp && test.int_cond() == if is_taken { IntCond::Eq } else { IntCond::Ne };
+        (is_equal && self.function[holder].op == Op::Param && self.function[constant].op == Op::Const)
+            .then_some([holder, constant])
+    }
+
     /// Gives the source's surviving edges their new arguments, now that all parameters are settled.
     fn pass_arguments(&mut self) {
         let source = self.source;
         for block in 0..self.function.blocks.len() {
             for index in self.function.blocks[block].edges.range().filter(|&index| index < source.edges.len()) {
                 let (edge, start) = (self.function.edges[index], self.function.lists.len());
-                let kept = self.function[edge.target];
+                let (kept, equality) = (self.function[edge.target], self.equality_on(Block::new(block), index, &edge));
                 for (param, &argument) in source.params(edge.target).zip(source.edge_args(&edge)) {
                     if self.tables.map[param.index()].0.wrapping_sub(kept.insts.start) < kept.param_count {
                         let value = self.value(argument);
-                        self.function.lists.push(value);
+                        let holder = equality.filter(|&[_, constant]| constant == value).map(|[holder, _]| holder);
+                        self.function.lists.push(holder.unwrap_or(value));
                     }
                 }
                 self.function.edges[index].args = Span::new(start, self.function.lists.len());

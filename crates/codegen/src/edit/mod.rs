@@ -27,6 +27,23 @@ enum Fate {
     Vanishes(Value),
 }
 
+/// Where a use holds its value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Site {
+    Operand(Value, usize),
+    /// Indexes `Function::lists`.
+    List(usize),
+}
+
+impl Site {
+    pub fn set(self, function: &mut Function, value: Value) {
+        match self {
+            Self::Operand(user, index) => function[user].args[index] = value,
+            Self::List(index) => function.lists[index] = value,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Editor {
     /// Homes follow the edits. Counts grow with insertions, and never fall.

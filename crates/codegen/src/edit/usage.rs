@@ -58,6 +58,11 @@ impl Usage {
         self.counts[value.index()] += 1;
     }
 
+    #[inline]
+    pub fn drop_use(&mut self, value: Value) {
+        self.counts[value.index()] -= 1;
+    }
+
     /// The uses on which an effect depends. Passing a value to a parameter that has none is no use.
     #[inline]
     pub fn count(&self, value: Value) -> u32 {

@@ -4,9 +4,9 @@ use lowr_ir::{Block, Cfg, Function, Inst, Op, Value};
 
 use super::affine::Affine;
 use super::plan::Plan;
-use super::survey::{Purpose, Site, Survey, Use};
+use super::survey::{Purpose, Survey, Use};
 use crate::analysis::refill;
-use crate::edit::Editor;
+use crate::edit::{Editor, Site};
 
 /// How many earlier results are searched for one that can be used again.
 const RECENT: usize = 24;
@@ -52,9 +52,18 @@ impl Rewriter {
         let mut writer = Writer { function, cfg, editor, survey, state: self };
         plan.variables.iter().for_each(|variable| writer.freeze_terms(variable));
         plan.variables.iter().for_each(|variable| writer.add_variable(variable));
-        survey.uses.iter().enumerate().for_each(|(index, each)| writer.serve(each, plan.server(index)));
+        let end = writer.end_of(survey.latch);
+        for (index, each) in survey.uses.iter().enumerate() {
+            if each.purpose == Purpose::Test && each.anchor == end.1 {
+                // Nothing comes between the tested increment and its branch.
+                for other in (0..plan.variables.len()).filter(|&other| other != plan.server(index)) {
+                    writer.increment(other, end);
+                }
+            }
+            writer.serve(each, plan.server(index));
+        }
         for index in 0..plan.variables.len() {
-            let next = writer.increment(index, writer.end_of(survey.latch));
+            let next = writer.increment(index, end);
             Editor::pass(writer.function, survey.back_edge, [next]);
         }
     }
@@ -181,27 +190,25 @@ impl Writer<'_> {
 
     fn serve(&mut self, each: &Use, variable: usize) {
         let value = match (each.purpose, each.site) {
-            (Purpose::Test, Site::Operand(test, _)) => {
+            (Purpose::Test, Some(Site::Operand(test, index))) => {
                 let (value, held) = self.current(each, variable);
                 let (_, limit) = held.in_terms_of(&each.affine).expect("the plan serves the test");
                 let limit = self.invariant(&limit);
-                self.function[test].args[1] = limit;
-                value
+                // The variable goes first.
+                self.function[test].args[..2].copy_from_slice(&[value, limit]);
+                self.function[test].args[index]
             }
             _ if self.is_available(self.state.registers[each.node], each.block) && each.purpose == Purpose::Value => {
                 self.state.registers[each.node]
             }
             _ => self.compute(each, variable),
         };
-        match each.site {
-            Site::Operand(user, index) => {
-                self.function[user].args[if each.purpose == Purpose::Test { 0 } else { index }] = value;
-                if user != each.anchor {
-                    self.editor.move_before(user, each.block, each.anchor);
-                }
-            }
-            Site::List(index) => self.function.lists[index] = value,
-            Site::Elsewhere => self.editor.replace(self.survey.nodes[each.node].value, value),
+        let Some(site) = each.site else { return self.editor.replace(self.survey.nodes[each.node].value, value) };
+        site.set(self.function, value);
+        if let Site::Operand(user, _) = site
+            && user != each.anchor
+        {
+            self.editor.move_before(user, each.block, each.anchor);
         }
     }
 

@@ -1,25 +1,47 @@
-//! Moves values down to the colder block that alone uses them, and increments past the uses of the old value.
+//! Moves values down to the colder blocks that use them, and increments past the uses of the old value.
 
-use lowr_ir::{Block, Flags, Function, Inst, Op, Value};
+use lowr_ir::{Block, Flags, Function, Inst, Op, Traits, Value};
 
 use crate::analysis::{Analysis, refill};
-use crate::edit::{Editor, erased, is_movable};
+use crate::edit::{Editor, Site, erased, is_movable};
 
 /// How far up the dominator tree a home is sought.
 const MOST_STEPS: usize = 12;
 /// A block is colder than another if it runs less than this part as often.
-const COLDER: f32 = 0.9;
+const COLDER: f32 = 0.98;
+/// A sum is computed again for at most so many uses, which together run less than this part as often.
+const MOST_COPIES: usize = 12;
+const COLDER_COPIES: f32 = 0.7;
+const NO_USE: u32 = u32::MAX;
 
-/// The least and the greatest number, in the dominator tree, of the blocks that use a value.
+/// Where a value is used.
 #[derive(Clone, Copy)]
 struct Reach {
+    /// The least and the greatest number, in the dominator tree, of the blocks.
     low: u32,
     high: u32,
     /// The first place of use in the block `low`.
     first: Value,
+    /// For a sum, a list of the uses that need it in a register, in `Sinker::needs`.
+    needs: u32,
 }
 
-const UNUSED: Reach = Reach { low: u32::MAX, high: 0, first: Value::NONE };
+const UNUSED: Reach = Reach { low: u32::MAX, high: 0, first: Value::NONE, needs: NO_USE };
+
+/// Before `anchor`, in `block`, whose number in the dominator tree is `number`.
+#[derive(Clone, Copy)]
+struct Point {
+    block: Block,
+    number: u32,
+    anchor: Value,
+}
+
+#[derive(Clone, Copy)]
+struct Need {
+    site: Site,
+    at: Point,
+    next: u32,
+}
 
 /// What lies between an instruction and the end of its block.
 #[derive(Clone, Copy, Default)]
@@ -31,102 +53,234 @@ struct Obstacles {
 #[derive(Default)]
 pub struct Sinker {
     reaches: Vec<Reach>,
+    needs: Vec<Need>,
     /// By their numbers in the dominator tree, the blocks that are done and what they hold.
     blocks: Vec<(Block, Obstacles)>,
+}
+
+struct Walk<'a> {
+    function: &'a mut Function,
+    analysis: &'a Analysis,
+    editor: &'a mut Editor,
+    reaches: &'a mut [Reach],
+    needs: &'a mut Vec<Need>,
+    blocks: &'a mut [(Block, Obstacles)],
 }
 
 impl Sinker {
     /// Walks backward, and so meets all uses of a value before the value. Counts them, and erases what has none.
     pub fn sink(&mut self, function: &mut Function, analysis: &Analysis, editor: &mut Editor) {
-        let cfg = &analysis.cfg;
-        refill(&mut self.reaches, function.insts.len(), UNUSED);
-        refill(&mut self.blocks, cfg.order().len(), Default::default());
-        for &block in cfg.order().iter().rev() {
-            let (number, terminator) = (cfg.dominated(block).start, function.terminator(block));
-            for edge in function.edges_of(block).iter().filter(|edge| !edge.args.is_empty()) {
-                let is_back_edge = cfg.position(edge.target) <= cfg.position(block);
-                for (param, &argument) in function.params(edge.target).zip(function.edge_args(edge)) {
-                    if is_back_edge {
-                        editor.usage.add_use(param);
-                    }
-                    if editor.usage.count(param) != 0 {
-                        self.note_use(editor, argument, number, terminator);
-                    }
+        let Self { reaches, needs, blocks } = self;
+        refill(reaches, function.insts.len(), UNUSED);
+        refill(blocks, analysis.cfg.order().len(), Default::default());
+        needs.clear();
+        let mut walk = Walk { function, analysis, editor, reaches, needs, blocks };
+        for &block in analysis.cfg.order().iter().rev() {
+            let end = walk.point(block, walk.function.terminator(block));
+            walk.note_arguments(end);
+            walk.note_operands(end.anchor, end);
+            walk.blocks[end.number as usize] = (block, walk.body(end));
+        }
+    }
+}
+
+impl Walk<'_> {
+    #[inline]
+    fn point(&self, block: Block, anchor: Value) -> Point {
+        Point { block, number: self.analysis.cfg.dominated(block).start, anchor }
+    }
+
+    #[inline]
+    fn note_arguments(&mut self, end: Point) {
+        for index in self.function[end.block].edges.range() {
+            let edge = self.function.edges[index];
+            if edge.args.is_empty() {
+                continue;
+            }
+            let is_back_edge = self.analysis.cfg.position(edge.target) <= self.analysis.cfg.position(end.block);
+            for (param, at) in self.function.params(edge.target).zip(edge.args.range()) {
+                if is_back_edge {
+                    self.editor.usage.add_use(param);
+                }
+                if self.editor.usage.count(param) != 0 {
+                    self.note_use(self.function.lists[at], Some(Site::List(at)), end);
                 }
             }
-            let operands = function.operands(&function[terminator]);
-            operands.iter().for_each(|&operand| self.note_use(editor, operand, number, terminator));
-            let obstacles = self.sink_body(function, analysis, editor, block);
-            self.blocks[number as usize] = (block, obstacles);
         }
     }
 
-    fn sink_body(
-        &mut self,
-        function: &mut Function,
-        analysis: &Analysis,
-        editor: &mut Editor,
-        block: Block,
-    ) -> Obstacles {
-        let (number, terminator) = (analysis.cfg.dominated(block).start, function.terminator(block));
-        let (is_in_loop, mut obstacles) = (analysis.loops.of(block).is_some(), Obstacles::default());
-        for value in (function.first_after_params(block).0..terminator.0).rev().map(Value) {
-            let inst = &function[value];
+    #[inline(always)]
+    fn note_operands(&mut self, user: Value, at: Point) {
+        let inst = &self.function[user];
+        if inst.op.has(Traits::LIST) {
+            for index in inst.list().range() {
+                self.note_use(self.function.lists[index], Some(Site::List(index)), at);
+            }
+            return;
+        }
+        let Inst { op, args, .. } = *inst;
+        // The operand that an addressing mode may cover.
+        let address = match op {
+            Op::Load => 0,
+            Op::Store => 1,
+            Op::Add if self.is_only_address(user) && self.function[args[1]].op == Op::Const => 0,
+            _ => usize::MAX,
+        };
+        for (index, &operand) in args[..op.arity()].iter().enumerate() {
+            let is_covered = index == address && self.is_covered(operand, at.block);
+            self.note_use(operand, (!is_covered).then_some(Site::Operand(user, index)), at);
+        }
+    }
+
+    #[inline]
+    fn is_only_address(&self, sum: Value) -> bool {
+        self.reaches.get(sum.index()).is_some_and(|reach| reach.needs == NO_USE)
+    }
+
+    /// Whether selection folds `sum` into an access in `block`.
+    #[inline]
+    fn is_covered(&self, sum: Value, block: Block) -> bool {
+        let inst = &self.function[sum];
+        inst.op == Op::Add
+            && (self.function[inst.args[1]].op == Op::Const
+                || self.function[block].insts.range().contains(&sum.index()))
+    }
+
+    /// `site` is given where the use needs a register.
+    #[inline(always)]
+    fn note_use(&mut self, value: Value, site: Option<Site>, at: Point) {
+        let op = self.function[value].op;
+        if op.is_floating() {
+            return;
+        }
+        self.editor.usage.add_use(value);
+        let reach = &mut self.reaches[value.index()];
+        if (at.number, at.anchor) < (reach.low, reach.first) {
+            (reach.low, reach.first) = (at.number, at.anchor);
+        }
+        reach.high = reach.high.max(at.number);
+        if let (Op::Add, Some(site)) = (op, site) {
+            let next = std::mem::replace(&mut reach.needs, self.needs.len() as u32);
+            self.needs.push(Need { site, at, next });
+        }
+    }
+
+    fn body(&mut self, end: Point) -> Obstacles {
+        let (block, mut obstacles) = (end.block, Obstacles::default());
+        let is_in_loop = self.analysis.loops.of(block).is_some();
+        for value in (self.function.first_after_params(block).0..end.anchor.0).rev().map(Value) {
+            let inst = &self.function[value];
             if inst.op.is_floating() {
                 continue;
             }
-            let (reach, mut at, mut anchor) = (self.reaches[value.index()], number, value);
+            let (reach, mut at) = (self.reaches[value.index()], Point { anchor: value, ..end });
             if inst.has_effect() {
                 obstacles = Obstacles { effect: true, call: obstacles.call || inst.op == Op::Call };
             } else if reach.low == UNUSED.low {
-                // A result must stay beside those that follow it.
-                if inst.op != Op::Result || function[Value(value.0 + 1)].op != Op::Result {
-                    function[value] = erased();
-                }
+                self.erase(value);
                 continue;
-            } else if reach.low != number
-                && let Some(home) = self.colder_home(function, analysis, block, value, obstacles)
+            } else if reach.low != end.number
+                && let Some(home) = self.colder_home(block, value, obstacles)
             {
-                (at, anchor) = (analysis.cfg.dominated(home).start, function.first_after_params(home));
-                editor.move_ahead(value, home, anchor);
-            } else if is_in_loop && is_increment(function, inst) {
-                let (old, first_use) =
-                    (self.reaches[inst.args[0].index()], if reach.low == number { reach.first } else { terminator });
-                if old.low == number && old.first < first_use {
-                    anchor = first_use;
-                    editor.move_ahead(value, block, anchor);
+                at = self.point(home, self.function.first_after_params(home));
+                self.editor.move_ahead(value, home, at.anchor);
+            } else if reach.needs != NO_USE && self.copies_pay(block, value, obstacles) {
+                self.copy_to_needs(value);
+                if self.editor.usage.count(value) == 0 {
+                    continue;
+                }
+            } else if is_in_loop && self.is_best_late(block, value) {
+                let first_use = if reach.low == end.number { reach.first } else { end.anchor };
+                if self.function.insts[value.index() + 1..first_use.index()].iter().any(|each| !each.op.is_floating()) {
+                    at.anchor = first_use;
+                    self.editor.move_ahead(value, block, first_use);
                 }
             }
-            function.operands(inst).iter().for_each(|&operand| self.note_use(editor, operand, at, anchor));
+            self.note_operands(value, at);
         }
         obstacles
     }
 
-    #[inline(always)]
-    fn note_use(&mut self, editor: &mut Editor, value: Value, number: u32, anchor: Value) {
-        editor.usage.add_use(value);
-        let reach = &mut self.reaches[value.index()];
-        let place = |number: u32, anchor: Value| u64::from(number) << 32 | u64::from(anchor.0);
-        let first = place(number, anchor).min(place(reach.low, reach.first));
-        *reach = Reach { low: (first >> 32) as u32, first: Value(first as u32), high: reach.high.max(number) };
+    fn erase(&mut self, value: Value) {
+        // A result must stay beside those that follow it.
+        if self.function[value].op != Op::Result || self.function[Value(value.0 + 1)].op != Op::Result {
+            self.function[value] = erased();
+        }
     }
 
-    fn colder_home(
-        &self,
-        function: &Function,
-        analysis: &Analysis,
-        block: Block,
-        value: Value,
-        obstacles: Obstacles,
-    ) -> Option<Block> {
+    /// An increment had best take the register of its operand, and set the flags for the branch that tests it.
+    #[inline]
+    fn is_best_late(&self, block: Block, value: Value) -> bool {
+        let function = &*self.function;
+        let has_constant = |inst: &Inst, op: Op| inst.op == op && function[inst.args[1]].op == Op::Const;
+        let is_increment = |inst: &Inst| has_constant(inst, Op::Add) && function[inst.args[0]].op == Op::Param;
+        let inst = &function[value];
+        is_increment(inst)
+            || has_constant(inst, Op::ICmp)
+                && is_increment(&function[inst.args[0]])
+                && function[function.terminator(block)].args[0] == value
+    }
+
+    fn needs_of(&self, sum: Value) -> impl Iterator<Item = &Need> {
+        let need = |index: u32| self.needs.get(index as usize);
+        std::iter::successors(need(self.reaches[sum.index()].needs), move |last| need(last.next))
+    }
+
+    /// Whether the uses that need `sum` in a register are so rare that each had better compute it.
+    #[inline]
+    fn copies_pay(&self, block: Block, sum: Value, obstacles: Obstacles) -> bool {
+        let (mut allowance, mut previous) = (COLDER_COPIES * self.analysis.frequency(block), Block::NONE);
+        for (count, need) in self.needs_of(sum).enumerate() {
+            if std::mem::replace(&mut previous, need.at.block) != need.at.block {
+                allowance -= self.analysis.frequency(need.at.block);
+            }
+            if allowance < 0.0 || count == MOST_COPIES {
+                return false;
+            }
+        }
+        let is_near = |need: &Need| self.analysis.cfg.idom(need.at.block) == block;
+        let inst = &self.function[sum];
+        is_movable(inst) && (!self.adds_pressure(inst) || !obstacles.call && self.needs_of(sum).all(is_near))
+    }
+
+    fn copy_to_needs(&mut self, sum: Value) {
+        let mut index = std::mem::replace(&mut self.reaches[sum.index()].needs, NO_USE);
+        let (inst, mut last) = (self.function[sum], None::<(Point, Value)>);
+        while let Some(&Need { site, at, next }) = self.needs.get(index as usize) {
+            let copy = match last.filter(|(made, _)| made.block == at.block && made.anchor < at.anchor) {
+                Some((_, copy)) => copy,
+                None => {
+                    let copy = self.editor.insert(self.function, inst, at.block, at.anchor);
+                    self.editor.move_ahead(copy, at.block, at.anchor);
+                    inst.args[..2].iter().for_each(|&operand| self.editor.usage.drop_use(operand));
+                    self.note_operands(copy, at);
+                    last = Some((at, copy));
+                    copy
+                }
+            };
+            site.set(self.function, copy);
+            self.editor.usage.drop_use(sum);
+            index = next;
+        }
+    }
+
+    /// Whether the instruction ends the life of more values than the one that it gives.
+    fn adds_pressure(&self, inst: &Inst) -> bool {
+        let is_last_use = |operand: &&Value| {
+            !self.function[**operand].op.is_floating() && self.reaches[operand.index()].low == UNUSED.low
+        };
+        self.function.operands(inst).iter().filter(is_last_use).count() > 1
+    }
+
+    fn colder_home(&self, block: Block, value: Value, obstacles: Obstacles) -> Option<Block> {
+        let (function, analysis) = (&*self.function, self.analysis);
         let (cfg, inst, reach) = (&analysis.cfg, &function[value], self.reaches[value.index()]);
         let is_load = inst.op == Op::Load && !inst.flags.contains(Flags::CONVERGENT);
         if !(is_movable(inst) || is_load && !obstacles.effect) {
             return None;
         }
         let operands = function.operands(inst).iter().filter(|&&operand| !function[operand].op.is_floating());
-        let is_last_use = |operand: &&Value| self.reaches[operand.index()].low == UNUSED.low;
-        let adds_pressure = operands.clone().filter(is_last_use).count() > 1;
+        let adds_pressure = self.adds_pressure(inst);
         // An extension is free beside its load, so it only goes where the load can follow.
         let extends_load = matches!(inst.op, Op::ZExt | Op::SExt)
             && function[inst.args[0]].op == Op::Load
@@ -161,10 +315,4 @@ impl Sinker {
         }
         best.filter(|_| is_cheap && !extends_load)
     }
-}
-
-/// Whether the result would best take the register of the operand.
-#[inline]
-fn is_increment(function: &Function, inst: &Inst) -> bool {
-    inst.op == Op::Add && function[inst.args[1]].op == Op::Const && function[inst.args[0]].op == Op::Param
 }

@@ -6,7 +6,7 @@ use super::affine::Affine;
 use super::preheader;
 use crate::Tuning;
 use crate::analysis::{Analysis, Loop, refill};
-use crate::edit::Editor;
+use crate::edit::{Editor, Site};
 
 /// Marks a comparison that is surveyed at its branch, which is where it will run.
 const AT_BRANCH: u32 = u32::MAX;
@@ -32,23 +32,14 @@ pub enum Purpose {
     Value,
 }
 
-/// Where a use holds its value.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Site {
-    Operand(Value, usize),
-    /// Indexes `Function::lists`.
-    List(usize),
-    /// All uses outside the loop's own blocks.
-    Elsewhere,
-}
-
 #[derive(Clone, Copy)]
 pub struct Use {
     /// Indexes `Survey::nodes`.
     pub node: usize,
     pub affine: Affine,
     pub purpose: Purpose,
-    pub site: Site,
+    /// `None` stands for all uses outside the loop's own blocks.
+    pub site: Option<Site>,
     /// The value is needed before `anchor`, in `block`.
     pub block: Block,
     pub anchor: Value,
@@ -213,7 +204,7 @@ impl Survey {
                 if scene.editor.usage.count(param) != 0 {
                     self.nodes[node].seen += 1;
                     if self.node_of(param).is_none() {
-                        self.add_use(node, Site::List(at), block, terminator, weight);
+                        self.add_use(node, Some(Site::List(at)), block, terminator, weight);
                     }
                 }
             }
@@ -233,7 +224,7 @@ impl Survey {
             let site =
                 if is_list { Site::List(inst.list().start as usize + index) } else { Site::Operand(value, index) };
             let difference = self.tested_difference(scene, &inst, node, index);
-            let added = self.add_use(node, site, block, anchor, weight);
+            let added = self.add_use(node, Some(site), block, anchor, weight);
             match (inst.op, index, difference) {
                 (Op::Load | Op::Prefetch, 0, _) | (Op::Store, 1, _) => added.purpose = Purpose::Address,
                 (_, _, Some(difference)) => (added.purpose, added.affine) = (Purpose::Test, difference),
@@ -318,7 +309,7 @@ impl Survey {
         self.numbers[value.index()] = self.nodes.len() as u32;
     }
 
-    fn add_use(&mut self, node: usize, site: Site, block: Block, anchor: Value, weight: f32) -> &mut Use {
+    fn add_use(&mut self, node: usize, site: Option<Site>, block: Block, anchor: Value, weight: f32) -> &mut Use {
         let affine = self.nodes[node].affine;
         self.uses.push_mut(Use { node, affine, purpose: Purpose::Value, site, block, anchor, weight })
     }
@@ -347,7 +338,7 @@ impl Survey {
                     false => (home, value.max(function.first_after_params(home))),
                 };
                 let weight = if scene.around.is_innermost { weight.min(AFTER_LOOP) } else { weight };
-                self.add_use(index, Site::Elsewhere, block, anchor, weight);
+                self.add_use(index, None, block, anchor, weight);
             }
         }
         if self.uses.len() != count {
