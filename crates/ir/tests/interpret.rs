@@ -178,7 +178,7 @@ fn the_verifier_names_the_broken_rule() {
     broken("types do not suit", |f| f.insts[3].op = Op::FAdd);
     broken("out of range", |f| f.insts[2].imm = u64::MAX);
     broken("only terminator", |f| f.blocks[0].insts.end -= 1);
-    broken("arguments differ", |f| f.edges[0].args = Span::new(0, 1));
+    broken("arguments differ", |f| f.edges[0].args = f.push_list([Value(1)]));
     broken("leads to no block", |f| f.edges[0].target.0 = 9);
     broken("follow their source", |f| f.insts[6] = Inst::new(Op::Result, Type::I32, [Value(1)]));
 }

@@ -85,6 +85,8 @@ impl Compiler {
         let is_listing = self.options.iter().any(|option| option == "-filetype=asm");
         let mut command = Command::new("timeout");
         command.args(["--verbose", COMPILE_SECONDS]).arg(&self.program).args(&self.options);
+        // Looking up the names in a backtrace takes llc longer than compiling.
+        command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
         command.args((!is_listing).then_some("-filetype=obj"));
         let output = filter(&mut command, text.as_bytes()).map_err(|message| Symptom::NotCompiled.with(message))?;
         if !is_listing {

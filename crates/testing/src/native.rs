@@ -36,8 +36,9 @@ pub fn run_native(object: &[u8], seed: u64) -> Result<Outputs, String> {
     let directory = tempfile::tempdir().expect("a temporary directory");
     let executable = directory.path().join("driver");
     let objects = [file_of(&DRIVER), file_of(object)];
-    let mut link = Command::new("clang-22");
-    link.args(["-no-pie", "-fuse-ld=lld", "-Wl,--threads=1"]).args(objects.iter().map(|object| object.path()));
+    // The system's linker starts in a fraction of the time that LLVM's tools take.
+    let mut link = Command::new("cc");
+    link.arg("-no-pie").args(objects.iter().map(|object| object.path()));
     output_of(link.args(["-lm", "-o"]).arg(&executable))?;
     let inputs: Vec<_> = (0..MOST_FUNCTIONS * ROUNDS).flat_map(|call| buffers(seed, call)).collect();
     let inputs = file_of(&inputs.concat());

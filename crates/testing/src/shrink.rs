@@ -18,6 +18,7 @@ pub fn shrink(text: &str, attempts: usize, still_fails: impl FnMut(&str) -> bool
         for edit in [remove_function, remove_effect, take_edge::<0>, take_edge::<1>] {
             shrinker.sweep(edit);
         }
+        shrinker.attempt(merge_blocks(&shrinker.lines));
         for edit in [replace_with_zero, forward_operand::<0>, forward_operand::<1>, forward_operand::<2>] {
             shrinker.sweep(edit);
         }
@@ -55,14 +56,25 @@ impl<F: FnMut(&str) -> bool> Shrinker<F> {
                 let mut lines = self.lines.clone();
                 chosen.iter().rev().for_each(|&at| apply(&mut lines, at, edit));
                 tidy(&mut lines);
-                self.attempts -= 1;
-                if (self.still_fails)(&lines.concat()) {
-                    present = sites(&lines);
-                    self.lines = lines;
+                if self.attempt(lines) {
+                    present = sites(&self.lines);
                 }
             }
             run /= 2;
         }
+    }
+
+    /// Whether `lines` still fail, in which case they are kept.
+    fn attempt(&mut self, lines: Vec<String>) -> bool {
+        if self.attempts == 0 || lines == self.lines {
+            return false;
+        }
+        self.attempts -= 1;
+        let fails = (self.still_fails)(&lines.concat());
+        if fails {
+            self.lines = lines;
+        }
+        fails
     }
 }
 
@@ -96,7 +108,7 @@ fn labels(line: &str) -> impl Iterator<Item = &str> {
 }
 
 fn remove_function(line: &str) -> Option<Change> {
-    line.starts_with("define void @f").then_some(Change::Remove)
+    line.starts_with("define ").then_some(Change::Remove)
 }
 
 fn remove_effect(line: &str) -> Option<Change> {
@@ -129,13 +141,37 @@ fn apply(lines: &mut Vec<String>, at: usize, edit: fn(&str) -> Option<Change>) {
         Some(Change::Rewrite(line)) => lines[at] = line,
         Some(Change::Replace(value)) => {
             let old = lines.remove(at);
-            let Some((name, _)) = definition(&old) else { return };
-            for line in lines.iter_mut().filter(|line| line.contains(name)) {
-                let uses: Vec<usize> = names(line).filter(|&(_, used)| used == name).map(|(at, _)| at).collect();
-                uses.into_iter().rev().for_each(|at| line.replace_range(at..at + name.len(), &value));
-            }
+            definition(&old).into_iter().for_each(|(name, _)| rename(lines, name, &value));
         }
     }
+}
+
+fn rename(lines: &mut [String], old: &str, new: &str) {
+    for line in lines.iter_mut().filter(|line| line.contains(old)) {
+        let uses: Vec<usize> = names(line).filter(|&(_, used)| used == old).map(|(at, _)| at).collect();
+        uses.into_iter().rev().for_each(|at| line.replace_range(at..at + old.len(), new));
+    }
+}
+
+/// Joins each block without phis to the one above, if only a jump from there leads to it.
+fn merge_blocks(lines: &[String]) -> Vec<String> {
+    let (mut lines, mut at, mut block) = (lines.to_vec(), 0, String::new());
+    while at + 1 < lines.len() {
+        let Some(label) = lines[at].strip_suffix(":\n").map(|label| format!("%{label}")) else {
+            at += 1;
+            continue;
+        };
+        let entries = lines.iter().filter(|line| !line.contains(" = phi ") && names(line).any(|name| name.1 == label));
+        if entries.eq([&lines[at - 1]]) && lines[at - 1].starts_with("  br label") && !lines[at + 1].contains(" = phi ")
+        {
+            lines.drain(at - 1..=at);
+            rename(&mut lines, &label, &block);
+            at -= 1;
+        } else {
+            (block, at) = (label, at + 1);
+        }
+    }
+    lines
 }
 
 fn remove(lines: &mut Vec<String>, at: usize) {
@@ -193,7 +229,7 @@ fn remove_unused(lines: &mut Vec<String>) -> bool {
                 let is_call = instruction.contains("call ") && !instruction.contains("@llvm.");
                 !is_call && !["atomicrmw", "cmpxchg", "va_arg"].iter().any(|effect| instruction.starts_with(effect))
             }
-            None => line.starts_with(['@', 'd']) && remove_function(line).is_none(),
+            None => line.starts_with('@') || line.starts_with("declare "),
         };
         defines && names(line).next().is_some_and(|(_, name)| mentions[name] == 1)
     };

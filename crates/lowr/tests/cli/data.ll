@@ -18,7 +18,7 @@ $signature = comdat any
 @empty_common = common hidden global {} zeroinitializer, align 8
 @weak = weak protected global i8 1
 @elsewhere = available_externally global i8 1
-@"a \22name\22\5C, \0A\FF@" = global ptr @"1st"
+@"a \22name\22\5C, \0A\FF@" = global ptr @"1st", section "odd"
 @"1st" = global i8 1
 @"\01exact" = global i8 1
 
@@ -79,4 +79,4 @@ declare void @other()
 module asm "  # only a comment"
 
 !llvm.ident = !{!0}
-!0 = !{!"a \22producer\22"}
+!0 = !{!"a producer"}

@@ -130,10 +130,13 @@ impl Builder<'_> {
     }
 
     fn suits(&self, formula: &str, ty: Type) -> bool {
-        let is_beyond_llc = formula.contains("@fma/") && ty.bits() == 16;
+        let llc_rounds_twice = formula.contains("@fma/") && ty.bits() == 16;
+        let llc_cannot_select = formula.contains("imum") && ty.bits() > 64
+            || formula.contains("@fsh") && ty.bits() > 128
+            || formula.contains("@canonicalize") && ty.bits() == 16;
         (!formula.contains("ext") || self.allows(ty.with_int_bits(2 * ty.bits())))
             && (!formula.contains("@bswap") || ty.bits().is_multiple_of(16))
-            && (!is_beyond_llc || self.has(Features::BEYOND_LLC))
+            && !self.avoids(llc_rounds_twice || llc_cannot_select)
     }
 
     fn divisor(&self, ty: Type, is_signed: bool) -> Val {

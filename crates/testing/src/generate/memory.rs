@@ -48,12 +48,21 @@ impl Display for Region {
     }
 }
 
-/// Whether any bytes are a value of the type, and any value fills its bytes.
-fn is_plain(ty: Type) -> bool {
-    ty.total_bits().is_multiple_of(8) && ty != Type::F80
+fn shares_bytes(ty: Type) -> bool {
+    ty.is_vector() && ty.bits() > 1 && !ty.bits().is_multiple_of(8)
 }
 
 impl Builder<'_> {
+    /// Whether any value of the type fills its bytes. llc mixes up lanes that share a byte.
+    fn fills_bytes(&self, ty: Type) -> bool {
+        ty.total_bits().is_multiple_of(8) && !self.avoids(shares_bytes(ty))
+    }
+
+    /// Whether any bytes are a value of the type, too.
+    fn is_plain(&self, ty: Type) -> bool {
+        self.fills_bytes(ty) && ty != Type::F80
+    }
+
     fn offset(&self, region: &Region, offset: u32) -> Region {
         if offset == 0 {
             return region.clone();
@@ -139,7 +148,7 @@ impl Builder<'_> {
             let bits = self.load(Type::int(80));
             return self.pinned(|| self.cast("bitcast", &self.with_number("or", &bits, 3u128 << 63), ty));
         }
-        if is_plain(ty) {
+        if self.is_plain(ty) {
             return self.load_from(ty, &self.place_for(ty, false));
         }
         self.cast("trunc", &self.load(self.padded(ty)), ty)
@@ -152,11 +161,7 @@ impl Builder<'_> {
 
     /// A value that tells as much, and whose every stored bit is defined.
     fn storable(&self, value: &Val) -> Val {
-        if value.ty.total_bits().is_multiple_of(8) {
-            self.tame(value)
-        } else {
-            self.resize(value, self.padded(value.ty))
-        }
+        if self.fills_bytes(value.ty) { self.tame(value) } else { self.resize(value, self.padded(value.ty)) }
     }
 
     pub fn store(&self, value: &Val) {
@@ -207,7 +212,7 @@ impl Builder<'_> {
     }
 
     pub fn read_modify_write(&self) {
-        let Some(ty) = self.common_type_that(is_plain) else { return };
+        let Some(ty) = self.common_type_that(|ty| self.is_plain(ty)) else { return };
         let place = self.place_for(ty, true);
         let old = self.load_from(ty, &place);
         if self.chance(20) {
@@ -331,6 +336,7 @@ impl Builder<'_> {
     pub fn variable_access(&self) {
         if self.variables.borrow().is_empty() || self.chance(25) {
             let (ty, pointer) = (self.common_type(), self.fresh("%variable"));
+            let ty = if self.avoids(shares_bytes(ty)) { ty.element() } else { ty };
             let volatile = if self.chance(20) { "volatile " } else { "" };
             *self.allocas.borrow_mut() += &format!(
                 "  {pointer} = alloca {}\n  store {volatile}{}, ptr {pointer}\n",

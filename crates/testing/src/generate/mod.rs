@@ -73,6 +73,11 @@ impl Generator {
         self.features.contains(features)
     }
 
+    /// Whether a construct must be left out, given whether llc is known to fail on it.
+    fn avoids(&self, llc_fails: bool) -> bool {
+        llc_fails && !self.has(Features::BEYOND_LLC)
+    }
+
     fn number(&self, range: impl RangeBounds<u32>) -> u32 {
         self.rng.borrow_mut().u32(range)
     }

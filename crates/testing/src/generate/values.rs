@@ -88,7 +88,7 @@ impl Builder<'_> {
         }
     }
 
-    pub fn common_type_that(&self, suits: fn(Type) -> bool) -> Option<Type> {
+    pub fn common_type_that(&self, suits: impl Fn(Type) -> bool) -> Option<Type> {
         (0..6).map(|_| self.common_type()).find(|&ty| suits(ty))
     }
 
@@ -184,6 +184,14 @@ impl Builder<'_> {
         let from = value.ty;
         match (from.is_float(), ty.is_float()) {
             (false, false) => self.resize(value, ty),
+            // llc rounds twice, by way of `float`.
+            (false, true) if self.avoids(from.bits() > 24 && ty.element() == Type::BF16) => {
+                self.convert(&self.resize(value, from.with_int_bits(16)), ty)
+            }
+            // In llc, the exponent wraps where it should reach infinity, and an unsigned number may get a sign.
+            (false, true) if self.avoids(from.bits() > 128 && ty.element() != Type::F64) => {
+                self.convert(&self.resize(value, from.with_int_bits(128)), ty)
+            }
             (false, true) => self.cast(self.choose(["sitofp", "uitofp"]), value, ty),
             (true, false) => self.float_to_int(value, ty),
             _ if from.bits() == ty.bits() && from != ty => {
@@ -196,7 +204,7 @@ impl Builder<'_> {
     fn float_to_int(&self, value: &Val, ty: Type) -> Val {
         let is_signed = self.chance(50);
         let op = if is_signed { "fptosi" } else { "fptoui" };
-        if self.has(Features::FLOAT_INTRINSICS) && self.chance(30) {
+        if self.has(Features::FLOAT_INTRINSICS) && self.chance(30) && !self.avoids(ty.bits() > 128) {
             return self.intrinsic(&format!("{op}.sat.{ty}.{}", value.ty), ty, std::slice::from_ref(value));
         }
         self.cast(op, &self.confine(value, ty.bits() - u32::from(is_signed), is_signed), ty)
@@ -220,9 +228,10 @@ impl Builder<'_> {
             lanes => self.has(Features::VECTORS).then(|| element.vector(lanes)).filter(|_| lanes <= 64),
         };
         let candidates = (0..4).map(|_| self.scalar_type()).chain([Type::int(bits), from.as_int().element()]);
-        if let Some(ty) = self
-            .try_choose(candidates.filter_map(of_size).filter(|&ty| ty != from && self.allows(ty) && ty.bits() <= 512))
-        {
+        // llc leaves rubbish in the last lanes of a vector of bits that fills no register.
+        let llc_fails = |ty: Type| ty.is_vector() && ty.bits() < 8 && !bits.is_power_of_two();
+        let suits = |&ty: &Type| ty != from && self.allows(ty) && ty.bits() <= 512 && !self.avoids(llc_fails(ty));
+        if let Some(ty) = self.try_choose(candidates.filter_map(of_size).filter(suits)) {
             self.keep(self.cast("bitcast", &self.tame(&self.pick(from)), ty));
         }
     }
@@ -265,7 +274,7 @@ impl Builder<'_> {
                 let scale = self.with_number("sub", &self.at_most(ints, 2 * reach - 1), reach);
                 self.intrinsic(&format!("ldexp.{ty}.{ints}"), ty, &[value, scale])
             }
-            3 => {
+            3 if !self.avoids(ty.is_vector()) => {
                 let finite = self.confine(&value, exponent_limit(ty) as u32, true);
                 let [fraction, exponent] = self.paired_intrinsic(&format!("frexp.{ty}.{ints}"), [ty, ints], &[finite]);
                 self.keep(exponent);

@@ -93,7 +93,7 @@ impl Builder<'_> {
                 reduce(self.choose(["add", "add", "mul", "and", "or", "xor", "smin", "smax", "umin", "umax"]), only)
             }
             0 => reduce(self.choose(["fadd", "fmul"]), &[self.operand(element), vector.clone()]),
-            1 => reduce(self.choose(["fminimum", "fmaximum"]), only),
+            1 if !self.avoids(ty.bits() > 64) => reduce(self.choose(["fminimum", "fmaximum"]), only),
             2 => self.unsign_zero(&reduce(self.choose(["fmin", "fmax"]), &[self.tame(vector)])),
             _ => {
                 let call = self.intrinsic_call(
