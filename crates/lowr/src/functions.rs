@@ -12,8 +12,8 @@ use crate::error::guarded;
 use crate::target::Subtargets;
 use crate::{Error, Options, Report, Stage, parallel};
 
-/// The bytes of input that are worth starting a thread for.
-const BYTES_PER_THREAD: usize = 16 << 10;
+/// The bytes of input that are worth starting a thread for. Each fills buffers and caches of its own.
+const BYTES_PER_THREAD: usize = 512 << 10;
 
 /// The buffers of one thread.
 #[derive(Default)]

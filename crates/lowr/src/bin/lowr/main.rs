@@ -2,6 +2,8 @@
 
 mod arguments;
 mod files;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod heap;
 mod messages;
 
 use std::path::Path;
@@ -28,6 +30,8 @@ fn compile(arguments: &Arguments) -> Result<(), String> {
     let path = &arguments.input;
     let name = if path == Path::new("-") { "<stdin>".into() } else { path.to_string_lossy() };
     let input = files::read(path).map_err(|error| format!("cannot read {name}: {error}"))?;
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    heap::prepare(input.len());
     let output = lowr::compile(&input, &arguments.options()).map_err(|error| {
         messages::report(&error.report);
         messages::describe(&error, &name, &input)
