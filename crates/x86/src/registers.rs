@@ -38,18 +38,14 @@ pub const VECTOR_512: Class = Class(6);
 pub const GENERAL_BANK: u8 = 0;
 pub const VECTOR_BANK: u8 = 1;
 
-const fn info(bank: u8, size_log2: u8) -> ClassInfo {
-    ClassInfo { bank, size_log2 }
-}
-
 pub const CLASSES: &[ClassInfo] = &[
-    info(GENERAL_BANK, 2),
-    info(GENERAL_BANK, 3),
-    info(VECTOR_BANK, 2),
-    info(VECTOR_BANK, 3),
-    info(VECTOR_BANK, 4),
-    info(VECTOR_BANK, 5),
-    info(VECTOR_BANK, 6),
+    ClassInfo::single(GENERAL_BANK, 2),
+    ClassInfo::single(GENERAL_BANK, 3),
+    ClassInfo::single(VECTOR_BANK, 2),
+    ClassInfo::single(VECTOR_BANK, 3),
+    ClassInfo::single(VECTOR_BANK, 4),
+    ClassInfo::single(VECTOR_BANK, 5),
+    ClassInfo::single(VECTOR_BANK, 6),
 ];
 
 #[inline]

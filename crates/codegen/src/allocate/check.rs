@@ -4,15 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use smallvec::SmallVec;
 
-use crate::mir::{Anchor, MEdge, MFunction, MInst, NO_RECIPE, Operand, Reg, Role, VReg, opcode};
+use crate::mir::{Anchor, MEdge, MFunction, MInst, NO_RECIPE, Operand, Reg, RegSet, Role, VReg, opcode};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Place {
     Reg(u8),
-    Slot(u32),
+    /// A slot, and one register's share of it.
+    Slot(u32, u8),
 }
 
-type State = BTreeMap<Place, SmallVec<[VReg; 4]>>;
+/// A value, and the number of one of its registers.
+type Part = (VReg, u8);
+type State = BTreeMap<Place, SmallVec<[Part; 2]>>;
 
 /// `before` is `MFunction::operands` as it was before allocation.
 pub fn check(function: &MFunction, before: &[Operand]) -> Result<(), String> {
@@ -47,8 +50,12 @@ fn check_constraints(function: &MFunction, before: &[Operand]) -> Result<(), Str
         let operands = function.operands_of(inst);
         for (index, operand) in inst.operands().zip(operands) {
             let fixed = before.get(index).map_or(Reg::NONE, |operand| operand.reg);
-            let bank = function.registers.banks[function.registers.info(function.class(operand.vreg)).bank as usize];
-            let sharing = || operands.iter().filter(|other| other.reg == operand.reg);
+            let info = |operand: &Operand| function.registers.info(function.class(operand.vreg));
+            let bank = function.registers.banks[info(operand).bank as usize].starts_of_runs(info(operand).width)
+                & info(operand).starts;
+            let span =
+                |operand: &Operand| if operand.reg.is_some() { info(operand).span(operand.reg) } else { RegSet::EMPTY };
+            let sharing = || operands.iter().filter(|other| !(span(other) & span(operand)).is_empty());
             let is_placed = match operand.reg {
                 _ if fixed.is_some() => operand.reg == fixed,
                 Reg::SLOT => operand.is_use() && operand.detail != 0,
@@ -70,21 +77,26 @@ fn check_constraints(function: &MFunction, before: &[Operand]) -> Result<(), Str
 
 fn step(function: &MFunction, inst: &MInst, state: &mut State) -> Result<(), String> {
     let operands = function.operands_of(inst);
-    let slot = if let Anchor::Slot(slot) = inst.anchor { Place::Slot(slot.0) } else { Place::Slot(u32::MAX) };
-    let place = |operand: &Operand| if operand.reg == Reg::SLOT { slot } else { Place::Reg(operand.reg.0) };
+    let slot = if let Anchor::Slot(slot) = inst.anchor { slot.0 } else { u32::MAX };
+    let place = |reg: Reg, part: u8| if reg == Reg::SLOT { Place::Slot(slot, part) } else { Place::Reg(reg.0 + part) };
+    let parts = |operand: &Operand| 0..function.registers.info(function.class(operand.vreg)).width;
     let moved = match inst.opcode {
-        opcode::COPY => Some((place(&operands[1]), place(&operands[0]))),
-        opcode::SPILL => Some((place(&operands[0]), slot)),
-        opcode::RELOAD => Some((slot, place(&operands[0]))),
+        opcode::COPY => Some((operands[1].reg, operands[0].reg)),
+        opcode::SPILL => Some((operands[0].reg, Reg::SLOT)),
+        opcode::RELOAD => Some((Reg::SLOT, operands[0].reg)),
         _ => None,
     };
     if let Some((from, to)) = moved {
-        state.insert(to, state.get(&from).cloned().unwrap_or_default());
+        for part in parts(&operands[0]) {
+            state.insert(place(to, part), state.get(&place(from, part)).cloned().unwrap_or_default());
+        }
         return Ok(());
     }
     for operand in operands.iter().filter(|operand| operand.is_use()) {
-        if !state.get(&place(operand)).is_some_and(|values| values.contains(&operand.vreg)) {
-            return Err(format!("{} is not in {:?}", operand.vreg, place(operand)));
+        let is_there =
+            |part: u8| state.get(&place(operand.reg, part)).is_some_and(|held| held.contains(&(operand.vreg, part)));
+        if !parts(operand).all(is_there) {
+            return Err(format!("{} is not in {:?}", operand.vreg, place(operand.reg, 0)));
         }
     }
     for reg in function.clobbers[inst.clobbers as usize].iter() {
@@ -92,9 +104,11 @@ fn step(function: &MFunction, inst: &MInst, state: &mut State) -> Result<(), Str
     }
     for operand in operands.iter().filter(|operand| !operand.is_use()) {
         if function.vregs[operand.vreg.index()].recipe == NO_RECIPE {
-            state.values_mut().for_each(|values| values.retain(|value| *value != operand.vreg));
+            state.values_mut().for_each(|held| held.retain(|part| part.0 != operand.vreg));
         }
-        state.insert(place(operand), SmallVec::from_slice(&[operand.vreg]));
+        for part in parts(operand) {
+            state.insert(place(operand.reg, part), SmallVec::from_slice(&[(operand.vreg, part)]));
+        }
     }
     Ok(())
 }
@@ -108,8 +122,10 @@ fn across(function: &MFunction, edge: &MEdge, state: &State) -> State {
     }
     let mut state = state.clone();
     for values in state.values_mut() {
-        let received: Vec<VReg> = values.iter().filter_map(|value| receivers.get(value)).flatten().copied().collect();
-        values.retain(|value| !params.range().contains(&value.index()));
+        let receive =
+            |&(value, part): &Part| receivers.get(&value).into_iter().flatten().map(move |&param| (param, part));
+        let received: Vec<Part> = values.iter().flat_map(receive).collect();
+        values.retain(|part| !params.range().contains(&part.0.index()));
         values.extend(received);
     }
     state

@@ -28,7 +28,7 @@ impl Walk<'_> {
         [joined, outlook.wanted_in, preferred(vreg)].into_iter().find(|&reg| free.contains(reg))
     }
 
-    /// The best of `free`, which is not empty.
+    /// The best of `free`, which are places to start at, and not none.
     #[inline]
     pub fn best(&self, vreg: VReg, outlook: &Outlook, mut free: RegSet) -> Reg {
         if outlook.crossings >= FEW_CROSSINGS {
@@ -57,14 +57,13 @@ impl Walk<'_> {
     /// A free register for `vreg` outside `forbidden`. Another value is evicted if need be.
     #[inline]
     pub fn claim(&mut self, vreg: VReg, outlook: &Outlook, forbidden: RegSet) -> Reg {
-        let allowed = self.bank_of(vreg) - forbidden;
-        let free = allowed - self.occupied;
+        let free = self.room(vreg, forbidden | self.occupied);
         if !free.is_empty() {
             return self.best(vreg, outlook, free);
         }
-        let victim = self.least_needed(allowed);
-        self.evict(victim);
-        victim
+        let first = self.least_needed(vreg, self.room(vreg, forbidden));
+        self.residents(self.span(vreg, first)).iter().for_each(|victim| self.evict(victim));
+        first
     }
 
     /// How little the value in `reg` would miss it.
@@ -86,7 +85,11 @@ impl Walk<'_> {
         self.function.blocks[self.liveness.lives[vreg.index()].block as usize].frequency
     }
 
-    fn least_needed(&self, regs: RegSet) -> Reg {
-        regs.iter().max_by_key(|&reg| self.idleness(reg)).expect("an instruction has fewer operands than its bank")
+    /// The one of `starts` at which `vreg` displaces the least.
+    fn least_needed(&self, vreg: VReg, starts: RegSet) -> Reg {
+        let urgency =
+            |victim: Reg| f32::from(self.value(self.holders[victim.index()]).width) / self.idleness(victim) as f32;
+        let cost = |&first: &Reg| self.residents(self.span(vreg, first)).iter().map(urgency).sum::<f32>().to_bits();
+        starts.iter().min_by_key(cost).expect("the operands of an instruction fit their bank")
     }
 }

@@ -59,7 +59,7 @@ impl Walk<'_> {
                 Place::Memory(_) => {}
             }
             if from == Place::Reg(wanted) {
-                kept |= wanted;
+                kept |= self.span(vreg, wanted);
             } else if wanted.is_some() {
                 self.plan_move(from, Place::Reg(wanted), vreg);
             }

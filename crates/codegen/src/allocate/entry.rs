@@ -50,7 +50,7 @@ impl Walk<'_> {
         self.expected = RegSet::EMPTY;
         if data.header != NO_BLOCK {
             for resident in &self.buffers.residents[self.buffers.blocks[data.header as usize].entry.range()] {
-                self.expected |= resident.reg;
+                self.expected |= self.span(resident.vreg, resident.reg);
             }
         }
     }
@@ -65,7 +65,7 @@ impl Walk<'_> {
         if source + 1 != self.block {
             self.restore_exit(source);
         }
-        let mut dead = self.occupied;
+        let mut dead = self.firsts;
         for index in self.liveness.live_in(self.block) {
             let (reg, outlook) = (self.value(self.liveness.entries[index]).reg, self.forecast.at_entry[index]);
             if reg.is_some() && outlook.due != DEAD {
@@ -96,7 +96,7 @@ impl Walk<'_> {
         } else {
             self.plan_loop(total);
         }
-        for reg in self.occupied.iter() {
+        for reg in self.firsts.iter() {
             let vreg = self.holders[reg.index()];
             self.prefer(vreg, reg);
             if data.params.range().contains(&vreg.index()) && self.dirty.contains(reg) {
@@ -147,22 +147,27 @@ impl Walk<'_> {
             }
             let is_dirty = tally.dirty > 0.0 || has_later_edges && params.range().contains(&vreg.index());
             let mut arrival = (vreg, outlook, is_dirty);
-            if tally.reg.is_some() && self.occupied.contains(tally.reg) {
+            if self.room(vreg, self.occupied).contains(tally.reg) {
+                self.occupy(tally.reg, vreg, outlook, is_dirty);
+                continue;
+            }
+            if self.firsts.contains(tally.reg) {
                 let rival = self.holders[tally.reg.index()];
-                if self.buffers.tallies[rival.index()].lead < tally.lead {
+                let is_alike = self.value(rival).class == self.value(vreg).class || !self.has_groups;
+                if is_alike
+                    && self.buffers.tallies[rival.index()].lead < tally.lead
+                    && self.room(vreg, RegSet::EMPTY).contains(tally.reg)
+                {
                     arrival = (rival, self.outlooks[tally.reg.index()], self.dirty.contains(tally.reg));
                     self.release(tally.reg);
                     self.occupy(tally.reg, vreg, outlook, is_dirty);
                 }
-            } else if tally.reg.is_some() {
-                self.occupy(tally.reg, vreg, outlook, is_dirty);
-                continue;
             }
             displaced.push(arrival);
         }
         displaced.sort_by_key(|(_, outlook, _)| outlook.due);
         for (vreg, outlook, is_dirty) in displaced {
-            let free = self.bank_of(vreg) - self.occupied;
+            let free = self.room(vreg, self.occupied);
             if !free.is_empty() {
                 self.occupy(self.best(vreg, &outlook, free), vreg, outlook, is_dirty);
             }

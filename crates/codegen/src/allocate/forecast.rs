@@ -48,7 +48,7 @@ impl Default for Outlook {
     }
 }
 
-/// Counts of values that need a register, by bank.
+/// Counts of the registers that values need, by bank.
 #[derive(Clone, Copy, Default)]
 pub struct Pressure {
     pub peak: [u32; BANKS],
@@ -94,7 +94,7 @@ impl Forecast {
         self.tracks.clear();
         self.tracks.extend(function.vregs.iter().map(|info| Track {
             bank: function.registers.info(info.class).bank,
-            pressure: u8::from(info.recipe == NO_RECIPE),
+            pressure: if info.recipe == NO_RECIPE { function.registers.info(info.class).width } else { 0 },
             ..Track::default()
         }));
         self.scan = 0;

@@ -3,7 +3,7 @@
 use super::forecast::{DEAD, Outlook, duration};
 use super::moves::Place;
 use super::state::{Walk, slot_of};
-use crate::mir::{Anchor, InstFlags, MInst, Reg, RegSet, Role, VReg};
+use crate::mir::{Anchor, InstFlags, MInst, Operand, Reg, RegSet, Role, VReg};
 
 /// A spilled value that is needed again within this many ticks is loaded, not read in place, if a register is free.
 const SOON: u32 = 40;
@@ -29,6 +29,9 @@ impl Walk<'_> {
         if inst.flags.contains(InstFlags::CONSTRAINED) {
             self.place_fixed(&inst, &mut limits);
         }
+        if self.has_groups {
+            self.clear_the_way(&inst, &limits);
+        }
         let dying = self.place_uses(&mut inst, &mut limits);
 
         let mut has_late_defs = false;
@@ -46,8 +49,8 @@ impl Walk<'_> {
                 }
             };
             self.function.operands[index].reg = reg;
-            limits.written |= reg;
-            limits.read |= reg;
+            limits.written |= self.span(operand.vreg, reg);
+            limits.read |= self.span(operand.vreg, reg);
         }
         self.release_all(dying | limits.written);
         if has_late_defs {
@@ -56,7 +59,7 @@ impl Walk<'_> {
                 if operand.role == Role::Def && !operand.reg.is_some() {
                     let reg = self.claim(operand.vreg, &{ self.forecast.after[index] }, limits.written);
                     self.function.operands[index].reg = reg;
-                    limits.written |= reg;
+                    limits.written |= self.span(operand.vreg, reg);
                 }
             }
         }
@@ -77,13 +80,41 @@ impl Walk<'_> {
             }
             self.note_definition(operand.vreg, operand.reg);
             if outlook.due == DEAD {
-                self.function.frame.written |= operand.reg;
+                self.note_written(operand.vreg, operand.reg);
                 continue;
             }
             self.occupy(operand.reg, operand.vreg, outlook, !self.liveness.lives[operand.vreg.index()].in_memory);
             if outlook.joins.is_some() && !self.value(self.webs.of(outlook.joins)).preferred.is_some() {
                 self.prefer(outlook.joins, operand.reg);
             }
+        }
+    }
+
+    /// Evicts the narrow operands that lie so scattered that the wide ones might find no room between them.
+    fn clear_the_way(&mut self, inst: &MInst, limits: &Limits) {
+        let flexible = || self.function.operands_of(inst).iter().filter(|operand| !operand.reg.is_some());
+        let Some(widest) = flexible().map(|operand| operand.vreg).max_by_key(|&vreg| self.value(vreg).width) else {
+            return;
+        };
+        let is_placed = |operand: &&Operand| operand.is_use() && self.value(operand.vreg).reg.is_some();
+        let mut taken = limits.read | limits.closed | limits.written;
+        let placed =
+            flexible().filter(is_placed).fold(RegSet::EMPTY, |regs, operand| regs | self.value(operand.vreg).reg);
+        taken |= self.spans(placed);
+        // At worst, each operand that is still to be placed spoils a place for the widest.
+        let is_rival = |operand: &&Operand| {
+            !is_placed(operand)
+                && operand.role != Role::TiedDef
+                && self.value(operand.vreg).bank == self.value(widest).bank
+        };
+        let fits = flexible()
+            .filter(is_rival)
+            .all(|_| self.room(widest, taken).first().inspect(|&first| taken |= self.span(widest, first)).is_some());
+        if !fits {
+            let is_narrow = |&reg: &Reg| self.value(self.holders[reg.index()]).width < self.value(widest).width;
+            let narrow =
+                (placed & self.bank_of(widest)).iter().filter(is_narrow).fold(RegSet::EMPTY, |regs, reg| regs | reg);
+            narrow.iter().for_each(|reg| self.evict(reg));
         }
     }
 
@@ -114,7 +145,7 @@ impl Walk<'_> {
     fn read_from(&mut self, index: usize, reg: Reg, limits: &mut Limits, dying: &mut RegSet) {
         self.function.operands[index].reg = reg;
         self.outlooks[reg.index()] = self.forecast.after[index];
-        limits.read |= reg;
+        limits.read |= self.span(self.holders[reg.index()], reg);
         if self.forecast.after[index].due == DEAD {
             *dying |= reg;
         }
@@ -137,12 +168,30 @@ impl Walk<'_> {
                     Some(def) if after.due == DEAD => self.forecast.after[def],
                     _ => after,
                 };
-                let reg = self.claim(vreg, &ahead, limits.read | limits.closed);
+                let forbidden = limits.read | limits.closed;
+                let reserved = if self.has_groups { self.reserve(inst, vreg, forbidden) } else { forbidden };
+                let reg = self.claim(vreg, &ahead, reserved);
                 self.emit_load(web, reg);
                 self.occupy(reg, vreg, after, false);
             }
             self.read_from(index, self.value(vreg).reg, limits, dying);
         }
+    }
+
+    /// `forbidden`, and a place for each operand wider than `vreg` that has none yet, as far as that leaves room for it.
+    fn reserve(&self, inst: &MInst, vreg: VReg, mut forbidden: RegSet) -> RegSet {
+        for operand in self.function.operands_of(inst) {
+            let is_waiting =
+                !operand.reg.is_some() && !self.value(operand.vreg).reg.is_some() && operand.role != Role::TiedDef;
+            if is_waiting && self.value(operand.vreg).width > self.value(vreg).width {
+                let places = self.room(operand.vreg, forbidden).preferring(self.room(operand.vreg, self.occupied));
+                let reserved = places.first().map_or(forbidden, |first| forbidden | self.span(operand.vreg, first));
+                if !self.room(vreg, reserved).is_empty() {
+                    forbidden = reserved;
+                }
+            }
+        }
+        forbidden
     }
 
     /// The definition that is tied to the use at `index`.
@@ -199,16 +248,20 @@ impl Walk<'_> {
             let uses = self.function.operands_of(inst).iter().filter(|each| each.is_use() && each.reg == input.reg);
             inst.flags.contains(InstFlags::STRICT) && uses.count() > 1
         };
-        let is_taken = limits.written.contains(input.reg) || is_shared();
+        let is_taken = !self.room(def.vreg, limits.written).contains(input.reg) || is_shared();
         let dies = self.forecast.after[input_index].due == DEAD;
         if dies && !is_taken {
             return input.reg;
         }
 
-        let allowed = self.bank_of(def.vreg) - limits.read - limits.closed - limits.written;
-        let is_full = (allowed - self.occupied).is_empty();
+        let forbidden = limits.read | limits.closed | limits.written;
+        let free = self.room(input.vreg, forbidden | self.occupied);
+        let is_full = free.is_empty();
         if !is_taken {
-            let is_least_needed = || allowed.iter().all(|reg| self.idleness(reg) < self.idleness(input.reg));
+            let is_least_needed = || {
+                let allowed = self.room(def.vreg, forbidden);
+                self.residents(allowed).iter().all(|reg| self.idleness(reg) < self.idleness(input.reg))
+            };
             if self.value(input.vreg).has_recipe && !self.expected.contains(input.reg) || is_full && is_least_needed() {
                 self.clean(input.reg);
                 return input.reg;
@@ -217,14 +270,14 @@ impl Walk<'_> {
             let joined = goal.joins.is_some() && self.value(self.webs.of(goal.joins)).preferred == input.reg;
             if joined && !is_full {
                 let outlook = self.forecast.after[input_index];
-                let aside = self.best(input.vreg, &outlook, allowed - self.occupied);
+                let aside = self.best(input.vreg, &outlook, free);
                 self.emit_copy(input.vreg, aside, input.reg);
                 self.release(input.reg);
                 self.occupy(aside, input.vreg, outlook, self.dirty.contains(input.reg));
                 return input.reg;
             }
         }
-        let reg = self.claim(def.vreg, &goal, limits.read | limits.closed | limits.written);
+        let reg = self.claim(def.vreg, &goal, forbidden);
         self.emit_copy(input.vreg, reg, input.reg);
         self.function.operands[input_index].reg = reg;
         reg
@@ -241,7 +294,7 @@ impl Walk<'_> {
             let (operand, after) = (self.function.operands[index], self.forecast.after[index]);
             if !operand.is_use() {
                 if operand.role == Role::EarlyDef && operand.reg.is_some() {
-                    closed |= operand.reg;
+                    closed |= self.span(operand.vreg, operand.reg);
                 }
                 continue;
             }
@@ -261,11 +314,11 @@ impl Walk<'_> {
                 self.plan_move(self.place_of(operand.vreg), Place::Reg(operand.reg), operand.vreg);
             }
         }
-        let overwritten = read - settled;
-        let survivors = self.occupied - dying;
-        let misplaced = flexible & (overwritten | closed);
-        let mut leaving = survivors & (destroyed | overwritten) | misplaced;
-        let mut taken = (survivors | flexible) - leaving | read | closed;
+        let overwritten = read - self.spans(settled);
+        let survivors = self.firsts - dying;
+        let misplaced = flexible & self.residents(overwritten | closed);
+        let mut leaving = survivors & self.residents(destroyed | overwritten) | misplaced;
+        let mut taken = self.spans((survivors - leaving) | (flexible - misplaced)) | read | closed;
         let mut arrivals = smallvec::SmallVec::<[(Reg, VReg, Outlook, bool); 8]>::new();
 
         let need = |walk: &Self, reg: Reg| walk.outlooks[reg.index()].crossings.to_bits();
@@ -273,15 +326,13 @@ impl Walk<'_> {
         while let Some(reg) = leaving.iter().max_by_key(|&reg| need(self, reg)) {
             leaving -= reg;
             let (vreg, outlook) = (self.holders[reg.index()], self.outlooks[reg.index()]);
-            let mut homes = self.bank_of(vreg) - taken;
-            if !dying.contains(reg) {
-                homes = self.refuges(inst, reg, homes - destroyed, &mut lost, flexible | read);
-            }
+            let homes = match dying.contains(reg) {
+                true => self.room(vreg, taken),
+                false => self.refuges(inst, reg, self.room(vreg, taken | destroyed), &mut lost, flexible | read),
+            };
             if homes.is_empty() {
                 self.clean(reg);
-                if flexible.contains(reg) && !misplaced.contains(reg) {
-                    taken |= reg;
-                } else {
+                if !flexible.contains(reg) || misplaced.contains(reg) {
                     lost |= reg;
                 }
                 continue;
@@ -289,11 +340,11 @@ impl Walk<'_> {
             let home = self.best(vreg, &outlook, homes);
             self.plan_move(Place::Reg(reg), Place::Reg(home), vreg);
             arrivals.push((home, vreg, outlook, self.dirty.contains(reg)));
-            taken |= home;
+            taken |= self.span(vreg, home);
             lost |= reg;
         }
 
-        self.resolve_moves((self.occupied - lost) | settled);
+        self.resolve_moves(self.spans((self.firsts - lost) | settled));
         self.release_all(lost);
         for (reg, vreg, outlook, is_dirty) in arrivals {
             self.occupy(reg, vreg, outlook, is_dirty);
@@ -320,13 +371,14 @@ impl Walk<'_> {
         if !shelters.is_empty() || !free.is_empty() {
             return if outlook.crossings > 0.5 { shelters } else { RegSet::EMPTY };
         }
-        let rivals = (self.bank_of(vreg) & self.function.registers.callee_saved & self.occupied) - *lost - in_use;
+        let is_alike = |&rival: &Reg| self.value(self.holders[rival.index()]).width == self.value(vreg).width;
+        let rivals = (self.starts(vreg, self.function.registers.callee_saved - in_use) & self.firsts) - *lost;
         let cost = |rival: Reg| {
             let is_expected =
                 self.expected.contains(rival) && self.home_frequency(self.holders[rival.index()]) < self.frequency;
             self.outlooks[rival.index()].crossings + f32::from(self.dirty.contains(rival)) + f32::from(is_expected)
         };
-        match rivals.iter().min_by_key(|&rival| cost(rival).to_bits()) {
+        match rivals.iter().filter(is_alike).min_by_key(|&rival| cost(rival).to_bits()) {
             Some(rival) if outlook.crossings > cost(rival) + TAKEOVER_MARGIN => {
                 self.clean(rival);
                 *lost |= rival;

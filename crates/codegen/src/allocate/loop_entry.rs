@@ -65,7 +65,7 @@ impl Walk<'_> {
                 continue;
             }
             let (value, tally) = (self.value(vreg), self.buffers.tallies[vreg.index()]);
-            carried[value.bank as usize] += u32::from(!value.has_recipe);
+            carried[value.bank as usize] += if value.has_recipe { 0 } else { value.width.into() };
             let is_param = header.params.range().contains(&vreg.index());
             let uses = tally.uses
                 * if is_param {
@@ -111,21 +111,22 @@ impl Walk<'_> {
             let bank = self.value(candidate.vreg).bank as usize;
             let own_values = |count: u32| count.saturating_sub(carried[bank]) as i32;
             let reserved = own_values(pressure.peak[bank]).max(1);
-            if room[bank] <= if candidate.uses >= 1.9 { reserved.min(WORKING_ROOM) } else { reserved } {
+            let width = i32::from(self.value(candidate.vreg).width);
+            if room[bank] - width < if candidate.uses >= 1.9 { reserved.min(WORKING_ROOM) } else { reserved } {
                 return false;
             }
             let is_param = params.range().contains(&candidate.vreg.index());
             let reloads = if is_param { calls.min(candidate.outlook.crossings * self.frequency) } else { calls };
             let reserved_shelters = if candidate.uses >= 1.0 { 0 } else { own_values(pressure.across_calls[bank]) };
             let is_worth_a_save = paid_shelters[bank] > 0 || reloads.min(candidate.worth) > 1.5;
-            candidate.needs_shelter = reloads > 0.0 && shelters[bank] > reserved_shelters && is_worth_a_save;
+            candidate.needs_shelter = reloads > 0.0 && shelters[bank] - width >= reserved_shelters && is_worth_a_save;
             if candidate.needs_shelter {
-                shelters[bank] -= 1;
-                paid_shelters[bank] -= 1;
+                shelters[bank] -= width;
+                paid_shelters[bank] -= width;
             } else if candidate.worth <= reloads * 1.1 {
                 return false;
             }
-            room[bank] -= 1;
+            room[bank] -= width;
             true
         });
     }
@@ -136,13 +137,13 @@ impl Walk<'_> {
             let suitable = if needs_shelter { self.function.registers.callee_saved } else { RegSet(u128::MAX) };
             let group = candidates.iter().filter(|candidate| candidate.needs_shelter == needs_shelter);
             for candidate in group.clone() {
-                if (suitable - self.occupied).contains(candidate.arrives_in) {
+                if self.starts(candidate.vreg, suitable - self.occupied).contains(candidate.arrives_in) {
                     self.occupy(candidate.arrives_in, candidate.vreg, candidate.outlook, candidate.is_dirty);
                 }
             }
             for candidate in group {
-                if !self.value(candidate.vreg).reg.is_some() {
-                    let free = (self.bank_of(candidate.vreg) & suitable) - self.occupied;
+                let free = self.starts(candidate.vreg, suitable - self.occupied);
+                if !self.value(candidate.vreg).reg.is_some() && !free.is_empty() {
                     let reg = self.best(candidate.vreg, &candidate.outlook, free);
                     self.occupy(reg, candidate.vreg, candidate.outlook, candidate.is_dirty);
                 }

@@ -1,7 +1,9 @@
 //! Turns moves that happen at once into a sequence.
 
-use super::state::Walk;
-use crate::mir::{InstFlags, Reg, RegSet, VReg};
+use std::ops::Range;
+
+use super::state::{Value, Walk};
+use crate::mir::{Class, InstFlags, Reg, RegSet, VReg};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
@@ -11,10 +13,11 @@ pub enum Place {
 }
 
 impl Place {
-    fn index(self) -> usize {
+    /// Its entries in `Moves::traffic`, for a value of `width` registers.
+    fn entries(self, width: u8) -> Range<usize> {
         match self {
-            Place::Reg(reg) => reg.index(),
-            Place::Memory(web) => Reg::COUNT + web.index(),
+            Place::Reg(reg) => reg.index()..reg.index() + usize::from(width),
+            Place::Memory(web) => Reg::COUNT + web.index()..Reg::COUNT + web.index() + 1,
         }
     }
 }
@@ -25,6 +28,9 @@ struct Move {
     to: Place,
     /// Gives the class.
     vreg: VReg,
+    width: u8,
+    /// How many entries of its destination are still to be read.
+    blockers: u8,
     is_done: bool,
 }
 
@@ -44,45 +50,50 @@ pub struct Moves {
     ready: [Vec<u32>; 2],
     /// Registers that a pending move reads.
     sources: RegSet,
-    /// For each bank, two slots: one that breaks cycles, and one that frees a register.
-    scratch_slots: [[VReg; 2]; crate::mir::BANKS],
+    /// Registers that a pending move writes.
+    targets: RegSet,
+    /// Slots that break cycles or free a register.
+    scratch_slots: Vec<(Class, VReg)>,
 }
 
 impl Moves {
     pub fn reset(&mut self) {
-        self.scratch_slots = Default::default();
+        self.scratch_slots.clear();
     }
 
-    fn traffic(&mut self, place: Place) -> &mut Traffic {
-        if place.index() >= self.traffic.len() {
-            self.traffic.resize(place.index() + 1, Traffic::default());
+    fn traffic(&mut self, place: Place, width: u8) -> &mut [Traffic] {
+        let entries = place.entries(width);
+        if entries.end > self.traffic.len() {
+            self.traffic.resize(entries.end, Traffic::default());
         }
-        &mut self.traffic[place.index()]
+        &mut self.traffic[entries]
     }
 
-    fn add_reader(&mut self, place: Place) {
-        self.traffic(place).readers += 1;
+    fn add_reader(&mut self, place: Place, width: u8) {
+        self.traffic(place, width).iter_mut().for_each(|traffic| traffic.readers += 1);
         if let Place::Reg(reg) = place {
-            self.sources |= reg;
+            self.sources |= RegSet::run(reg, width.into());
         }
     }
 
-    fn remove_reader(&mut self, place: Place) {
-        let traffic = self.traffic(place);
-        traffic.readers -= 1;
-        if let Traffic { readers: 0, writer } = *traffic {
-            if let Place::Reg(reg) = place {
-                self.sources -= reg;
+    fn remove_reader(&mut self, place: Place, width: u8) {
+        for entry in place.entries(width) {
+            self.traffic[entry].readers -= 1;
+            let Traffic { readers: 0, writer } = self.traffic[entry] else { continue };
+            if entry < Reg::COUNT {
+                self.sources -= Reg(entry as u8);
             }
-            if writer != 0 {
-                self.make_ready(writer - 1);
+            if let Some(index) = writer.checked_sub(1) {
+                self.pending[index as usize].blockers -= 1;
+                self.offer(index);
             }
         }
     }
 
-    fn make_ready(&mut self, index: u32) {
-        let is_load = matches!(self.pending[index as usize], Move { from: Place::Memory(_), to: Place::Reg(_), .. });
-        self.ready[usize::from(is_load)].push(index);
+    /// Makes a move ready if nothing blocks it.
+    fn offer(&mut self, index: u32) {
+        let Move { from, to, blockers: 0, .. } = self.pending[index as usize] else { return };
+        self.ready[usize::from(matches!((from, to), (Place::Memory(_), Place::Reg(_))))].push(index);
     }
 }
 
@@ -97,7 +108,8 @@ impl Walk<'_> {
 
     #[inline]
     pub fn plan_move(&mut self, from: Place, to: Place, vreg: VReg) {
-        self.buffers.moves.pending.push(Move { from, to, vreg, is_done: false });
+        let width = self.value(vreg).width;
+        self.buffers.moves.pending.push(Move { from, to, vreg, width, blockers: 0, is_done: false });
     }
 
     /// Emits the planned moves. The registers in `kept` hold values that stay where they are.
@@ -105,7 +117,7 @@ impl Walk<'_> {
     pub fn resolve_moves(&mut self, kept: RegSet) {
         match self.buffers.moves.pending[..] {
             [] => return,
-            [only] => self.emit_move(only.from, only.to, only.vreg, kept),
+            [only] if only.width == 1 => self.emit_move(only.from, only.to, only.vreg, kept),
             _ => self.resolve_several(kept),
         }
         self.buffers.moves.pending.clear();
@@ -115,59 +127,66 @@ impl Walk<'_> {
         let moves = &mut self.buffers.moves;
         let count = moves.pending.len();
         for index in 0..count {
-            moves.add_reader(moves.pending[index].from);
-            moves.traffic(moves.pending[index].to).writer = index as u32 + 1;
+            moves.add_reader(moves.pending[index].from, moves.pending[index].width);
         }
+        moves.targets = RegSet::EMPTY;
         for index in (0..count).rev() {
-            if moves.traffic(moves.pending[index].to).readers == 0 {
-                moves.make_ready(index as u32);
+            let Move { to, width, .. } = moves.pending[index];
+            let entries = moves.traffic(to, width);
+            entries.iter_mut().for_each(|traffic| traffic.writer = index as u32 + 1);
+            moves.pending[index].blockers = entries.iter().filter(|traffic| traffic.readers > 0).count() as u8;
+            moves.offer(index as u32);
+            if let Place::Reg(reg) = to {
+                moves.targets |= RegSet::run(reg, width.into());
             }
         }
+        self.drain_ready(&mut kept);
         for stuck in 0..count {
-            self.drain_ready(&mut kept);
             // What is left forms cycles.
-            let Move { from, vreg, is_done: false, .. } = self.buffers.moves.pending[stuck] else { continue };
-            let spare = self.spare(vreg, kept).map(Place::Reg);
-            let aside = spare.unwrap_or_else(|| Place::Memory(self.scratch_slot(vreg, 0)));
+            let Move { from, vreg, width, is_done: false, .. } = self.buffers.moves.pending[stuck] else { continue };
+            let spare = self.spare(vreg, kept | self.buffers.moves.targets).map(Place::Reg);
+            let aside = spare.unwrap_or_else(|| Place::Memory(self.scratch_slot(vreg)));
+            self.buffers.moves.add_reader(aside, width);
             self.emit_move(from, aside, vreg, kept);
-            let moves = &mut self.buffers.moves;
-            moves.pending[stuck].from = aside;
-            moves.add_reader(aside);
-            moves.remove_reader(from);
+            self.buffers.moves.pending[stuck].from = aside;
+            self.buffers.moves.remove_reader(from, width);
             self.drain_ready(&mut kept);
         }
     }
 
     fn drain_ready(&mut self, kept: &mut RegSet) {
         while let Some(index) = self.buffers.moves.ready.iter_mut().find_map(Vec::pop) {
-            let Move { from, to, vreg, .. } = self.buffers.moves.pending[index as usize];
+            let Move { from, to, vreg, width, .. } = self.buffers.moves.pending[index as usize];
             self.emit_move(from, to, vreg, *kept);
             if let Place::Reg(reg) = to {
-                *kept |= reg;
+                *kept |= RegSet::run(reg, width.into());
             }
             let moves = &mut self.buffers.moves;
             moves.pending[index as usize].is_done = true;
-            moves.traffic(to).writer = 0;
-            moves.remove_reader(from);
+            moves.traffic(to, width).iter_mut().for_each(|traffic| traffic.writer = 0);
+            moves.remove_reader(from, width);
         }
     }
 
     fn spare(&self, vreg: VReg, kept: RegSet) -> Option<Reg> {
-        (self.bank_of(vreg) - kept - self.buffers.moves.sources - self.unsaved()).first()
+        self.room(vreg, kept | self.buffers.moves.sources | self.unsaved()).first()
     }
 
-    /// A slot that holds any register of the bank of `vreg`.
-    fn scratch_slot(&mut self, vreg: VReg, which: usize) -> VReg {
-        let bank = self.value(vreg).bank;
-        let slot = &mut self.buffers.moves.scratch_slots[bank as usize][which];
-        if slot.is_none() {
-            let registers = self.function.registers;
-            let in_bank =
-                self.function.vregs.iter().map(|info| info.class).filter(|&class| registers.info(class).bank == bank);
-            let widest = in_bank.max_by_key(|&class| registers.info(class).size_log2).expect("the bank holds `vreg`");
-            *slot = self.function.create_vreg(widest);
+    /// A slot that no pending move reads, and that holds whatever lies where `vreg` may lie.
+    fn scratch_slot(&mut self, vreg: VReg) -> VReg {
+        let (registers, &Value { class, bank, width, .. }) = (self.function.registers, self.value(vreg));
+        for index in 0..self.buffers.moves.scratch_slots.len() {
+            let (served, slot) = self.buffers.moves.scratch_slots[index];
+            if served == class && self.buffers.moves.traffic(Place::Memory(slot), 1)[0].readers == 0 {
+                return slot;
+            }
         }
-        *slot
+        let classes = self.function.vregs.iter().map(|info| info.class);
+        let alike = classes.filter(|&other| (registers.info(other).bank, registers.info(other).width) == (bank, width));
+        let slot =
+            self.function.create_vreg(alike.max_by_key(|&other| registers.info(other).size_log2).unwrap_or(class));
+        self.buffers.moves.scratch_slots.push((class, slot));
+        slot
     }
 
     fn emit_move(&mut self, from: Place, to: Place, vreg: VReg, kept: RegSet) {
@@ -177,8 +196,8 @@ impl Walk<'_> {
             (Place::Memory(web), Place::Reg(to)) => self.emit_load(web, to),
             (Place::Memory(source), Place::Memory(target)) => {
                 let spare = self.spare(vreg, kept);
-                let reg = spare.or(self.bank_of(vreg).first()).expect("a bank has registers");
-                let borrowed = spare.is_none().then(|| self.scratch_slot(vreg, 1));
+                let reg = spare.or(self.room(vreg, RegSet::EMPTY).first()).expect("a bank has registers");
+                let borrowed = spare.is_none().then(|| self.scratch_slot(vreg));
                 if let Some(slot) = borrowed {
                     self.emit_spill(slot, slot, reg, InstFlags::empty());
                 }

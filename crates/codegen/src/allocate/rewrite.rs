@@ -1,13 +1,13 @@
 //! Puts the allocated function together: places the spills, shares out the slots, and splits the edges that have code.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use lowr_ir::{SlotId, Span};
 
 use super::liveness::Interval;
 use super::state::{WEB_SLOT, Walk, slot_of};
-use crate::mir::{Anchor, InstFlags, MInst, Operand, Role, VReg, opcode};
+use crate::mir::{Anchor, ClassInfo, InstFlags, MInst, Operand, Role, VReg, opcode};
 
 /// A single store at the definition wins over spills that together run this much as often, since it is less code.
 const STORE_ONCE_BIAS: f32 = 0.9;
@@ -98,13 +98,13 @@ impl Walk<'_> {
         spilled.dedup();
 
         let mut slots = vec![SlotId::NONE; extents.len()];
-        let mut by_size: [BinaryHeap<Reverse<(u32, SlotId)>>; 8] = Default::default();
+        let mut by_size = BTreeMap::<_, BinaryHeap<Reverse<(u32, SlotId)>>>::new();
         for web in spilled {
-            let size_log2 = self.function.registers.info(self.function.vregs[web].class).size_log2;
-            let in_use = &mut by_size[size_log2 as usize];
+            let &ClassInfo { size_log2, width, .. } = self.function.registers.info(self.function.vregs[web].class);
+            let in_use = by_size.entry((size_log2, width)).or_default();
             slots[web] = match in_use.peek() {
                 Some(&Reverse((last, slot))) if last < extents[web].first => in_use.pop().map_or(slot, |_| slot),
-                _ => self.function.create_slot(1 << size_log2, size_log2.min(4)),
+                _ => self.function.create_slot(u64::from(width) << size_log2, size_log2.min(4)),
             };
             in_use.push(Reverse((extents[web].last, slots[web])));
         }

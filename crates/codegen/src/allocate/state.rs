@@ -7,7 +7,7 @@ use super::liveness::Liveness;
 use super::webs::Webs;
 use super::{entry, loop_entry, moves};
 use crate::mir::{
-    Anchor, InstFlags, MFunction, MInst, NO_RECIPE, Operand, Predecessors, Reg, RegSet, Role, VReg, opcode,
+    Anchor, Class, InstFlags, MFunction, MInst, NO_RECIPE, Operand, Predecessors, Reg, RegSet, Role, VReg, opcode,
 };
 
 #[derive(Clone, Copy)]
@@ -16,6 +16,8 @@ pub struct Value {
     /// For the leader of a web: the register that its members were last seen in.
     pub preferred: Reg,
     pub bank: u8,
+    pub class: Class,
+    pub width: u8,
     pub has_recipe: bool,
     /// The register that it is defined in, and the index in `Buffers::code` of the first instruction after that.
     pub defined_in: Reg,
@@ -66,6 +68,8 @@ pub struct Walk<'a> {
     pub forecast: &'a mut Forecast,
     pub buffers: Buffers,
 
+    /// Whether any value takes several registers.
+    pub has_groups: bool,
     pub block: u32,
     pub frequency: f32,
     pub position: u32,
@@ -73,9 +77,12 @@ pub struct Walk<'a> {
     /// The first of `Buffers::constraints` that is not yet behind.
     pub next_constraint: usize,
 
+    /// For each register of a value. The other facts about a value in several registers go by the first.
     pub holders: [VReg; Reg::COUNT],
     pub outlooks: [Outlook; Reg::COUNT],
     pub occupied: RegSet,
+    /// The first register of each value.
+    pub firsts: RegSet,
     /// Holding a value that its slot lacks.
     pub dirty: RegSet,
     /// Those that the header of the present loop expects a value in.
@@ -96,6 +103,8 @@ impl<'a> Walk<'a> {
             reg: Reg::NONE,
             preferred: Reg::NONE,
             bank: function.registers.info(info.class).bank,
+            class: info.class,
+            width: function.registers.info(info.class).width,
             has_recipe: info.recipe != NO_RECIPE,
             defined_in: Reg::NONE,
             defined_at: 0,
@@ -111,11 +120,13 @@ impl<'a> Walk<'a> {
         {
             let (mut read, mut destroyed) = (RegSet::EMPTY, function.clobbers[inst.clobbers as usize]);
             for operand in function.operands_of(inst).iter().filter(|operand| operand.reg.is_some()) {
-                *(if operand.is_use() { &mut read } else { &mut destroyed }) |= operand.reg;
+                let span = function.registers.info(function.class(operand.vreg)).span(operand.reg);
+                *(if operand.is_use() { &mut read } else { &mut destroyed }) |= span;
             }
             buffers.constraints.push((position, read, destroyed));
         }
         Self {
+            has_groups: buffers.values.iter().any(|value| value.width > 1),
             function,
             predecessors,
             liveness,
@@ -130,6 +141,7 @@ impl<'a> Walk<'a> {
             holders: [VReg::NONE; Reg::COUNT],
             outlooks: [Outlook::default(); Reg::COUNT],
             occupied: RegSet::EMPTY,
+            firsts: RegSet::EMPTY,
             dirty: RegSet::EMPTY,
             expected: RegSet::EMPTY,
         }
@@ -145,6 +157,41 @@ impl<'a> Walk<'a> {
         self.function.registers.banks[self.value(vreg).bank as usize]
     }
 
+    /// The registers that `vreg` takes if it starts at `first`.
+    #[inline]
+    pub fn span(&self, vreg: VReg, first: Reg) -> RegSet {
+        RegSet::run(first, self.value(vreg).width.into())
+    }
+
+    /// Where `vreg` could start if it must lie within `regs`.
+    #[inline]
+    pub fn starts(&self, vreg: VReg, regs: RegSet) -> RegSet {
+        let info = self.function.registers.info(self.value(vreg).class);
+        (regs & self.bank_of(vreg)).starts_of_runs(info.width) & info.starts
+    }
+
+    /// Where `vreg` could start if it must keep out of `taken`.
+    #[inline]
+    pub fn room(&self, vreg: VReg, taken: RegSet) -> RegSet {
+        self.starts(vreg, RegSet(!taken.0))
+    }
+
+    /// The first registers of the values that lie, at least in part, in `regs`.
+    #[inline]
+    pub fn residents(&self, regs: RegSet) -> RegSet {
+        let first_of = |reg: Reg| self.value(self.holders[reg.index()]).reg;
+        (regs & (self.occupied - self.firsts)).iter().fold(regs & self.firsts, |firsts, reg| firsts | first_of(reg))
+    }
+
+    /// All the registers of the values that start in `firsts`.
+    #[inline]
+    pub fn spans(&self, firsts: RegSet) -> RegSet {
+        if self.occupied == self.firsts {
+            return firsts;
+        }
+        firsts.iter().fold(firsts, |regs, reg| regs | self.span(self.holders[reg.index()], reg))
+    }
+
     /// The callee-saved registers that would cost a save and a restore.
     #[inline]
     pub fn unsaved(&self) -> RegSet {
@@ -153,25 +200,40 @@ impl<'a> Walk<'a> {
 
     #[inline]
     pub fn occupy(&mut self, reg: Reg, vreg: VReg, outlook: Outlook, is_dirty: bool) {
-        debug_assert!(!self.occupied.contains(reg) && !self.value(vreg).reg.is_some());
-        let set = RegSet::from(reg);
-        self.holders[reg.index()] = vreg;
+        debug_assert!((self.occupied & self.span(vreg, reg)).is_empty() && !self.value(vreg).reg.is_some());
         self.outlooks[reg.index()] = outlook;
-        self.buffers.values[vreg.index()].reg = reg;
-        self.occupied |= set;
-        self.function.frame.written |= set;
-        self.dirty = if is_dirty { self.dirty | set } else { self.dirty - set };
+        let span = self.seat(reg, vreg, is_dirty);
+        self.function.frame.written |= span;
+    }
+
+    #[inline]
+    fn seat(&mut self, reg: Reg, vreg: VReg, is_dirty: bool) -> RegSet {
+        let (first, value) = (RegSet::from(reg), &mut self.buffers.values[vreg.index()]);
+        value.reg = reg;
+        self.holders[reg.index()] = vreg;
+        let mut span = first;
+        if value.width > 1 {
+            self.holders[reg.index()..][..value.width.into()].fill(vreg);
+            span = RegSet::run(reg, value.width.into());
+        }
+        self.occupied |= span;
+        self.firsts |= first;
+        self.dirty = if is_dirty { self.dirty | first } else { self.dirty - first };
+        span
     }
 
     #[inline]
     pub fn release(&mut self, reg: Reg) {
-        self.buffers.values[self.holders[reg.index()].index()].reg = Reg::NONE;
-        self.occupied -= reg;
+        self.release_all(reg.into());
     }
 
+    /// Frees the values that lie, at least in part, in `regs`.
     #[inline]
     pub fn release_all(&mut self, regs: RegSet) {
-        (regs & self.occupied).iter().for_each(|reg| self.release(reg));
+        let firsts = self.residents(regs);
+        self.occupied -= self.spans(firsts);
+        self.firsts -= firsts;
+        firsts.iter().for_each(|reg| self.buffers.values[self.holders[reg.index()].index()].reg = Reg::NONE);
     }
 
     /// Makes the members of the value's web prefer `reg` from here on.
@@ -208,8 +270,14 @@ impl<'a> Walk<'a> {
         self.buffers.code.push(inst);
     }
 
+    /// `vreg` may be one that stands for a scratch slot.
+    #[inline]
+    pub fn note_written(&mut self, vreg: VReg, first: Reg) {
+        self.function.frame.written |= self.function.registers.info(self.function.class(vreg)).span(first);
+    }
+
     pub fn emit_copy(&mut self, vreg: VReg, to: Reg, from: Reg) {
-        self.function.frame.written |= to;
+        self.note_written(vreg, to);
         let operands = [Operand::fixed(Role::Def, vreg, to), Operand::fixed(Role::Use, vreg, from)];
         self.emit(MInst::new(opcode::COPY), &operands);
     }
@@ -221,7 +289,7 @@ impl<'a> Walk<'a> {
 
     /// Loads from the slot of `web`, or follows its recipe.
     pub fn emit_load(&mut self, web: VReg, to: Reg) {
-        self.function.frame.written |= to;
+        self.note_written(web, to);
         match self.function.recipes.get(self.function.vregs[web.index()].recipe as usize) {
             Some(recipe) => self.emit(recipe.inst, &[Operand::fixed(Role::Def, web, to)]),
             None => {
@@ -233,7 +301,7 @@ impl<'a> Walk<'a> {
 
     /// The present state, as a span of `Buffers::residents`.
     pub fn snapshot(&mut self) -> Span {
-        let residents = self.occupied.iter().map(|reg| Resident {
+        let residents = self.firsts.iter().map(|reg| Resident {
             vreg: self.holders[reg.index()],
             reg,
             is_dirty: self.dirty.contains(reg),
@@ -245,13 +313,9 @@ impl<'a> Walk<'a> {
     pub fn restore_exit(&mut self, block: u32) {
         self.release_all(self.occupied);
         self.dirty = RegSet::EMPTY;
-        for resident in &self.buffers.residents[self.buffers.blocks[block as usize].exit.range()] {
-            self.holders[resident.reg.index()] = resident.vreg;
-            self.buffers.values[resident.vreg.index()].reg = resident.reg;
-            self.occupied |= resident.reg;
-            if resident.is_dirty {
-                self.dirty |= resident.reg;
-            }
+        for index in self.buffers.blocks[block as usize].exit.range() {
+            let Resident { vreg, reg, is_dirty } = self.buffers.residents[index];
+            self.seat(reg, vreg, is_dirty);
         }
     }
 }

@@ -37,9 +37,10 @@ impl RegSet {
         }
     }
 
-    /// `count` registers from `first` on.
+    /// `count` registers, fewer than 64, from `first` on.
+    #[inline]
     pub const fn run(first: Reg, count: u32) -> Self {
-        Self(((1 << count) - 1) << first.0)
+        Self((((1u64 << count) - 1) as u128) << first.index())
     }
 
     #[inline]
@@ -60,6 +61,12 @@ impl RegSet {
     #[inline]
     pub const fn first(self) -> Option<Reg> {
         if self.is_empty() { None } else { Some(Reg(self.0.trailing_zeros() as u8)) }
+    }
+
+    /// The registers from which `width` consecutive ones are in the set.
+    #[inline]
+    pub fn starts_of_runs(self, width: u8) -> Self {
+        Self((1..width).fold(self.0, |starts, offset| starts & self.0 >> offset))
     }
 
     /// The part of the set that lies in `other`, or the whole if no part does.
@@ -121,13 +128,30 @@ set_operator!(Sub sub SubAssign sub_assign |a, b| a & !b);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Class(pub u8);
 
-/// A bank and a width.
+/// A bank, a width and an alignment. An edge or a fixed operand never changes the width of a value.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ClassInfo {
     /// Indexes `RegisterFile::banks`.
     pub bank: u8,
-    /// The logarithm of the bytes that a copy or a spill moves.
+    /// The logarithm of the bytes that a copy or a spill moves of each register.
     pub size_log2: u8,
+    /// How many consecutive registers a value takes, at most 32. An operand names the first.
+    pub width: u8,
+    /// The registers of the bank that may be the first.
+    pub starts: RegSet,
+}
+
+impl ClassInfo {
+    /// The class of values that take any one register of the bank.
+    pub const fn single(bank: u8, size_log2: u8) -> Self {
+        Self { bank, size_log2, width: 1, starts: RegSet(u128::MAX) }
+    }
+
+    /// The registers of a value that starts at `first`.
+    #[inline]
+    pub const fn span(&self, first: Reg) -> RegSet {
+        RegSet::run(first, self.width as u32)
+    }
 }
 
 pub const BANKS: usize = 4;
@@ -143,7 +167,7 @@ pub struct RegisterFile {
 
 impl RegisterFile {
     #[inline]
-    pub fn info(&self, class: Class) -> ClassInfo {
-        self.classes[class.0 as usize]
+    pub fn info(&self, class: Class) -> &'static ClassInfo {
+        &self.classes[class.0 as usize]
     }
 }
