@@ -4,7 +4,7 @@ use lowr_ir::{Flags, Inst, IntCond, Op, Span, Type, Value};
 
 use super::policy::Step;
 use super::rewriter::{Form, Values};
-use super::{Rewriter, vector};
+use super::{Query, Rewriter, vector};
 
 bitflags::bitflags! {
     /// What the bits above a widened value are. They are the `NUW` and `NSW` flags of its truncation.
@@ -127,7 +127,26 @@ impl Rewriter<'_> {
         self.cast(Op::Trunc, shifted, ty)
     }
 
-    /// Makes the bits of `wide` above its low `bits` zeros, or copies of the sign.
+    /// How many low bits the value is known to be the extension of, by its own instruction.
+pub(super) fn significant_bits(&self, value: Value, high: High) -> u32 {
+let (inst, is_signed) = (self.look(value), high == High::SIGN);
+let (bits, constant) = (inst.ty.bits(), (inst.op.arity() == 2).then(|| self.small(inst.args[1])).flatten());
+match (inst.op, constant) {
+(Op::And, Some(mask)) => 64 - mask.leading_zeros() + u32::from(is_signed),
+(Op::LShr, Some(amount)) => bits.saturating_sub(amount as u32) + u32::from(is_signed),
+(Op::AShr, Some(amount)) if is_signed => bits.saturating_sub(amount as u32),
+(Op::ZExt, _) => self.ty(inst.args[0]).bits() + u32::from(is_signed),
+(Op::SExt, _) if is_signed => self.ty(inst.args[0]).bits(),
+_ => bits,
+}
+}
+
+fn has_legal_extension(&mut self, ty: Type, bits: u32) -> bool {
+let (low, query) = (Type::int(bits), |op, first, second| Query { second, ..Query::of_type(op, first) });
+!ty.is_vector() && self.is_legal(query(Op::Trunc, low, ty)) && self.is_legal(query(Op::SExt, ty, low))
+}
+
+/// Makes the bits of `wide` above its low `bits` zeros, or copies of the sign.
     fn extend_in_place(&mut self, wide: Value, bits: u32, high: High) -> Value {
         let ty = self.ty(wide);
         if let Form::Words(parts) = self.form(wide) {
@@ -136,7 +155,14 @@ impl Rewriter<'_> {
             words[top] = self.extend_in_place(words[top], bits - top as u32 * word, high);
             return self.join_words(&words);
         }
-        if high == High::SIGN && bits > 1 {
+        if self.significant_bits(wide, high) <= bits {
+return wide;
+}
+if high == High::SIGN && bits > 1 && self.has_legal_extension(ty, bits) {
+let low = self.emit(Inst::new(Op::Trunc, Type::int(bits), [wide]));
+return self.cast(Op::SExt, low, ty);
+}
+if high == High::SIGN && bits > 1 {
             let raised = self.op_with(Op::Shl, wide, ty.bits() - bits);
             return self.op_with(Op::AShr, raised, ty.bits() - bits);
         }

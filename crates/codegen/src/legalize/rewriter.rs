@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use lowr_ir::{Flags, Function, Inst, IntCond, Op, Span, Traits, Type, Value};
+use lowr_ir::{Block, Flags, Function, Inst, IntCond, Op, Span, Traits, Type, Value};
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
@@ -19,6 +19,7 @@ const COMPOSITE: u32 = 1 << 31;
 /// Far more than any chain of rules needs.
 const DEPTH_LIMIT: u32 = 200;
 const RECENT: usize = 256;
+const RECENT_CALLS: usize = 32;
 
 /// How a value that no register can hold is made of others.
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +52,8 @@ pub(super) struct State {
     pub parts: Vec<Value>,
     /// The last value with each hash, so that expansions share their common instructions.
     recent: Vec<Value>,
-    pub trace: Option<Vec<Firing>>,
+    calls: Vec<((Inst, Block), Value)>,
+pub trace: Option<Vec<Firing>>,
 }
 
 /// An operand of a target's intrinsic. A number becomes an `i32` constant.
@@ -83,7 +85,9 @@ pub struct Rewriter<'a> {
     pub(super) is_unused: bool,
     /// The widths from and to which the innermost `Step::Widen` goes.
     pub(super) widening: (u32, u32),
-    depth: u32,
+    /// In vectors of the first number of lanes, those from the second on are padding. Only lanewise steps keep this.
+pub(super) padding: (u32, u32),
+depth: u32,
 }
 
 impl<'a> Rewriter<'a> {
@@ -95,9 +99,10 @@ impl<'a> Rewriter<'a> {
     ) -> Self {
         state.composites.clear();
         state.parts.clear();
+state.calls.clear();
         state.recent.resize(RECENT, Value::NONE);
         state.recent.fill(Value::NONE);
-        Self { rules, function, preferences, state, error: None, is_unused: false, widening: (0, 0), depth: 0 }
+        Self { rules, function, preferences, state, error: None, is_unused: false, widening: (0, 0), padding: (0, 0), depth: 0 }
     }
 
     #[inline]
@@ -219,7 +224,7 @@ impl<'a> Rewriter<'a> {
             let traced = self.state.trace.as_ref().map(Vec::len);
             self.record(rule.location.file(), rule.location.line(), Some((query, step)));
             let value = match &rule.action {
-                Action::Custom(expand) => expand(self, inst),
+                Action::Custom(expand) => self.with_padding((0, 0), |cx| expand(cx, inst)),
                 _ => self.apply(step, &query, inst),
             };
             if let Some(value) = value {
@@ -236,7 +241,32 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    fn apply(&mut self, step: Step, query: &Query, inst: &Inst) -> Option<Value> {
+    pub(super) fn with_padding<T>(&mut self, padding: (u32, u32), expand: impl FnOnce(&mut Self) -> T) -> T {
+let outer = std::mem::replace(&mut self.padding, padding);
+let result = expand(self);
+self.padding = outer;
+result
+}
+
+/// How many lanes of the type matter.
+pub(super) fn live_lanes(&self, ty: Type) -> u32 {
+if ty.lanes() == self.padding.0 { self.padding.1 } else { ty.lanes() }
+}
+
+/// No later stage knows that a routine is pure, so the last few calls are shared here.
+fn call_once(&mut self, inst: &Inst, query: &Query) -> Option<Value> {
+let key = (*inst, self.function.current);
+if let Some(&(_, value)) = self.state.calls.iter().rev().take(RECENT_CALLS).find(|call| call.0 == key) {
+return Some(value);
+}
+let value = libcall::call_library(self, inst, query)?;
+if inst.op.is_pure() && !inst.flags.contains(Flags::VOLATILE) {
+self.state.calls.push((key, value));
+}
+Some(value)
+}
+
+fn apply(&mut self, step: Step, query: &Query, inst: &Inst) -> Option<Value> {
         match step {
             Step::Legal => {
                 self.function.operands(inst).iter().all(|&each| self.is_in_register(each)).then(|| self.emit(*inst))
@@ -251,7 +281,7 @@ impl<'a> Rewriter<'a> {
             Step::Bitcast(to) => bitcast::move_as(self, inst, query.first, to),
             Step::Promote(to) => scalar::promote(self, inst, to),
             Step::Lower => scalar::lower(self, inst).or_else(|| vector::access_each_lane(self, inst, query.first)),
-            Step::Libcall => libcall::call_library(self, inst, query),
+            Step::Libcall => self.call_once(inst, query),
             Step::Custom | Step::NoRule => None,
         }
     }

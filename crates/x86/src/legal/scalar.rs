@@ -10,7 +10,7 @@ use crate::features::Features;
 
 const BYTES_UP: Types = INT.bits(8, 64);
 const WORDS: Types = INT.bits(32, 64);
-const NARROW: Types = INT.narrower_than(32);
+const NARROW: Types = INT.bits(2, 31);
 const DOUBLE_WORD: Types = INT.bits(128, 128);
 const HALF: Types = FLOAT.bits(16, 16);
 const SSE: Types = FLOAT.bits(32, 64);
@@ -38,13 +38,15 @@ fn integers(rules: &mut Rules, features: Features) {
     rules.on(&[Carry, UBorrow, SBorrow, UMulO, SMulO, FShl, FShr, BSwap, Ctlz, Cttz]).legal(WORDS);
     rules.on(&[BSwap]).lower(INT.bits(16, 16));
     rules.on(&[Ctpop]).provided(features.contains(Features::POPCNT)).legal(WORDS);
+rules.on(&[Ctpop]).provided(!features.contains(Features::POPCNT)).lower(INT.bits(8, 8));
+rules.on(&[Ctpop]).widen_scalar(INT.bits(2, 7), Exactly(8));
     rules.on(&[UDiv, SDiv, URem, SRem]).legal(WORDS).libcall(DOUBLE_WORD);
-    rules.on(&[UDiv, SDiv, URem, SRem, UMulO, SMulO, Ctlz, Cttz, Ctpop]).widen_scalar(NARROW, Exactly(32));
+    rules.on(&[UDiv, SDiv, URem, SRem, UMulO, SMulO, Ctlz, Cttz, Ctpop, FShl, FShr]).widen_scalar(NARROW, Exactly(32));
     // A multiplication in a wider register and a shift need no fixed registers.
     rules
         .on(&[UMulH, SMulH])
-        .widen_scalar(INT.bits(1, 16), Exactly(32))
-        .widen_scalar(INT.narrower_than(64), Exactly(64))
+        .widen_scalar(INT.bits(2, 16), Exactly(32))
+        .widen_scalar(INT.bits(17, 63), Exactly(64))
         .legal(WORDS);
     rules.on(&[AddrSpaceCast]).custom(ANY, extend_signed_pointer);
 }

@@ -92,8 +92,7 @@ pub fn divide(cx: &mut Rewriter, op: Op, x: Value, y: Value, word: Type) -> Valu
             _ => (cx.op(Op::URem, sizes), x),
         };
         let sign = cx.sign_mask(signs);
-        let flipped = cx.op(Op::Xor, [size, sign]);
-        return cx.op(Op::Sub, [flipped, sign]);
+        return cx.with_sign(size, sign);
     }
     if cx.ty(x).bits() > REGISTER_WORDS * word.bits() || cx.is_legal(Query::of_type(Op::UDiv, word)) {
         return divide_by_digits(cx, op, x, y, word);

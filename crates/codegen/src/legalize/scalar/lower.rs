@@ -1,6 +1,6 @@
 //! The "lower" action.
 
-use lowr_ir::{Inst, Op, Type, Value};
+use lowr_ir::{Flags, Inst, Op, Type, Value};
 
 use super::float::Format;
 use crate::legalize::{High, Rewriter};
@@ -18,7 +18,13 @@ impl Rewriter<'_> {
         self.op_with(Op::AShr, value, self.ty(value).bits() - 1)
     }
 
-    /// The signed limit on the side of the value.
+    /// Negates the value where `sign` is all ones.
+pub(super) fn with_sign(&mut self, value: Value, sign: Value) -> Value {
+let flipped = self.op(Op::Xor, [value, sign]);
+self.op(Op::Sub, [flipped, sign])
+}
+
+/// The signed limit on the side of the value.
     fn saturated(&mut self, value: Value) -> Value {
         let (sign, highest) = (self.sign_mask(value), self.highest(self.ty(value)));
         self.op(Op::Xor, [sign, highest])
@@ -50,7 +56,7 @@ impl Rewriter<'_> {
             let (groups, shifted) = (self.groups(self.ty(value), size), self.op_with(Op::LShr, value, size));
             let (down, low) = (self.op(Op::And, [shifted, groups]), self.op(Op::And, [value, groups]));
             let up = self.op_with(Op::Shl, low, size);
-            self.op(Op::Or, [down, up])
+            self.build(Inst::new(Op::Or, self.ty(up), [down, up]).with_flags(Flags::DISJOINT))
         })
     }
 

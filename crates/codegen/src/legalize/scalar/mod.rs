@@ -11,5 +11,6 @@ mod widen;
 pub use divide::divide_by_constant;
 pub use float::promote;
 pub use lower::lower;
+pub(super) use lower::lower_bool;
 pub use narrow::narrow;
 pub use widen::widen;

@@ -2,7 +2,7 @@
 
 use lowr_ir::{Inst, Op, Type, Value};
 
-use crate::legalize::{High, Rewriter, is_mask, memory};
+use crate::legalize::{High, Query, Rewriter, is_mask, memory};
 
 include!(concat!(env!("OUT_DIR"), "/widen.rs"));
 
@@ -25,7 +25,18 @@ impl Rewriter<'_> {
         self.widening.1 - self.widening.0
     }
 
-    fn extended(&mut self, value: Value, high: High) -> Value {
+    fn is_one_word(&mut self, value: Value) -> bool {
+self.ty(value).bits() <= self.word().bits()
+}
+
+/// Whether the widened funnel shift by `amount` is cheaper than two shifts.
+fn has_funnel(&mut self, amount: Value) -> bool {
+let (ty, word) = (self.widened(self.ty(amount)), self.word());
+let part = if ty.is_vector() || ty.bits() < word.bits() { ty } else { word };
+!self.is_constant(amount) && self.is_legal(Query::of_type(Op::FShr, part))
+}
+
+fn extended(&mut self, value: Value, high: High) -> Value {
         self.resize(value, self.widened(self.ty(value)), high)
     }
 
