@@ -128,25 +128,25 @@ impl Rewriter<'_> {
     }
 
     /// How many low bits the value is known to be the extension of, by its own instruction.
-pub(super) fn significant_bits(&self, value: Value, high: High) -> u32 {
-let (inst, is_signed) = (self.look(value), high == High::SIGN);
-let (bits, constant) = (inst.ty.bits(), (inst.op.arity() == 2).then(|| self.small(inst.args[1])).flatten());
-match (inst.op, constant) {
-(Op::And, Some(mask)) => 64 - mask.leading_zeros() + u32::from(is_signed),
-(Op::LShr, Some(amount)) => bits.saturating_sub(amount as u32) + u32::from(is_signed),
-(Op::AShr, Some(amount)) if is_signed => bits.saturating_sub(amount as u32),
-(Op::ZExt, _) => self.ty(inst.args[0]).bits() + u32::from(is_signed),
-(Op::SExt, _) if is_signed => self.ty(inst.args[0]).bits(),
-_ => bits,
-}
-}
+    pub(super) fn significant_bits(&self, value: Value, high: High) -> u32 {
+        let (inst, is_signed) = (self.look(value), high == High::SIGN);
+        let (bits, constant) = (inst.ty.bits(), (inst.op.arity() == 2).then(|| self.small(inst.args[1])).flatten());
+        match (inst.op, constant) {
+            (Op::And, Some(mask)) => 64 - mask.leading_zeros() + u32::from(is_signed),
+            (Op::LShr, Some(amount)) => bits.saturating_sub(amount as u32) + u32::from(is_signed),
+            (Op::AShr, Some(amount)) if is_signed => bits.saturating_sub(amount as u32),
+            (Op::ZExt, _) => self.ty(inst.args[0]).bits() + u32::from(is_signed),
+            (Op::SExt, _) if is_signed => self.ty(inst.args[0]).bits(),
+            _ => bits,
+        }
+    }
 
-fn has_legal_extension(&mut self, ty: Type, bits: u32) -> bool {
-let (low, query) = (Type::int(bits), |op, first, second| Query { second, ..Query::of_type(op, first) });
-!ty.is_vector() && self.is_legal(query(Op::Trunc, low, ty)) && self.is_legal(query(Op::SExt, ty, low))
-}
+    fn has_legal_extension(&mut self, ty: Type, bits: u32) -> bool {
+        let (low, query) = (Type::int(bits), |op, first, second| Query { second, ..Query::of_type(op, first) });
+        !ty.is_vector() && self.is_legal(query(Op::Trunc, low, ty)) && self.is_legal(query(Op::SExt, ty, low))
+    }
 
-/// Makes the bits of `wide` above its low `bits` zeros, or copies of the sign.
+    /// Makes the bits of `wide` above its low `bits` zeros, or copies of the sign.
     fn extend_in_place(&mut self, wide: Value, bits: u32, high: High) -> Value {
         let ty = self.ty(wide);
         if let Form::Words(parts) = self.form(wide) {
@@ -156,13 +156,13 @@ let (low, query) = (Type::int(bits), |op, first, second| Query { second, ..Query
             return self.join_words(&words);
         }
         if self.significant_bits(wide, high) <= bits {
-return wide;
-}
-if high == High::SIGN && bits > 1 && self.has_legal_extension(ty, bits) {
-let low = self.emit(Inst::new(Op::Trunc, Type::int(bits), [wide]));
-return self.cast(Op::SExt, low, ty);
-}
-if high == High::SIGN && bits > 1 {
+            return wide;
+        }
+        if high == High::SIGN && bits > 1 && self.has_legal_extension(ty, bits) {
+            let low = self.emit(Inst::new(Op::Trunc, Type::int(bits), [wide]));
+            return self.cast(Op::SExt, low, ty);
+        }
+        if high == High::SIGN && bits > 1 {
             let raised = self.op_with(Op::Shl, wide, ty.bits() - bits);
             return self.op_with(Op::AShr, raised, ty.bits() - bits);
         }

@@ -53,7 +53,7 @@ pub(super) struct State {
     /// The last value with each hash, so that expansions share their common instructions.
     recent: Vec<Value>,
     calls: Vec<((Inst, Block), Value)>,
-pub trace: Option<Vec<Firing>>,
+    pub trace: Option<Vec<Firing>>,
 }
 
 /// An operand of a target's intrinsic. A number becomes an `i32` constant.
@@ -86,8 +86,8 @@ pub struct Rewriter<'a> {
     /// The widths from and to which the innermost `Step::Widen` goes.
     pub(super) widening: (u32, u32),
     /// In vectors of the first number of lanes, those from the second on are padding. Only lanewise steps keep this.
-pub(super) padding: (u32, u32),
-depth: u32,
+    pub(super) padding: (u32, u32),
+    depth: u32,
 }
 
 impl<'a> Rewriter<'a> {
@@ -99,10 +99,20 @@ impl<'a> Rewriter<'a> {
     ) -> Self {
         state.composites.clear();
         state.parts.clear();
-state.calls.clear();
+        state.calls.clear();
         state.recent.resize(RECENT, Value::NONE);
         state.recent.fill(Value::NONE);
-        Self { rules, function, preferences, state, error: None, is_unused: false, widening: (0, 0), padding: (0, 0), depth: 0 }
+        Self {
+            rules,
+            function,
+            preferences,
+            state,
+            error: None,
+            is_unused: false,
+            widening: (0, 0),
+            padding: (0, 0),
+            depth: 0,
+        }
     }
 
     #[inline]
@@ -242,31 +252,31 @@ state.calls.clear();
     }
 
     pub(super) fn with_padding<T>(&mut self, padding: (u32, u32), expand: impl FnOnce(&mut Self) -> T) -> T {
-let outer = std::mem::replace(&mut self.padding, padding);
-let result = expand(self);
-self.padding = outer;
-result
-}
+        let outer = std::mem::replace(&mut self.padding, padding);
+        let result = expand(self);
+        self.padding = outer;
+        result
+    }
 
-/// How many lanes of the type matter.
-pub(super) fn live_lanes(&self, ty: Type) -> u32 {
-if ty.lanes() == self.padding.0 { self.padding.1 } else { ty.lanes() }
-}
+    /// How many lanes of the type matter.
+    pub(super) fn live_lanes(&self, ty: Type) -> u32 {
+        if ty.lanes() == self.padding.0 { self.padding.1 } else { ty.lanes() }
+    }
 
-/// No later stage knows that a routine is pure, so the last few calls are shared here.
-fn call_once(&mut self, inst: &Inst, query: &Query) -> Option<Value> {
-let key = (*inst, self.function.current);
-if let Some(&(_, value)) = self.state.calls.iter().rev().take(RECENT_CALLS).find(|call| call.0 == key) {
-return Some(value);
-}
-let value = libcall::call_library(self, inst, query)?;
-if inst.op.is_pure() && !inst.flags.contains(Flags::VOLATILE) {
-self.state.calls.push((key, value));
-}
-Some(value)
-}
+    /// No later stage knows that a routine is pure, so the last few calls are shared here.
+    fn call_once(&mut self, inst: &Inst, query: &Query) -> Option<Value> {
+        let key = (*inst, self.function.current);
+        if let Some(&(_, value)) = self.state.calls.iter().rev().take(RECENT_CALLS).find(|call| call.0 == key) {
+            return Some(value);
+        }
+        let value = libcall::call_library(self, inst, query)?;
+        if inst.op.is_pure() && !inst.flags.contains(Flags::VOLATILE) {
+            self.state.calls.push((key, value));
+        }
+        Some(value)
+    }
 
-fn apply(&mut self, step: Step, query: &Query, inst: &Inst) -> Option<Value> {
+    fn apply(&mut self, step: Step, query: &Query, inst: &Inst) -> Option<Value> {
         match step {
             Step::Legal => {
                 self.function.operands(inst).iter().all(|&each| self.is_in_register(each)).then(|| self.emit(*inst))

@@ -58,6 +58,10 @@ impl Checker {
         let mut legal = source.clone();
         self.legalize(&mut legal)?;
 
+        // A target's own instructions have no meaning in the interpreter. The tests that run machine code cover them.
+        if legal.insts.iter().any(|inst| inst.op == Op::Intrinsic) {
+            return Ok(0);
+        }
         let triple = if self.rules.long_double == Type::F80 { "x86_64" } else { "unknown" };
         let (module, mut compared) = (Module { triple: triple.into(), ..Module::default() }, 0);
         for _ in 0..trials {

@@ -14,7 +14,7 @@ use check::Checker;
 use fastrand::Rng;
 use lowr_codegen::legalize::Rules;
 use lowr_ir::Type;
-use lowr_testing::{Profile, Program, generate};
+use lowr_testing::{Features as Parts, Profile, Program, generate};
 use lowr_x86::features::Features;
 
 const PROGRAMS: u64 = 12;
@@ -49,24 +49,28 @@ fn sweep(rules: Rules, types: fn(&mut Rng) -> Vec<Type>, stride: usize, trials: 
 }
 
 /// Values that flow through phis, calls and many operations meet forms that one instruction does not.
-fn run_programs(rules: Rules) {
-let mut features = lowr_testing::Features::all();
-if rules.long_double != Type::F80 {
-features -= lowr_testing::Features::X87 | lowr_testing::Features::VARARGS | lowr_testing::Features::QUAD;
-}
-let mut checker = Checker::new(rules);
-for seed in (0..PROGRAMS).map(|index| PROGRAMS * seed() + index) {
-let mut program = Program::read(generate(seed, &Profile::new(features))).unwrap();
-let expected = program.interpret(seed).unwrap();
-let legalized = program.functions.iter_mut().try_for_each(|function| checker.legalize(function));
-let found = legalized.and_then(|()| program.interpret(seed).map_err(|fault| fault.to_string()));
-found.and_then(|found| found.compare(&expected)).unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
-}
+fn run_programs(rules: Rules, features: Parts) {
+    let mut checker = Checker::new(rules);
+    for seed in (0..PROGRAMS).map(|index| PROGRAMS * seed() + index) {
+        let mut program = Program::read(generate(seed, &Profile::new(features))).unwrap();
+        let expected = program.interpret(seed).unwrap();
+        let legalized = program.functions.iter_mut().try_for_each(|function| checker.legalize(function));
+        let found = legalized.and_then(|()| program.interpret(seed).map_err(|fault| fault.to_string()));
+        found.and_then(|found| found.compare(&expected)).unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
+    }
 }
 
 #[test]
 fn programs_keep_their_meaning() {
-[x86("x86-64"), x86("x86-64-v4"), models::simd(64, 256, false), models::simd(64, 512, true)].into_iter().for_each(run_programs);
+    for cpu in ["x86-64", "x86-64-v4"] {
+        run_programs(x86(cpu), Parts::all() - Parts::VECTORS);
+    }
+    for (size, has_mask_registers) in [(128, false), (256, false), (512, true)] {
+        run_programs(
+            models::simd(64, size, has_mask_registers),
+            Parts::all() - Parts::X87 - Parts::QUAD - Parts::VARARGS,
+        );
+    }
 }
 
 fn x86(cpu: &str) -> Rules {

@@ -19,8 +19,8 @@ fn words(rules: &mut Rules, bits: u32) {
     rules.on(&[And, Or, Xor, Trunc, ZExt, SExt]).legal(INT);
     rules.on(&[Select]).legal(ANY.with(INT));
     rules.on(&[Add, Sub, Mul, Shl, LShr, AShr, ICmp, Load, Store]).legal(word);
-    rules.on(&[Fence, DynAlloca, StackSave, StackRestore, Prefetch, IndirectJump]).legal(ANY);
-rules.on(&[AtomicLoad, AtomicStore]).legal(INT.bits(8, bits).given(Facts::ALIGNED));
+    rules.on(&[Fence, DynAlloca, StackSave, StackRestore, Prefetch, Trap, IndirectJump]).legal(ANY);
+    rules.on(&[AtomicLoad, AtomicStore]).legal(INT.bits(8, bits).given(Facts::ALIGNED));
     rules.on(&[CmpXchg]).legal(word.given(Facts::ALIGNED)).widen_scalar(INT.given(Facts::ALIGNED), Exactly(bits));
 }
 

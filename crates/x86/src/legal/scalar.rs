@@ -38,8 +38,8 @@ fn integers(rules: &mut Rules, features: Features) {
     rules.on(&[Carry, UBorrow, SBorrow, UMulO, SMulO, FShl, FShr, BSwap, Ctlz, Cttz]).legal(WORDS);
     rules.on(&[BSwap]).lower(INT.bits(16, 16));
     rules.on(&[Ctpop]).provided(features.contains(Features::POPCNT)).legal(WORDS);
-rules.on(&[Ctpop]).provided(!features.contains(Features::POPCNT)).lower(INT.bits(8, 8));
-rules.on(&[Ctpop]).widen_scalar(INT.bits(2, 7), Exactly(8));
+    rules.on(&[Ctpop]).provided(!features.contains(Features::POPCNT)).lower(INT.bits(8, 8));
+    rules.on(&[Ctpop]).widen_scalar(INT.bits(2, 7), Exactly(8));
     rules.on(&[UDiv, SDiv, URem, SRem]).legal(WORDS).libcall(DOUBLE_WORD);
     rules.on(&[UDiv, SDiv, URem, SRem, UMulO, SMulO, Ctlz, Cttz, Ctpop, FShl, FShr]).widen_scalar(NARROW, Exactly(32));
     // A multiplication in a wider register and a shift need no fixed registers.

@@ -63,7 +63,10 @@ pub fn trailing(rules: &mut Rules) {
 
     let pointer = rules.pointer.bits();
     let others: Vec<Op> = Op::ALL.iter().copied().filter(|op| !matches!(op, Param | Call)).collect();
-    rules.on(&others).custom(ANY.of_ints().bits(1, 1), scalar::lower_bool).fit_registers(ANY)
+    rules
+        .on(&others)
+        .custom(ANY.of_ints().bits(1, 1), scalar::lower_bool)
+        .fit_registers(ANY)
         .widen_scalar(ANY.of_ints().bits(1, 1), NextPowerOfTwo)
         .lower(ANY)
         .widen_scalar(INT, Exactly(pointer))
@@ -74,8 +77,8 @@ pub fn trailing(rules: &mut Rules) {
 fn floats(rules: &mut Rules) {
     let double_word = 2 * rules.pointer.bits();
     let order = [FloatCond::Uno as u8, FloatCond::Ord as u8];
-rules.on(&[Fma]).lower(HALF);
-rules.on(&[FCmp]).lower(HALF.variants(&order)).lower(FLOAT.variants(&order));
+    rules.on(&[Fma]).lower(HALF);
+    rules.on(&[FCmp]).lower(HALF.variants(&order)).lower(FLOAT.variants(&order));
     rules.on(LIBRARY).promote_float(HALF, Type::F32).libcall(FLOAT);
     rules.on(&[MinNum, MaxNum, Minimum, Maximum, MinimumNum, MaximumNum, Canonicalize]).promote_float(HALF, Type::F32);
     rules.on(&[FpExt]).promote_float(ANY.wider_than(32).with(HALF), Type::F32).lower(ANY.with(BFLOAT)).libcall(SCALAR);

@@ -42,19 +42,20 @@ impl Rewriter<'_> {
     }
 
     /// Each half of an unsigned integer becomes the low bits of a large power of two, and the powers cancel exactly.
-pub(super) fn convert_in_significands(&mut self, value: Value, ty: Type) -> Value {
-let (format, half) = (Format::of(ty), ty.bits() / 2);
-let [small, large] = [0, half].map(|more| u64::from(format.bias + format.stored + more) << format.stored);
-let halves = [(self.op_with(Op::And, value, (1u64 << half) - 1), small), (self.op_with(Op::LShr, value, half), large)];
-let [low, high] = halves.map(|(bits, power)| {
-let placed = self.op_with(Op::Or, bits, power);
-self.bitcast(placed, ty)
-});
-let high = self.op_with(Op::FSub, high, large | 1 << (format.stored - half));
-self.op(Op::FAdd, [high, low])
-}
+    pub(super) fn convert_in_significands(&mut self, value: Value, ty: Type) -> Value {
+        let (format, half) = (Format::of(ty), ty.bits() / 2);
+        let [small, large] = [0, half].map(|more| u64::from(format.bias + format.stored + more) << format.stored);
+        let halves =
+            [(self.op_with(Op::And, value, (1u64 << half) - 1), small), (self.op_with(Op::LShr, value, half), large)];
+        let [low, high] = halves.map(|(bits, power)| {
+            let placed = self.op_with(Op::Or, bits, power);
+            self.bitcast(placed, ty)
+        });
+        let high = self.op_with(Op::FSub, high, large | 1 << (format.stored - half));
+        self.op(Op::FAdd, [high, low])
+    }
 
-/// An `i128` that is not negative, to a float that holds each half exactly.
+    /// An `i128` that is not negative, to a float that holds each half exactly.
     fn convert_by_halves(&mut self, value: Value, ty: Type) -> Value {
         let halves = self.words(value, Type::I64);
         let (low, high) = (self.cast(Op::UiToFp, halves[0], ty), self.cast(Op::SiToFp, halves[1], ty));

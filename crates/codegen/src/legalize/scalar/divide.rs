@@ -14,9 +14,9 @@ pub fn divide_by_constant(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     let size = if is_negative { power(ty.bits()) - bits } else { bits };
     let twos = size.trailing_zeros()? as u32;
     let (word, is_quotient) = (cx.word().bits(), matches!(inst.op, Op::UDiv | Op::SDiv));
-let (is_long, needs_loop) = (!ty.is_vector() && ty.bits() > word, 2 * ty.bits() > UNROLLED_WORDS as u32 * word);
-let is_short_divisor = 2 * size.bits() <= word.into();
-let quotient = match size.count_ones() {
+    let (is_long, needs_loop) = (!ty.is_vector() && ty.bits() > word, 2 * ty.bits() > UNROLLED_WORDS as u32 * word);
+    let is_short_divisor = 2 * size.bits() <= word.into();
+    let quotient = match size.count_ones() {
         1 if inst.op == Op::URem => {
             let low = cx.ones(ty, twos);
             return Some(cx.op(Op::And, [dividend, low]));
@@ -24,17 +24,17 @@ let quotient = match size.count_ones() {
         1 if is_signed => shift_toward_zero(cx, dividend, twos, is_exact),
         1 => cx.op_with(Op::LShr, dividend, twos),
         _ if is_long && is_signed && !is_exact && (is_short_divisor || !needs_loop) => {
-let dividend_size = cx.op(Op::Abs, [dividend]);
-let unsigned = with_number(cx, if is_quotient { Op::UDiv } else { Op::URem }, dividend_size, &size);
-let mut sign = cx.sign_mask(dividend);
-if is_quotient && is_negative {
-let ones = cx.signed_constant(ty, -1);
-sign = cx.op(Op::Xor, [sign, ones]);
-}
-return Some(cx.with_sign(unsigned, sign));
-}
-_ if is_long && inst.op == Op::URem && is_short_divisor => return Some(short_remainder(cx, dividend, &size)),
-// A product in a loop is no better than a long division.
+            let dividend_size = cx.op(Op::Abs, [dividend]);
+            let unsigned = with_number(cx, if is_quotient { Op::UDiv } else { Op::URem }, dividend_size, &size);
+            let mut sign = cx.sign_mask(dividend);
+            if is_quotient && is_negative {
+                let ones = cx.signed_constant(ty, -1);
+                sign = cx.op(Op::Xor, [sign, ones]);
+            }
+            return Some(cx.with_sign(unsigned, sign));
+        }
+        _ if is_long && inst.op == Op::URem && is_short_divisor => return Some(short_remainder(cx, dividend, &size)),
+        // A product in a loop is no better than a long division.
         _ if needs_loop => return None,
         _ if is_exact => exact(cx, if is_signed { Op::AShr } else { Op::LShr }, dividend, &size),
         _ => {
@@ -81,18 +81,18 @@ fn shift_toward_zero(cx: &mut Rewriter, value: Value, log: u32, is_exact: bool) 
 
 /// Folds the words into one by Horner's rule, with the remainder of their base as its weight.
 fn short_remainder(cx: &mut Rewriter, value: Value, divisor: &BigUint) -> Value {
-let word = cx.word();
-let (words, weight) = (cx.padded_words(value, word, High::ZERO), cx.number(word, &(power(word.bits()) % divisor)));
-let zero = cx.constant(word, 0);
-let folded = words.iter().rev().fold(zero, |folded, &next| {
-let (low, high) = multiply_add(cx, folded, weight, [next, zero]);
-let rest = cx.op(Op::Mul, [high, weight]);
-let (sum, carries) = (cx.op(Op::Add, [low, rest]), cx.test(Op::UAddO, [low, rest]));
-let carried = cx.select(carries, weight, zero);
-cx.op(Op::Add, [sum, carried])
-});
-let remainder = with_number(cx, Op::URem, folded, divisor);
-cx.cast(Op::ZExt, remainder, cx.ty(value))
+    let word = cx.word();
+    let (words, weight) = (cx.padded_words(value, word, High::ZERO), cx.number(word, &(power(word.bits()) % divisor)));
+    let zero = cx.constant(word, 0);
+    let folded = words.iter().rev().fold(zero, |folded, &next| {
+        let (low, high) = multiply_add(cx, folded, weight, [next, zero]);
+        let rest = cx.op(Op::Mul, [high, weight]);
+        let (sum, carries) = (cx.op(Op::Add, [low, rest]), cx.test(Op::UAddO, [low, rest]));
+        let carried = cx.select(carries, weight, zero);
+        cx.op(Op::Add, [sum, carried])
+    });
+    let remainder = with_number(cx, Op::URem, folded, divisor);
+    cx.cast(Op::ZExt, remainder, cx.ty(value))
 }
 
 /// Multiplies by the inverse of the divisor's odd part.

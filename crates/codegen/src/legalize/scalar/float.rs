@@ -86,26 +86,26 @@ impl Rewriter<'_> {
     }
 
     /// A constant that is zero or normal, in a wider type.
-pub(in crate::legalize) fn extended_constant(&mut self, value: Value, ty: Type) -> Option<Value> {
-let (from, bits) = (self.ty(value), self.small(value)?);
-let (old, new) = (Format::of(from), Format::of(ty));
-let exponent = bits.checked_shr(old.stored)? as u32 & old.top();
-let (fraction, sign) = (u128::from(bits) & ((1 << old.stored) - 1), u128::from(bits) >> (from.bits() - 1));
-let size = match (exponent, fraction) {
-(0, 0) => 0,
-_ if exponent == 0 || exponent == old.top() => return None,
-_ => new.with_exponent(exponent + new.bias - old.bias) | fraction << (new.precision - old.precision),
-};
-Some(self.wide_constant(ty, size | sign << (ty.bits() - 1)))
-}
+    pub(in crate::legalize) fn extended_constant(&mut self, value: Value, ty: Type) -> Option<Value> {
+        let (from, bits) = (self.ty(value), self.small(value)?);
+        let (old, new) = (Format::of(from), Format::of(ty));
+        let exponent = bits.checked_shr(old.stored)? as u32 & old.top();
+        let (fraction, sign) = (u128::from(bits) & ((1 << old.stored) - 1), u128::from(bits) >> (from.bits() - 1));
+        let size = match (exponent, fraction) {
+            (0, 0) => 0,
+            _ if exponent == 0 || exponent == old.top() => return None,
+            _ => new.with_exponent(exponent + new.bias - old.bias) | fraction << (new.precision - old.precision),
+        };
+        Some(self.wide_constant(ty, size | sign << (ty.bits() - 1)))
+    }
 
-/// The whole number whose `count` low bits are set, which the type holds exactly.
-pub(super) fn float_ones(&mut self, ty: Type, count: u32) -> Value {
-let (format, Some(top)) = (Format::of(ty), count.checked_sub(1)) else { return self.constant(ty, 0) };
-self.wide_constant(ty, format.with_exponent(format.bias + top) | ((1 << top) - 1) << (format.precision - count))
-}
+    /// The whole number whose `count` low bits are set, which the type holds exactly.
+    pub(super) fn float_ones(&mut self, ty: Type, count: u32) -> Value {
+        let (format, Some(top)) = (Format::of(ty), count.checked_sub(1)) else { return self.constant(ty, 0) };
+        self.wide_constant(ty, format.with_exponent(format.bias + top) | ((1 << top) - 1) << (format.precision - count))
+    }
 
-/// Each class is a range of bit patterns, so each run of classes takes one comparison.
+    /// Each class is a range of bit patterns, so each run of classes takes one comparison.
     pub(super) fn is_in_classes(&mut self, value: Value, classes: u64) -> Value {
         let ty = self.ty(value);
         let (format, int) = (Format::of(ty), ty.as_int());
@@ -128,10 +128,10 @@ self.wide_constant(ty, format.with_exponent(format.bias + top) | ((1 << top) - 1
                 let (start, length) = (self.wide_constant(int, starts[first] + offset), starts[end] - starts[first]);
                 let is_inside = if length == 1 {
                     self.compare(IntCond::Eq, tested, start)
-} else if tested == size && end == starts.len() - 1 && first > 0 {
-let before = self.wide_constant(int, starts[first] - 1);
-self.compare(IntCond::Sgt, size, before)
-} else {
+                } else if tested == size && end == starts.len() - 1 && first > 0 {
+                    let before = self.wide_constant(int, starts[first] - 1);
+                    self.compare(IntCond::Sgt, size, before)
+                } else {
                     let (distance, length) = (self.op(Op::Sub, [tested, start]), self.wide_constant(int, length));
                     self.compare(IntCond::Ult, distance, length)
                 };

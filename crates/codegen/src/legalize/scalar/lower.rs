@@ -19,12 +19,12 @@ impl Rewriter<'_> {
     }
 
     /// Negates the value where `sign` is all ones.
-pub(super) fn with_sign(&mut self, value: Value, sign: Value) -> Value {
-let flipped = self.op(Op::Xor, [value, sign]);
-self.op(Op::Sub, [flipped, sign])
-}
+    pub(super) fn with_sign(&mut self, value: Value, sign: Value) -> Value {
+        let flipped = self.op(Op::Xor, [value, sign]);
+        self.op(Op::Sub, [flipped, sign])
+    }
 
-/// The signed limit on the side of the value.
+    /// The signed limit on the side of the value.
     fn saturated(&mut self, value: Value) -> Value {
         let (sign, highest) = (self.sign_mask(value), self.highest(self.ty(value)));
         self.op(Op::Xor, [sign, highest])

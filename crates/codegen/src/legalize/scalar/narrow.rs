@@ -24,7 +24,9 @@ pub fn narrow(cx: &mut Rewriter, inst: &Inst, word: Type) -> Option<Value> {
         ICmp => return Some(compare(cx, inst.int_cond(), x, y, word)),
         UAddO => return Some(chain(cx, [Carry; 2], x, y, word)),
         UMulO if cx.ty(x).bits() == 2 * word.bits() => return Some(product_overflows(cx, x, y, word)),
-_ => return None, }; Some(cx.join_words(&words))
+        _ => return None,
+    };
+    Some(cx.join_words(&words))
 }
 
 fn each_word(cx: &mut Rewriter, inst: &Inst, word: Type) -> Values {
@@ -115,17 +117,17 @@ fn multiply(cx: &mut Rewriter, x: Value, y: Value, word: Type) -> Values {
 
 /// For two words. Unless both high ones are set, at most one of the cross products is.
 fn product_overflows(cx: &mut Rewriter, x: Value, y: Value, word: Type) -> Value {
-let (x, y) = (cx.words(x, word), cx.words(y, word));
-let are_long = [x[1], y[1]].map(|high| cx.compare_with(IntCond::Ne, high, 0));
-let (mut overflows, mut sum) = (cx.op(Op::And, are_long), cx.op(Op::UMulH, [x[0], y[0]]));
-for factors in [[x[0], y[1]], [x[1], y[0]]] {
-let product = cx.op(Op::Mul, factors);
-for reason in [cx.test(Op::UMulO, factors), cx.test(Op::UAddO, [sum, product])] {
-overflows = cx.op(Op::Or, [overflows, reason]);
-}
-sum = cx.op(Op::Add, [sum, product]);
-}
-overflows
+    let (x, y) = (cx.words(x, word), cx.words(y, word));
+    let are_long = [x[1], y[1]].map(|high| cx.compare_with(IntCond::Ne, high, 0));
+    let (mut overflows, mut sum) = (cx.op(Op::And, are_long), cx.op(Op::UMulH, [x[0], y[0]]));
+    for factors in [[x[0], y[1]], [x[1], y[0]]] {
+        let product = cx.op(Op::Mul, factors);
+        for reason in [cx.test(Op::UMulO, factors), cx.test(Op::UAddO, [sum, product])] {
+            overflows = cx.op(Op::Or, [overflows, reason]);
+        }
+        sum = cx.op(Op::Add, [sum, product]);
+    }
+    overflows
 }
 
 /// Whether there are two words, and the high one extends the sign of the low one.
@@ -135,12 +137,12 @@ fn is_signed_word(cx: &Rewriter, words: &[Value]) -> bool {
     match cx.small(low) {
         Some(low) => cx.small(high) == Some((word.sign_extend(low) >> 63) as u64 & word.mask()),
         None => {
-let shifted = Some(cx.look(low)).filter(|low| low.op == Op::AShr).map(|low| low.args[0]);
-extension.op == Op::AShr
-&& (extension.args[0] == low || Some(extension.args[0]) == shifted)
-&& cx.small(extension.args[1]) == Some(u64::from(word.bits()) - 1)
-}
-}
+            let shifted = Some(cx.look(low)).filter(|low| low.op == Op::AShr).map(|low| low.args[0]);
+            extension.op == Op::AShr
+                && (extension.args[0] == low || Some(extension.args[0]) == shifted)
+                && cx.small(extension.args[1]) == Some(u64::from(word.bits()) - 1)
+        }
+    }
 }
 
 fn shift(cx: &mut Rewriter, op: Op, value: Value, amount: Value, word: Type) -> Values {

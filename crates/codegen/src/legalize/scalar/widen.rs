@@ -26,17 +26,17 @@ impl Rewriter<'_> {
     }
 
     fn is_one_word(&mut self, value: Value) -> bool {
-self.ty(value).bits() <= self.word().bits()
-}
+        self.ty(value).bits() <= self.word().bits()
+    }
 
-/// Whether the widened funnel shift by `amount` is cheaper than two shifts.
-fn has_funnel(&mut self, amount: Value) -> bool {
-let (ty, word) = (self.widened(self.ty(amount)), self.word());
-let part = if ty.is_vector() || ty.bits() < word.bits() { ty } else { word };
-!self.is_constant(amount) && self.is_legal(Query::of_type(Op::FShr, part))
-}
+    /// Whether the widened funnel shift by `amount` is cheaper than two shifts.
+    fn has_funnel(&mut self, amount: Value) -> bool {
+        let (ty, word) = (self.widened(self.ty(amount)), self.word());
+        let part = if ty.is_vector() || ty.bits() < word.bits() { ty } else { word };
+        !self.is_constant(amount) && self.is_legal(Query::of_type(Op::FShr, part))
+    }
 
-fn extended(&mut self, value: Value, high: High) -> Value {
+    fn extended(&mut self, value: Value, high: High) -> Value {
         self.resize(value, self.widened(self.ty(value)), high)
     }
 

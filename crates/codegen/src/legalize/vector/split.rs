@@ -23,7 +23,7 @@ pub fn in_pieces(cx: &mut Rewriter, inst: &Inst, ty: Type, count: u32) -> Option
         return None;
     }
     let live = if is_harmless { cx.live_lanes(ty) } else { ty.lanes() };
-let on_piece = |start: u32| {
+    let on_piece = |start: u32| {
         let mut piece = Inst { ty: if inst.ty.is_void() { inst.ty } else { inst.ty.vector(count) }, ..*inst };
         for operand in &mut piece.args[..inst.op.arity()] {
             if is_masked && is_mask(cx.ty(*operand)) {
@@ -36,7 +36,8 @@ let on_piece = |start: u32| {
             let place = Place::like(inst, inst.args[index]).plus(cx, u64::from(start) * ty.element().store_bytes());
             (piece.args[index], piece.aux) = (place.address, place.align_log2);
         }
-        cx.with_padding((count, count.min(live - start)), |cx| cx.build(piece)) };
+        cx.with_padding((count, count.min(live - start)), |cx| cx.build(piece))
+    };
     let pieces: Values = (0..live).step_by(count as usize).map(on_piece).collect();
     Some(if inst.ty.is_void() { Value::NONE } else { cx.join_pieces(inst.ty, &pieces) })
 }
@@ -53,7 +54,7 @@ pub fn scalarize(cx: &mut Rewriter, inst: &Inst, ty: Type) -> Option<Value> {
         return super::access_each_lane(cx, inst, ty);
     }
     let live = cx.live_lanes(ty);
-let on_lane = |lane: u32| {
+    let on_lane = |lane: u32| {
         let mut scalar = Inst { ty: inst.ty.element(), ..*inst };
         for operand in &mut scalar.args[..inst.op.arity()] {
             if cx.ty(*operand).is_vector() {
