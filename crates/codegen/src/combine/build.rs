@@ -66,6 +66,9 @@ impl Combiner<'_> {
             self.put_constant_right(&mut inst);
         }
         let mut known = Known::NOTHING;
+        if self.is_field_address(&inst) {
+            return self.number(inst, known);
+        }
         if is_tracked(inst.ty) {
             known = Known::of(&inst, self.ty(inst.args[0]), |index| self.known(inst.args[index]));
             if let Some(value) = known.value(inst.ty) {
@@ -84,6 +87,15 @@ impl Combiner<'_> {
             }
         }
         self.number(inst, known)
+    }
+
+    /// The commonest instruction, of which there is nothing to learn.
+    #[inline]
+    fn is_field_address(&self, inst: &Inst) -> bool {
+        inst.op == Op::Add
+            && inst.flags.contains(Flags::POINTER)
+            && matches!(self.function[inst.args[0]].op, Op::Load | Op::Param | Op::Result)
+            && self.word(inst.args[1]).is_some_and(|offset| offset != 0)
     }
 
     fn fold(&self, inst: &Inst) -> Option<u64> {

@@ -1,8 +1,9 @@
 //! Calls of the C library that are better as operations.
 
-use lowr_ir::{CallFlags, FunctionFlags, GlobalId, GlobalKind, Inst, IntCond, Op, Type, Value};
+use lowr_ir::{CallFlags, FloatCond, FunctionFlags, GlobalId, GlobalKind, Inst, IntCond, Op, Type, Value};
 
 use super::Combiner;
+use super::known::Known;
 
 /// The most pairs of loads that stand in for a comparison of memory.
 const MOST_COMPARED_WORDS: u64 = 4;
@@ -43,7 +44,11 @@ impl Combiner<'_> {
 
     fn math(&mut self, call: &Inst, name: &[u8], result: Value) -> Option<Value> {
         let flags = self.function.call_signature(call).flags;
-        let (op, ty) = flags.contains(CallFlags::READ_ONLY).then(|| math_operation(name))??;
+        let sets_errno = !flags.contains(CallFlags::READ_ONLY);
+        if sets_errno && (!name.starts_with(b"sqrt") || self.prefers_size) {
+            return None;
+        }
+        let (op, ty) = math_operation(name)?;
         let arguments = &self.function.operands(call)[1..];
         if arguments.len() != op.arity()
             || self.source.ty(result) != ty
@@ -53,7 +58,26 @@ impl Combiner<'_> {
         }
         let mut args = [Value::NONE; 3];
         args[..arguments.len()].copy_from_slice(arguments);
-        Some(self.build(Inst { op, args, ..Inst::new(Op::Undef, ty, []) }))
+        let value = self.build(Inst { op, args, ..Inst::new(Op::Undef, ty, []) });
+        Some(if sets_errno { self.call_if_negative(call, args[0], value) } else { value })
+    }
+
+    /// Gives `root`, but leaves a negative operand to the library.
+    fn call_if_negative(&mut self, call: &Inst, operand: Value, root: Value) -> Value {
+        let ty = self.ty(root);
+        let zero = self.constant(ty, 0);
+        let is_negative = self.build(Inst::new(Op::FCmp, Type::I1, [operand, zero]).with_aux(FloatCond::Olt as u8));
+        let [slow, fast, join] = self.begin_diamond(is_negative, [1, 2000]);
+        self.function.begin_block(slow);
+        let call = self.push(*call, Known::NOTHING);
+        let result = self.push(Inst::new(Op::Result, ty, [call]), Known::NOTHING);
+        self.jump(join, [result]);
+        self.function.begin_block(fast);
+        self.jump(join, [root]);
+        self.function.begin_block(join);
+        self.start_region();
+        self.describe(Known::NOTHING);
+        self.function.push_param(ty)
     }
 
     fn is_only_tested(&self, result: Value) -> bool {

@@ -1,6 +1,6 @@
 //! Selects that are better as control flow.
 
-use lowr_ir::{Edge, Flags, Inst, Op, Span, Type, Value};
+use lowr_ir::{Block, Edge, Flags, Inst, Op, Span, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
 use super::Combiner;
@@ -39,17 +39,10 @@ impl Combiner<'_> {
                 selects.push((old, self.translated(old)));
             }
         }
-        // A select on poison gives poison, but a branch on it is undefined.
-        let condition = self.build(Inst::new(Op::Freeze, Type::I1, [first.args[0]]));
-        let [yes, no, join] = [(); 3].map(|()| self.function.create_block());
-        self.describe(Known::NOTHING);
-        let edges = [yes, no].map(|target| Edge { target, args: Span::default(), weight: 0 });
-        self.function.terminate(Inst::new(Op::Branch, Type::VOID, [condition]), edges);
+        let [yes, no, join] = self.begin_diamond(first.args[0], [0, 0]);
         for (arm, operand) in [(yes, 1), (no, 2)] {
             self.function.begin_block(arm);
-            let args = self.function.push_list(selects.iter().map(|(_, select)| select.args[operand]));
-            self.describe(Known::NOTHING);
-            self.function.terminate(Inst::new(Op::Jump, Type::VOID, []), [Edge { target: join, args, weight: 0 }]);
+            self.jump(join, selects.iter().map(|(_, select)| select.args[operand]));
         }
         self.function.begin_block(join);
         self.start_region();
@@ -58,7 +51,24 @@ impl Combiner<'_> {
             let param = self.function.push_param(select.ty);
             self.define(old, param);
         }
+    }
+
+    /// Ends the open block with a branch to two new ones. Returns those, and a third in which they are to meet.
+    pub(super) fn begin_diamond(&mut self, condition: Value, weights: [u32; 2]) -> [Block; 3] {
+        // A branch on poison is undefined.
+        let condition = self.build(Inst::new(Op::Freeze, Type::I1, [condition]));
+        let blocks = [(); 3].map(|()| self.function.create_block());
+        let edges = [0, 1].map(|arm| Edge { target: blocks[arm], args: Span::default(), weight: weights[arm] });
+        self.describe(Known::NOTHING);
+        self.function.terminate(Inst::new(Op::Branch, Type::VOID, [condition]), edges);
         self.changed_edges = true;
+        blocks
+    }
+
+    pub(super) fn jump(&mut self, target: Block, arguments: impl IntoIterator<Item = Value>) {
+        let args = self.function.push_list(arguments);
+        self.describe(Known::NOTHING);
+        self.function.terminate(Inst::new(Op::Jump, Type::VOID, []), [Edge { target, args, weight: 0 }]);
     }
 
     /// Whether the instruction in hand is part of its block's branch condition, and so may become a branch itself.

@@ -19,11 +19,17 @@ impl Usage {
         for &block in cfg.order().iter().rev() {
             let data = &function[block];
             self.homes[data.insts.range()].fill(block);
-            let body = function.first_after_params(block).index()..data.insts.end as usize;
-            for (index, inst) in body.clone().zip(&function.insts[body]).rev() {
+            let (mut index, body) = (data.insts.end as usize, function.first_after_params(block).index());
+            let insts = &function.insts[..index];
+            while index > body {
+                index -= 1;
+                let inst = &insts[index];
                 if !inst.op.is_floating() && (counts[index] != 0 || inst.has_effect()) {
                     function.operands(inst).iter().for_each(|operand| counts[operand.index()] += 1);
                 }
+            }
+            if data.param_count == 0 {
+                continue;
             }
             self.work.extend(function.params(block).filter(|param| counts[param.index()] != 0));
             while let Some(value) = self.work.pop() {

@@ -113,9 +113,6 @@ impl Plan {
         self.family_of.clear();
         self.next_use.clear();
         let params = &survey.nodes[..survey.increments.len()];
-        if params.len() > MOST_FAMILIES {
-            return false;
-        }
         for (index, each) in survey.uses.iter().enumerate() {
             let known = self.families.iter().position(|family| family.own.differs_by_constant(&each.affine));
             let number = known.unwrap_or(self.families.len());

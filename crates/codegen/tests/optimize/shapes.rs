@@ -114,6 +114,16 @@ fn short_comparisons_of_memory_need_no_call() {
 }
 
 #[test]
+fn square_roots_call_only_to_set_errno() {
+    let source = "declare double @sqrt(double)
+      define double @f(double %x) {
+        %root = call double @sqrt(double %x)
+        ret double %root
+      }";
+    expect(source, &[("= sqrt", 1), ("call", 1), ("fcmp olt", 1)]);
+}
+
+#[test]
 fn tail_calls_get_their_own_return() {
     let source = "declare i32 @g()
       define i32 @f(i1 %c) {
