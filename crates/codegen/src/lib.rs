@@ -7,6 +7,7 @@ pub mod combine;
 mod context;
 pub mod edit;
 pub mod emit;
+pub mod features;
 pub mod finish;
 mod group;
 pub mod legalize;

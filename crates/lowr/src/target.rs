@@ -5,7 +5,7 @@ use lowr_ir::{Attributes, Module};
 use lowr_output::{Code, Machine, Names};
 use lowr_reader::{Platform, TargetIntrinsic};
 use lowr_x86::X86;
-use lowr_x86::features::{self, Features};
+use lowr_x86::features::{FeatureSet, Features};
 
 use crate::{CodeModel, Error, Options};
 
@@ -56,7 +56,7 @@ impl Architecture {
 
     pub fn processors(self) -> Processors {
         let mut known =
-            Processors { cpus: features::cpu_names().collect(), features: features::feature_names().collect() };
+            Processors { cpus: Features::cpu_names().collect(), features: Features::feature_names().collect() };
         known.cpus.sort_unstable();
         known.features.sort_unstable();
         known
@@ -148,7 +148,7 @@ fn resolve(options: &Options, request: Request, warnings: &mut Vec<String>) -> F
     };
     let cpu = request.cpu.or(options.cpu.as_deref()).unwrap_or_default();
     let mut chosen = Features::for_cpu(cpu).unwrap_or_else(|| {
-        warn(unknown("processor", cpu, features::cpu_names()));
+        warn(unknown("processor", cpu, Features::cpu_names()));
         Features::for_cpu("").unwrap_or_default()
     });
     let mut unknown_features = chosen.apply(request.features);
@@ -158,7 +158,7 @@ fn resolve(options: &Options, request: Request, warnings: &mut Vec<String>) -> F
             chosen & (Features::SOFT_FLOAT | Features::HARDENING) | Features::for_cpu("native").unwrap_or_default();
     }
     unknown_features.extend(options.features.iter().flat_map(|list| chosen.apply(list)));
-    unknown_features.into_iter().for_each(|name| warn(unknown("feature", name, features::feature_names())));
+    unknown_features.into_iter().for_each(|name| warn(unknown("feature", name, Features::feature_names())));
     chosen
 }
 

@@ -3,6 +3,7 @@
 mod generate;
 mod parse;
 pub mod syntax;
+pub mod table;
 mod token;
 
 use std::path::Path;

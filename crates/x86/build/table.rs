@@ -1,7 +1,5 @@
 //! Reads the instruction table, whose format `src/isa/table/README.md` describes.
 
-use std::fs;
-
 const FILES: [&str; 7] = ["general", "system", "x87", "sse", "sse4", "avx", "avx512"];
 
 /// The columns of one row, with its family's braces resolved.
@@ -43,40 +41,8 @@ impl Row {
 }
 
 pub fn read(directory: &str) -> Vec<Row> {
-    let mut rows = Vec::new();
-    for file in FILES {
-        let path = format!("{directory}/{file}.txt");
-        println!("cargo::rerun-if-changed={path}");
-        let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path}: {error}"));
-        for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
-            let members = expand(line, ['{', '}']).into_iter().flat_map(|member| expand(&member, ['[', ']']));
-            rows.extend(members.map(|member| parse_row(&member)));
-        }
-    }
-    rows
-}
-
-/// The members of a family.
-fn expand(line: &str, brackets: [char; 2]) -> Vec<String> {
-    // Every second piece was between brackets.
-    let pieces: Vec<&str> = line.split(brackets).collect();
-    let mut members = vec![String::new(); pieces.get(1).map_or(1, |choices| split_choices(choices).len())];
-    for (index, piece) in pieces.into_iter().enumerate() {
-        let choices = if index % 2 == 0 { vec![piece; members.len()] } else { split_choices(piece) };
-        assert!(choices.len() == members.len(), "the brackets differ in length: {line}");
-        members.iter_mut().zip(choices).for_each(|(member, choice)| *member += choice);
-    }
-    members
-}
-
-/// Splits at the commas outside square brackets.
-fn split_choices(choices: &str) -> Vec<&str> {
-    let mut nested = false;
-    let is_separator = |letter| {
-        nested = letter == '[' || (nested && letter != ']');
-        letter == ',' && !nested
-    };
-    choices.split(is_separator).collect()
+    let lines = FILES.iter().flat_map(|file| lowr_rules::table::read(&format!("{directory}/{file}.txt")));
+    lines.map(|line| parse_row(&line)).collect()
 }
 
 fn parse_row(line: &str) -> Row {

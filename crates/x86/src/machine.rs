@@ -7,20 +7,9 @@ use lowr_codegen::mir::MInst;
 
 use crate::isa::{Cond, Modifier, Opcode, Size};
 
-macro_rules! pseudo_opcodes {
-    ($($(#[$doc:meta])* $name:ident)*) => {
-        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
-        enum Number { $($name),* }
-        $($(#[$doc])* pub const $name: u16 = FIRST + Number::$name as u16;)*
-        pub const NAMES: &[&str] = &[$(stringify!($name)),*];
-    };
-}
-
 /// The instructions that are no single row.
 pub mod pseudo {
-    pub const FIRST: u16 = 0xfe00;
-
-    pseudo_opcodes! {
+    lowr_codegen::pseudo_opcodes! {
         /// Takes the first edge if its test holds.
         BRANCH
         /// Jumps to its operand, which comes from the table `imm`.

@@ -51,7 +51,11 @@ impl Walk<'_> {
         if outlook.crossings < FEW_CROSSINGS / 8.0 {
             free = free.avoiding(self.function.registers.callee_saved);
         }
-        free.avoiding(self.expected).avoiding(soon_read).first().expect("a register is free")
+        free.avoiding(self.expected)
+            .avoiding(soon_read)
+            .preferring(self.function.registers.compact)
+            .first()
+            .expect("a register is free")
     }
 
     /// A free register for `vreg` outside `forbidden`. Another value is evicted if need be.

@@ -19,9 +19,12 @@ impl CodeLabel {
 /// The parts of a target's encoding that depend on distances. A distance counts from the first byte of the branch or
 /// field, and `kind` is the target's own name for a branch.
 pub trait Forms {
-    fn branch_size(kind: u32, long: bool) -> u32;
-    fn short_branch_reaches(kind: u32, distance: i64) -> bool;
-    fn write_branch(kind: u32, long: bool, distance: i64, out: &mut Vec<u8>);
+    /// A branch has forms from 0 to this, which reaches everywhere. None is shorter than the one before it.
+    const LONGEST: u8;
+
+    fn branch_size(kind: u32, form: u8) -> u32;
+    fn branch_reaches(kind: u32, form: u8, distance: i64) -> bool;
+    fn write_branch(kind: u32, form: u8, distance: i64, out: &mut Vec<u8>);
     fn write_nops(count: u32, out: &mut Vec<u8>);
     /// Fills in the field that `bytes` start with and returns true, if `r_type` is relative to the program counter.
     fn resolve(r_type: u32, distance: i64, bytes: &mut [u8]) -> bool;
@@ -35,7 +38,7 @@ const EXACT_PASSES: usize = 12;
 
 #[derive(Clone, Copy)]
 enum Stretch {
-    Branch { kind: u32, target: CodeLabel, addend: i16, long: bool },
+    Branch { kind: u32, target: CodeLabel, addend: i16, form: u8 },
     Align { log2: u8, max_skip: u32, fill: Option<u8> },
 }
 
@@ -144,7 +147,7 @@ impl Buffer {
 
     #[inline]
     pub fn branch(&mut self, kind: u32, target: CodeLabel, addend: i16) {
-        self.gaps.push(Gap { at: self.len as u32, stretch: Stretch::Branch { kind, target, addend, long: false } });
+        self.gaps.push(Gap { at: self.len as u32, stretch: Stretch::Branch { kind, target, addend, form: 0 } });
     }
 
     /// Pads to a multiple of `1 << log2` with `fill`, or else with nops, unless that takes more than `max_skip` bytes.
@@ -214,7 +217,7 @@ impl Buffer {
         self.shifts.push(0);
         self.shifts.extend(self.gaps.iter().map(|gap| {
             shift += match gap.stretch {
-                Stretch::Branch { kind, long, .. } => F::branch_size(kind, long || largest),
+                Stretch::Branch { kind, form, .. } => F::branch_size(kind, if largest { F::LONGEST } else { form }),
                 Stretch::Align { log2, max_skip, .. } if largest => max_skip.min((1 << log2) - 1),
                 Stretch::Align { log2, max_skip, .. } => {
                     let padding = (gap.at + shift).wrapping_neg() & ((1 << log2) - 1);
@@ -230,15 +233,18 @@ impl Buffer {
         i64::from(self.offset(target)) + i64::from(addend) - i64::from(self.gaps[gap].at + self.shifts[gap])
     }
 
-    /// Makes the short branches long that do not reach, and tells whether there were any.
+    /// Lengthens the branches that do not reach, and tells whether there were any.
     fn lengthen<F: Forms>(&mut self) -> bool {
         let mut changed = false;
         for index in 0..self.gaps.len() {
-            if let Stretch::Branch { kind, target, addend, long: false } = self.gaps[index].stretch
-                && !F::short_branch_reaches(kind, self.distance(index, target, addend))
+            if let Stretch::Branch { kind, target, addend, form: old } = self.gaps[index].stretch
+                && old < F::LONGEST
             {
-                self.gaps[index].stretch = Stretch::Branch { kind, target, addend, long: true };
-                changed = true;
+                let distance = self.distance(index, target, addend);
+                let form =
+                    (old..F::LONGEST).find(|&form| F::branch_reaches(kind, form, distance)).unwrap_or(F::LONGEST);
+                self.gaps[index].stretch = Stretch::Branch { kind, target, addend, form };
+                changed |= form != old;
             }
         }
         changed
@@ -253,8 +259,8 @@ impl Buffer {
             copied = gap.at as usize;
             let size = self.shifts[index + 1] - self.shifts[index];
             match gap.stretch {
-                Stretch::Branch { kind, target, addend, long } => {
-                    F::write_branch(kind, long, self.distance(index, target, addend), out)
+                Stretch::Branch { kind, target, addend, form } => {
+                    F::write_branch(kind, form, self.distance(index, target, addend), out)
                 }
                 Stretch::Align { fill: Some(byte), .. } => out.resize(out.len() + size as usize, byte),
                 Stretch::Align { fill: None, .. } => F::write_nops(size, out),

@@ -1,3 +1,7 @@
 //! Turns instructions into bytes.
 
+pub mod blocks;
 pub mod buffer;
+mod stream;
+
+pub use stream::{Stream, data_directive};

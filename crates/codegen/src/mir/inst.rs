@@ -104,6 +104,18 @@ pub mod opcode {
     pub const UNREACHABLE: u16 = 0xff05;
 }
 
+/// Numbers a target's instructions that are no single row of its table.
+#[macro_export]
+macro_rules! pseudo_opcodes {
+    ($($(#[$doc:meta])* $name:ident)*) => {
+        pub const FIRST: u16 = 0xfe00;
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
+        enum Number { $($name),* }
+        $($(#[$doc])* pub const $name: u16 = FIRST + Number::$name as u16;)*
+        pub const NAMES: &[&str] = &[$(stringify!($name)),*];
+    };
+}
+
 /// Only the target knows what `opcode`, `mode`, `offset` and `imm` mean.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct MInst {

@@ -64,6 +64,8 @@ pub struct Recipe {
 pub struct FrameNeeds {
     pub outgoing_bytes: u32,
     pub outgoing_align_log2: u8,
+    /// What the function claims directly below `Anchor::Incoming`, to put its variadic arguments in one run.
+    pub saved_argument_bytes: u32,
     pub has_calls: bool,
     pub has_dynamic_size: bool,
     pub has_frame_pointer: bool,

@@ -163,6 +163,8 @@ pub struct RegisterFile {
     pub banks: [RegSet; BANKS],
     /// Those that survive a call, and that the function must save before it uses them.
     pub callee_saved: RegSet,
+    /// Those that make instructions shorter. They are chosen where all else is equal.
+    pub compact: RegSet,
 }
 
 impl RegisterFile {

@@ -71,8 +71,8 @@ fn select_edges<'a>(selector: &mut impl Selector<'a>, block: Block) -> Span {
     let first_edge = selector.selection().machine.edges.len();
     for index in function[block].edges.range() {
         let (edge, first_arg) = (&function.edges[index], selector.selection().machine.args.len());
-        for &arg in function.edge_args(edge) {
-            let vreg = selector.passed_reg(arg);
+        for (&arg, param) in function.edge_args(edge).iter().zip(function.params(edge.target)) {
+            let vreg = selector.edge_reg(arg, param);
             selector.selection().machine.args.push(vreg);
         }
         let machine = &mut *selector.selection().machine;

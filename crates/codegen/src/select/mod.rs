@@ -4,6 +4,7 @@
 //! operand simply does not ask for it.
 
 mod driver;
+mod linkage;
 mod tail;
 mod usage;
 
@@ -14,6 +15,7 @@ use crate::mir::{Class, InstFlags, MFunction, MInst, Operand, Recipe, VReg, opco
 use crate::{Context, Error};
 
 pub use driver::run;
+pub use linkage::{DEEPEST_FRAME, Reach};
 use usage::{Marks, ValueState};
 
 /// Constants are kept in registers across loops of at most this many blocks.
@@ -62,6 +64,12 @@ pub trait Selector<'a> {
         }
         let (class, scope) = (self.class(ty), self.selection().block_number);
         self.selection().recipe(class, MInst::new(opcode::DEFINE), scope)
+    }
+
+    /// The register in which an edge hands `value` to a block's parameter.
+    #[inline]
+    fn edge_reg(&mut self, value: Value, _param: Value) -> VReg {
+        self.passed_reg(value)
     }
 
     #[inline]

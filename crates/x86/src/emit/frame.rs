@@ -3,6 +3,7 @@
 //! From the top it holds the return address, the saved registers, the slots, and the arguments of calls.
 
 use lowr_codegen::Error;
+use lowr_codegen::emit::blocks::Unwinding;
 use lowr_codegen::finish::SlotOffsets;
 use lowr_codegen::mir::{Anchor, MFunction, Reg};
 use lowr_ir::{Attributes, FunctionFlags};
@@ -214,18 +215,18 @@ impl Frame {
     }
 
     /// Changes the unwind rules from `from` to those of a block inside or outside the frame.
-    pub fn switch_rules(&self, out: &mut Emitter, from: Rules, is_inside: bool) {
+    pub fn switch_rules(&self, out: &mut Emitter, from: Unwinding, is_inside: bool) {
         match (from, is_inside) {
-            (Rules::Inside, true) | (Rules::Entry, false) => {}
+            (Unwinding::Inside, true) | (Unwinding::Entry, false) => {}
             (_, true) => {
                 let (base, offset) = if self.has_pointer { (RBP, 16) } else { (RSP, self.depth()) };
                 out.cfi(Cfi::DefCfa { register: dwarf_number(base), offset });
-                if from == Rules::Entry {
+                if from == Unwinding::Entry {
                     self.describe_saved(out, 0);
                 }
             }
             (_, false) => {
-                if from == Rules::Inside {
+                if from == Unwinding::Inside {
                     out.cfi(Cfi::DefCfa { register: dwarf_number(RSP), offset: 8 });
                 }
                 self.saved.iter().for_each(|&reg| out.cfi(Cfi::Restore(dwarf_number(reg))));
@@ -253,13 +254,4 @@ fn probe_down_to(out: &mut Emitter, reg: Reg) {
     out.inst(&on_register(Opcode::SUB_MI, RSP).with_imm(PAGE.into()));
     out.inst(&on_register(Opcode::CMP_RM, RSP).with_reg(1, physical(reg)));
     out.jump(Some(Cond::Ae), again);
-}
-
-/// The unwind rules that hold at a point of the code.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Rules {
-    Entry,
-    Inside,
-    /// After an epilogue, which leaves the places of the saved registers described.
-    Left,
 }

@@ -4,14 +4,16 @@ mod frame;
 mod lower;
 mod pseudo;
 
-use lowr_codegen::finish::{Framing, Layout};
-use lowr_codegen::mir::MFunction;
+use lowr_codegen::emit::Stream;
+use lowr_codegen::emit::blocks::{BlockWriter, Cursor, Unwinding, take_code, write_blocks};
+use lowr_codegen::finish::Layout;
+use lowr_codegen::mir::{MFunction, MInst};
 use lowr_codegen::{Context, Error};
 use lowr_ir::FunctionFlags;
 
-use self::frame::{Frame, Rules};
+use self::frame::Frame;
 use crate::features::Features;
-use crate::isa::{Buffer, CodeLabel, Emitter, Scheme};
+use crate::isa::{Buffer, Emitter, Scheme};
 
 const FUNCTION_ALIGN_LOG2: u8 = 4;
 const LOOP_ALIGN_LOG2: u8 = 4;
@@ -22,10 +24,7 @@ struct Writer<'a> {
     frame: Frame,
     features: Features,
     scheme: Scheme,
-    rules: Rules,
-    block: u32,
-    /// The block that follows in the layout.
-    next: Option<u32>,
+    at: Cursor,
 }
 
 pub fn emit(
@@ -36,10 +35,7 @@ pub fn emit(
     buffer: &mut Buffer,
 ) -> Result<(), Error> {
     let attributes = context.module.attributes_of(function.code.function).expect("a body belongs to a function");
-    let mut code = std::mem::take(&mut function.code);
-    let unwinds =
-        attributes.flags.contains(FunctionFlags::UNWIND_TABLE) || !attributes.flags.contains(FunctionFlags::NO_UNWIND);
-    code.unwind = unwinds.then(Vec::new);
+    let mut code = take_code(function, attributes);
     if !attributes.flags.intersects(FunctionFlags::OPTIMIZE_SIZE | FunctionFlags::MINIMIZE_SIZE) {
         code.align_log2 = FUNCTION_ALIGN_LOG2;
     }
@@ -49,40 +45,40 @@ pub fn emit(
         frame: Frame::new(function, attributes)?,
         features,
         scheme: if features.contains(Features::AVX) { Scheme::Vex } else { Scheme::Legacy },
-        rules: Rules::Entry,
-        block: 0,
-        next: None,
+        at: Cursor::default(),
     };
-    let is_naked = attributes.flags.contains(FunctionFlags::NAKED);
-    for (index, &block) in layout.order.iter().enumerate() {
-        (writer.block, writer.next) = (block, layout.order.get(index + 1).copied());
-        let placement = layout.placements[block as usize];
-        if placement.is_aligned {
-            writer.out.align(LOOP_ALIGN_LOG2, u32::MAX);
-        }
-        writer.block(if is_naked { Framing::Bare } else { placement.framing })?;
-    }
+    write_blocks(&mut writer, function, layout, attributes)?;
     writer.out.finish();
     function.code = code;
     Ok(())
 }
 
-impl Writer<'_> {
-    fn block(&mut self, framing: Framing) -> Result<(), Error> {
-        let (function, block) = (self.function, self.block);
-        self.out.bind(CodeLabel(block));
-        let label = function.blocks[block as usize].label;
-        if label.is_some() {
-            self.out.code.labels.push((label, block));
-        }
+impl<'a> BlockWriter<'a> for Writer<'a> {
+    fn stream(&mut self) -> &mut Stream<'a> {
+        &mut self.out
+    }
+
+    fn cursor(&mut self) -> &mut Cursor {
+        &mut self.at
+    }
+
+    fn align_loop(&mut self) {
+        self.out.align(LOOP_ALIGN_LOG2, u32::MAX);
+    }
+
+    fn switch_rules(&mut self, from: Unwinding, is_inside: bool) {
         if !self.frame.is_empty() {
-            self.frame.switch_rules(&mut self.out, self.rules, framing == Framing::Inside);
+            self.frame.switch_rules(&mut self.out, from, is_inside);
         }
-        if framing == Framing::Builds {
-            self.frame.prologue(&mut self.out, block == 0);
-        }
-        self.rules = if framing == Framing::Bare { Rules::Entry } else { Rules::Inside };
-        for inst in function.insts_of(block) {
+    }
+
+    fn prologue(&mut self) {
+        self.frame.prologue(&mut self.out, self.at.block == 0);
+    }
+
+    #[inline]
+    fn instructions(&mut self, insts: &[MInst]) -> Result<(), Error> {
+        for inst in insts {
             match crate::machine::opcode_of(inst) {
                 Some(opcode) => self.out.inst(&self.lower(inst, opcode)),
                 None => self.pseudo(inst)?,

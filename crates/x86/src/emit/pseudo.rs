@@ -4,7 +4,6 @@ use lowr_codegen::Error;
 use lowr_codegen::mir::{Anchor, AsmArgument, Assembly, InstFlags, MInst, Operand, opcode};
 
 use super::Writer;
-use super::frame::Rules;
 use crate::assembler::{self, Argument, Dialect};
 use crate::features::Features;
 use crate::isa::{CodeLabel, Cond, Inst, Mem, Modifier, Opcode, Reference, Reg, Size};
@@ -14,7 +13,7 @@ use crate::registers::{GENERAL_BANK, physical};
 impl Writer<'_> {
     #[inline]
     pub(super) fn pseudo(&mut self, inst: &MInst) -> Result<(), Error> {
-        let (operands, edges) = (self.function.operands_of(inst), self.function.edges_of(self.block));
+        let (operands, edges) = (self.function.operands_of(inst), self.function.edges_of(self.at.block));
         let reg = |index: usize| physical(operands[index].reg);
         match inst.opcode {
             opcode::COPY => self.copy(operands[0], reg(1)),
@@ -22,17 +21,14 @@ impl Writer<'_> {
             opcode::DEFINE => {}
             opcode::JUMP => self.jump(edges[0].target),
             opcode::UNREACHABLE => {
-                let follows_call =
-                    matches!(self.function.insts_of(self.block), [.., last, _] if last.flags.contains(InstFlags::CALL));
+                let follows_call = matches!(self.function.insts_of(self.at.block), [.., last, _] if last.flags.contains(InstFlags::CALL));
                 if !follows_call {
                     self.out.inst(&Inst::new(Opcode::UD2, Size::S32));
                 }
             }
             pseudo::BRANCH => self.branch(inst.test(), edges[0].target, edges[1].target),
             pseudo::JUMP_TABLE => {
-                self.out.code.tables[inst.imm as usize]
-                    .iter_mut()
-                    .for_each(|entry| *entry = edges[*entry as usize].target);
+                self.out.settle_table(inst.imm as usize, edges);
                 self.out.inst(&Inst::new(Opcode::JMP_M, Size::S64).with_regs([reg(0)]));
             }
             pseudo::RETURN => self.leave(Inst::new(Opcode::RET, Size::S64)),
@@ -114,7 +110,7 @@ impl Writer<'_> {
 
     #[inline]
     fn jump(&mut self, target: u32) {
-        if self.next != Some(target) {
+        if self.at.next != Some(target) {
             self.out.jump(None, CodeLabel(target));
         }
     }
@@ -134,9 +130,7 @@ impl Writer<'_> {
 
     #[inline]
     fn branch(&mut self, mut test: Test, mut taken: u32, mut other: u32) {
-        let edges = self.function.edges_of(self.block);
-        let is_other_likelier = self.next != Some(other) && edges[1].probability > edges[0].probability;
-        if self.next == Some(taken) || is_other_likelier {
+        if self.at.inverts(self.function.edges_of(self.at.block)) {
             (test, taken, other) = (test.inverted(), other, taken);
         }
         self.jump_if(test, CodeLabel(taken));
@@ -144,9 +138,8 @@ impl Writer<'_> {
     }
 
     fn leave(&mut self, exit: Inst) {
-        if self.rules == Rules::Inside {
+        if self.at.leaves_frame() {
             self.frame.epilogue(&mut self.out);
-            self.rules = Rules::Left;
         }
         self.out.inst(&exit);
     }

@@ -1,9 +1,8 @@
 //! The processors that `-mcpu` names.
 
-use super::{Features, closure};
+use super::{FeatureSet, Features};
 
-/// The names of a processor, an earlier processor whose features it has, and the features that it adds or drops.
-const CPUS: &[(&str, &str, &str)] = &[
+pub const CPUS: &[(&str, &str, &str)] = &[
     ("x86-64 generic", "", "x87,cmov,sse2,vzeroupper"),
     ("x86-64-v2", "x86-64", "sse4.2,crc32,cx16,popcnt,sahf"),
     ("x86-64-v3", "x86-64-v2", "avx2,bmi,bmi2,f16c,fma,lzcnt,movbe"),
@@ -58,23 +57,14 @@ const CPUS: &[(&str, &str, &str)] = &[
     ("znver5", "znver4", "avxvnni"),
 ];
 
-/// Every name that `-mcpu` takes, besides `native`.
-pub fn cpu_names() -> impl Iterator<Item = &'static str> {
-    CPUS.iter().flat_map(|(names, ..)| names.split(' '))
-}
-
 impl Features {
     /// The features of the processor `name`, or `None` if no 64-bit processor has that name.
     pub fn for_cpu(name: &str) -> Option<Self> {
         match name {
-            "" => return Self::for_cpu("generic"),
-            "native" => return Some(Self::for_cpu("generic")? | detect_host()),
-            _ => {}
+            "" => Self::of_cpu("generic"),
+            "native" => Some(Self::of_cpu("generic")? | detect_host()),
+            _ => Self::of_cpu(name),
         }
-        let &(_, base, changes) = CPUS.iter().find(|(names, ..)| names.split(' ').any(|known| known == name))?;
-        let mut features = if base.is_empty() { Self::empty() } else { Self::for_cpu(base)? };
-        features.apply(changes);
-        Some(features)
     }
 }
 
@@ -92,10 +82,10 @@ fn detect_host() -> Features {
         "sse4.2" => "sse4.2 crc32 sahf" "bmi1" => "bmi" "cmpxchg16b" => "cx16" "rdrand" => "rdrnd"
         "pclmulqdq" => "pclmul" "avx512vl" => "avx512vl prefer-256-bit"
     };
-    found.into_iter().filter(|&(present, _)| present).map(|(_, names)| closure(names)).collect()
+    found.into_iter().filter(|&(present, _)| present).map(|(_, names)| Features::closure(names)).collect()
 }
 
 #[cfg(not(target_arch = "x86_64"))]
 fn detect_host() -> Features {
-    closure("sse2")
+    Features::closure("sse2")
 }

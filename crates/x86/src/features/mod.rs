@@ -2,32 +2,21 @@
 
 mod cpus;
 
-pub use cpus::cpu_names;
+pub use lowr_codegen::features::FeatureSet;
 
-macro_rules! features {
-    ($($name:ident)*) => {
-        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
-        enum Bit { $($name),* }
-
-        bitflags::bitflags! {
-            /// `ASSEMBLY_ONLY` is in no subtarget: it marks instructions that only inline assembly may use.
-            /// `HARDENING` stands for the mitigations of speculative execution, such as retpolines.
-            #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-            pub struct Features: u64 { $(const $name = 1 << Bit::$name as u32;)* }
-        }
-    };
-}
-
-features! {
+lowr_codegen::feature_set! {
+    /// `ASSEMBLY_ONLY` is in no subtarget: it marks instructions that only inline assembly may use.
+    /// `HARDENING` stands for the mitigations of speculative execution, such as retpolines.
+    Features: u64 {
     X87 CMOV SSE SSE2 SSE3 SSSE3 SSE4_1 SSE4_2 AVX AVX2 FMA F16C
     BMI BMI2 LZCNT POPCNT MOVBE ADX CX16 SAHF PRFCHW RDRND RDSEED
     AES PCLMUL CRC32 SHA GFNI VAES VPCLMULQDQ AVXVNNI
     AVX512F AVX512VL AVX512BW AVX512DQ AVX512CD AVX512VBMI AVX512VBMI2 AVX512VNNI AVX512BITALG AVX512VPOPCNTDQ AVX512IFMA
     AVX512BF16
     PREFER_128_BIT PREFER_256_BIT VZEROUPPER SOFT_FLOAT HARDENING ASSEMBLY_ONLY
+    }
 }
 
-/// A feature's name, its bit if it has one, and the names that it implies, which come earlier in the list.
 const NAMED: &[(&str, Features, &str)] = &[
     ("x87", Features::X87, ""),
     ("cmov", Features::CMOV, ""),
@@ -113,46 +102,7 @@ const WITHOUT_EFFECT: &str = "16bit-mode 32bit-mode 64bit 64bit-mode allow-light
     tuning-fast-imm-vector-shift uintr use-glm-div-sqrt-costs use-slm-arith-costs usermsr waitpkg wbnoinvd x32 xsave \
     xsavec xsaveopt xsaves zu";
 
-/// Every name that `-mattr` takes.
-pub fn feature_names() -> impl Iterator<Item = &'static str> {
-    NAMED.iter().flat_map(|(names, ..)| names.split(' '))
-}
-
-/// The bit of the feature `name`, and all that it implies.
-fn find(name: &str) -> Option<(Features, Features)> {
-    let &(_, bit, implied) = NAMED.iter().find(|(names, ..)| names.split(' ').any(|known| known == name))?;
-    Some((bit, closure(implied)))
-}
-
-/// The features in a list of `names`, with all that they imply.
-fn closure(names: &str) -> Features {
-    names.split_whitespace().filter_map(find).map(|(bit, implied)| bit | implied).collect()
-}
-
-impl Features {
-    /// Applies a list such as `+avx2,-bmi` from left to right, and returns the entries that name no feature.
-    /// Enabling a feature enables what it implies, and disabling it disables what implies it.
-    pub fn apply<'a>(&mut self, list: &'a str) -> Vec<&'a str> {
-        let mut unknown = Vec::new();
-        for entry in list.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
-            match find(&entry.strip_prefix(['+', '-']).unwrap_or(entry).to_ascii_lowercase()) {
-                None => unknown.push(entry),
-                Some((bit, _)) if entry.starts_with('-') => self.disable(bit),
-                Some((bit, implied)) => self.insert(bit | implied),
-            }
-        }
-        unknown
-    }
-
-    fn disable(&mut self, bit: Features) {
-        if !self.intersects(bit) {
-            return;
-        }
-        self.remove(bit);
-        for &(_, dependent, implied) in NAMED {
-            if self.intersects(dependent) && closure(implied).intersects(bit) {
-                self.remove(dependent);
-            }
-        }
-    }
+impl FeatureSet for Features {
+    const NAMED: &[(&str, Self, &str)] = NAMED;
+    const CPUS: &[(&str, &str, &str)] = cpus::CPUS;
 }

@@ -5,11 +5,11 @@ use lowr_codegen::select::Selector as _;
 use lowr_ir::{Flags, GlobalId, Inst, Op, SlotId, Type, Value};
 use lowr_output::Symbol;
 
-use super::constant::Reach;
 use super::operand::Operands;
 use super::{Selector, wide};
 use crate::isa::{Modifier, Opcode};
 use crate::machine::{Form, Mode};
+use lowr_codegen::select::Reach;
 
 /// Keeps room in 32 bits for the offset of a slot or the address of a symbol.
 const LARGEST_ANCHORED_OFFSET: i64 = 1 << 20;
@@ -272,7 +272,7 @@ impl Selector<'_> {
             }
             let id = GlobalId(anchor.raw());
             let direct = Address { anchor: Anchor::Symbol(Symbol::Global(id)), ..near };
-            match self.reach(id) {
+            match self.selection.reach(id) {
                 Reach::Absolute if index.is_some() && sum.scale_log2 == 0 => {
                     return Address { base: index, index: VReg::NONE, ..direct };
                 }

@@ -1,8 +1,8 @@
 //! Constants and the addresses of slots and symbols. None of their code but a call for a thread-local changes the flags.
 
-use lowr_codegen::RelocationModel;
 use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, Role, VReg};
-use lowr_ir::{Convention, GlobalId, Inst, Label, Linkage, Op, SlotId, TlsModel, Type, Value};
+use lowr_codegen::select::Reach;
+use lowr_ir::{Convention, GlobalId, Inst, Label, Op, SlotId, Type, Value};
 use lowr_output::Symbol;
 use smallvec::SmallVec;
 
@@ -14,48 +14,7 @@ use crate::isa::{Modifier, Opcode, Size};
 use crate::machine::{Form, Mode, instruction, pseudo, sized};
 use crate::registers::{ALL, GENERAL_32, GENERAL_64, RAX, class_of, vector_class};
 
-/// How code finds a global.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
-    /// Its address fits 32 bits.
-    Absolute,
-    Relative,
-    /// Through the global offset table.
-    Table,
-    /// At an offset from the thread pointer that the linker knows.
-    ThreadOffset,
-    /// At an offset from the thread pointer that the table holds.
-    ThreadTable,
-    ThreadCall,
-}
-
 impl Selector<'_> {
-    #[inline]
-    pub(super) fn is_static(&self) -> bool {
-        self.selection.context.options.relocation_model == RelocationModel::Static
-    }
-
-    #[inline]
-    pub(super) fn reach(&self, id: GlobalId) -> Reach {
-        let module = self.selection.context.module;
-        let global = &module[id];
-        let Some(asked) = global.tls else {
-            return match global.dso_local {
-                true if self.is_static() => Reach::Absolute,
-                true if global.linkage != Linkage::ExternWeak => Reach::Relative,
-                _ => Reach::Table,
-            };
-        };
-        let is_executable = self.is_static() || module.flag("PIE Level").is_some_and(|level| level != 0);
-        match asked {
-            _ if is_executable && global.dso_local => Reach::ThreadOffset,
-            TlsModel::LocalExec => Reach::ThreadOffset,
-            _ if is_executable => Reach::ThreadTable,
-            TlsModel::InitialExec => Reach::ThreadTable,
-            TlsModel::GeneralDynamic | TlsModel::LocalDynamic => Reach::ThreadCall,
-        }
-    }
-
     pub(super) fn materialize(&mut self, value: Value, scope: u32) -> VReg {
         let inst = self.look(value);
         match inst.op {
@@ -131,7 +90,7 @@ impl Selector<'_> {
         let symbol = Symbol::Global(id);
         let near = Address::symbol(symbol).plus(if is_near(offset) { offset as i32 } else { 0 });
         let rest = offset - i64::from(near.offset);
-        let (base, rest) = match self.reach(id) {
+        let (base, rest) = match self.selection.reach(id) {
             Reach::Absolute if near.offset >= 0 => {
                 let inst =
                     MInst { anchor: near.anchor, imm: near.offset.into(), ..instruction(Opcode::MOV_RI, Size::S32) };

@@ -13,9 +13,7 @@ use crate::registers::{GENERAL_64, RAX, RDX};
 
 impl Selector<'_> {
     pub(super) fn jump_table(&mut self, root: &Inst) {
-        let tables = &mut self.selection.machine.code.tables;
-        let number = tables.len() as u32;
-        tables.push(self.selection.function.cases(root).iter().map(|case| case.edge).collect());
+        let number = self.selection.jump_table(root);
         let table = self.address_recipe(Opcode::LEA_RM, Address::symbol(Symbol::Table(number)), self.selection.scope());
         let entry = Address::indexed(table, self.reg(root.args[0]), 2);
         let distance = self.machine(Opcode::MOVSXD_RM, Type::I64, &[entry.into()]);

@@ -2,8 +2,8 @@
 
 use lowr_codegen::Error;
 use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, RegSet, RegisterFile, Role, VReg};
-use lowr_codegen::select::Selector as _;
-use lowr_ir::{FramePointer, Inst, Type};
+use lowr_codegen::select::{DEEPEST_FRAME, Selector as _};
+use lowr_ir::{Inst, Type};
 
 use super::Selector;
 use super::address::Address;
@@ -39,13 +39,12 @@ impl Selector<'_> {
     }
 
     pub(super) fn frame_address(&mut self, depth: u64) -> VReg {
-        const DEEPEST: u64 = 1 << 16;
-        if depth > DEEPEST {
-            self.refuse(format!("a frame more than {DEEPEST} calls up"));
+        if depth > DEEPEST_FRAME {
+            self.refuse(format!("a frame more than {DEEPEST_FRAME} calls up"));
         }
         self.selection.machine.frame.has_frame_pointer = true;
         let own = self.machine(Opcode::LEA_RM, Type::I64, &[SAVED_FRAME_POINTER.into()]);
-        (0..depth.min(DEEPEST)).fold(own, |frame, _| self.load_from(Address::at(frame, 0), Type::I64))
+        (0..depth.min(DEEPEST_FRAME)).fold(own, |frame, _| self.load_from(Address::at(frame, 0), Type::I64))
     }
 
     pub(super) fn return_address(&mut self, depth: u64) -> VReg {
@@ -59,27 +58,9 @@ impl Selector<'_> {
 
     /// Settles whether the frame needs pointers of its own, and leaves the other registers to the allocator.
     pub(super) fn reserve_registers(&mut self) -> Result<(), Error> {
-        let (context, function, machine) =
-            (self.selection.context, self.selection.function, &mut *self.selection.machine);
-        let attributes = context.attributes(function);
-        let policy = match attributes.get("frame-pointer") {
-            Some("all") => FramePointer::All,
-            Some("non-leaf" | "non-leaf-no-reserve") => FramePointer::NonLeaf,
-            Some("reserved") => FramePointer::Reserved,
-            Some(_) => FramePointer::None,
-            None => context.options.frame_pointer.unwrap_or(FramePointer::None),
-        };
+        let mut reserved = if self.selection.settle_frame(4) { RBP.into() } else { RegSet::EMPTY };
+        let (function, machine) = (self.selection.function, &mut *self.selection.machine);
         let frame = &mut machine.frame;
-        let forced = attributes.stack_align_log2.or(attributes.get("stackrealign").map(|_| 4));
-        let widest = machine.slots.iter().map(|slot| slot.align_log2).fold(frame.outgoing_align_log2, u8::max);
-        frame.realign_log2 = if widest > 4 || forced.is_some() { widest.max(forced.unwrap_or(0)).max(4) } else { 0 };
-        frame.has_frame_pointer |= frame.has_dynamic_size
-            || frame.realign_log2 != 0
-            || policy == FramePointer::All
-            || policy == FramePointer::NonLeaf && frame.has_calls;
-
-        let mut reserved =
-            if frame.has_frame_pointer || policy != FramePointer::None { RBP.into() } else { RegSet::EMPTY };
         if frame.has_dynamic_size && frame.realign_log2 != 0 {
             reserved |= BASE_POINTER;
             frame.written |= BASE_POINTER;
@@ -95,6 +76,7 @@ impl Selector<'_> {
             classes: CLASSES,
             banks: [GENERAL - reserved, VECTOR, RegSet::EMPTY, RegSet::EMPTY],
             callee_saved,
+            compact: RegSet::EMPTY,
         };
         Ok(())
     }

@@ -1,0 +1,101 @@
+//! The walk that writes a function's blocks in the order of their layout.
+
+use lowr_ir::{Attributes, FunctionFlags};
+use lowr_output::Code;
+
+use super::Stream;
+use super::buffer::CodeLabel;
+use crate::Error;
+use crate::finish::{Framing, Layout};
+use crate::mir::{MEdge, MFunction, MInst};
+
+/// The unwind rules that hold at a point of the code.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Unwinding {
+    #[default]
+    Entry,
+    Inside,
+    /// After an epilogue, which leaves the places of the saved registers described.
+    Left,
+}
+
+/// Where the walk is.
+#[derive(Clone, Copy, Default)]
+pub struct Cursor {
+    pub block: u32,
+    /// The block that follows in the layout.
+    pub next: Option<u32>,
+    pub rules: Unwinding,
+}
+
+impl Cursor {
+    /// Whether a branch should go to the second of its `edges` on the opposite condition.
+    #[inline]
+    pub fn inverts(&self, edges: &[MEdge]) -> bool {
+        self.next == Some(edges[0].target)
+            || self.next != Some(edges[1].target) && edges[1].probability > edges[0].probability
+    }
+
+    /// Whether an exit from here needs an epilogue, which then counts as written.
+    #[inline]
+    pub fn leaves_frame(&mut self) -> bool {
+        let is_inside = self.rules == Unwinding::Inside;
+        if is_inside {
+            self.rules = Unwinding::Left;
+        }
+        is_inside
+    }
+}
+
+/// A target's half of emission.
+pub trait BlockWriter<'a> {
+    fn stream(&mut self) -> &mut Stream<'a>;
+
+    fn cursor(&mut self) -> &mut Cursor;
+
+    fn align_loop(&mut self) {}
+
+    /// Changes the unwind rules from `from` to those of a block inside or outside the frame.
+    fn switch_rules(&mut self, from: Unwinding, is_inside: bool);
+
+    fn prologue(&mut self);
+
+    fn instructions(&mut self, insts: &[MInst]) -> Result<(), Error>;
+}
+
+/// Takes the function's code, ready for unwind rules if it needs any.
+pub fn take_code(function: &mut MFunction, attributes: &Attributes) -> Code {
+    let flags = attributes.flags;
+    let unwinds = flags.contains(FunctionFlags::UNWIND_TABLE) || !flags.contains(FunctionFlags::NO_UNWIND);
+    Code { unwind: unwinds.then(Vec::new), ..std::mem::take(&mut function.code) }
+}
+
+pub fn write_blocks<'a>(
+    writer: &mut impl BlockWriter<'a>,
+    function: &MFunction,
+    layout: &Layout,
+    attributes: &Attributes,
+) -> Result<(), Error> {
+    let is_naked = attributes.flags.contains(FunctionFlags::NAKED);
+    for (index, &block) in layout.order.iter().enumerate() {
+        let placement = layout.placements[block as usize];
+        let framing = if is_naked { Framing::Bare } else { placement.framing };
+        let rules = if framing == Framing::Bare { Unwinding::Entry } else { Unwinding::Inside };
+        let before =
+            std::mem::replace(writer.cursor(), Cursor { block, next: layout.order.get(index + 1).copied(), rules });
+        if placement.is_aligned {
+            writer.align_loop();
+        }
+        writer.stream().bind(CodeLabel(block));
+        let label = function.blocks[block as usize].label;
+        if label.is_some() {
+            writer.stream().code.labels.push((label, block));
+        }
+        writer.switch_rules(before.rules, framing == Framing::Inside);
+        if framing == Framing::Builds {
+            writer.prologue();
+        }
+        writer.instructions(function.insts_of(block))?;
+    }
+    Ok(())
+}
