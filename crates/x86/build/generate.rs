@@ -6,6 +6,7 @@ use crate::table::Row;
 
 const SIZE_LETTERS: &str = "bwdqxyz";
 const REGISTERS: [&str; 12] = ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", "r8", "r9", "r10", "r11"];
+const PREFIXES: [&str; 3] = ["66", "F3", "F2"];
 const NO_POSITION: usize = 7;
 
 /// The words of the traits column that are flags of `isa::Traits`.
@@ -47,6 +48,7 @@ pub fn generate(rows: &[Row]) -> String {
         writeln!(encodings, "Encoding {{ {} }},", encoding_fields(row)).unwrap();
     }
     let count = rows.len();
+    let legacy_count = rows.iter().rposition(|row| row.feature(0).is_some()).map_or(0, |last| last + 1);
     format!(
         "/// A row of the table: its name, and a letter for each operand.
         #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
@@ -54,6 +56,8 @@ pub fn generate(rows: &[Row]) -> String {
         #[repr(u16)]
         pub enum Opcode {{ {opcodes} }}
         const COUNT: usize = {count};
+        /// No later row has a legacy encoding.
+        pub(super) const LEGACY_COUNT: usize = {legacy_count};
         static OPCODES: [Opcode; COUNT] = [{all}];
         #[allow(clippy::eq_op, clippy::erasing_op)]
         static ROWS: [Row; COUNT] = [{entries}];
@@ -169,7 +173,7 @@ fn opcode_bytes(row: &Row) -> (u8, u8, u8, Option<u8>) {
         words.drain(..usize::from(found.is_some()));
         found.map_or(0, |index| index as u8 + 1)
     };
-    let (prefix, map) = (take(["66", "F3", "F2"]), take(["0F", "0F38", "0F3A"]));
+    let (prefix, map) = (take(PREFIXES), take(["0F", "0F38", "0F3A"]));
     (prefix, map, hex(words[0]), words.get(1).map(|word| hex(word)))
 }
 
@@ -179,6 +183,11 @@ fn hex(word: &str) -> u8 {
 
 fn short_form(row: &Row) -> String {
     let byte = |key| row.values(key).next().map(hex);
+    if let Some(reversed) = row.values("rev").next() {
+        let (prefix, opcode) = reversed.split_once(':').unwrap_or(("", reversed));
+        let prefix = PREFIXES.iter().position(|&known| known == prefix).map_or(0, |index| index + 1);
+        return format!("Reverse {{ prefix: {prefix}, opcode: {} }}", hex(opcode));
+    }
     match byte("swap") {
         Some(opcode) => format!("Swap({opcode})"),
         None if row.has("by1") => "ByOne".into(),

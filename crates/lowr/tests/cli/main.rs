@@ -1,6 +1,7 @@
 //! Tests of the `lowr` command and the files that it writes, beside LLVM's tools.
 
 mod arguments;
+mod assembly;
 mod data;
 mod errors;
 mod files;

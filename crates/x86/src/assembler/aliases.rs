@@ -3,13 +3,16 @@
 use super::Dialect;
 use super::expression::Value;
 use super::operands::Operand;
-use crate::isa::{Reg, Segment, Size};
+use crate::isa::{Mem, Reg, Segment, Size};
 
 /// A name, and the names in the table that it stands for.
 const NAMES: &[(&str, &str)] = &[
     ("ret", "retq"),
     ("retn", "retq"),
+    ("retf", "lretl"),
+    ("retfq", "lretq"),
     ("callq", "call"),
+    ("jmpq", "jmp"),
     ("leaveq", "leave"),
     ("movzx", "movzb movzw"),
     ("movsx", "movsb movsw movsl"),
@@ -24,9 +27,12 @@ const NAMES: &[(&str, &str)] = &[
     ("vmovd", "vmovd vmovq"),
     ("pushf", "pushfq"),
     ("popf", "popfq"),
+    ("sgdtq", "sgdt"),
+    ("sidtq", "sidt"),
+    ("lgdtq", "lgdt"),
+    ("lidtq", "lidt"),
     ("xlat", "xlatb"),
     ("ud2a", "ud2"),
-    ("icebp", "int1"),
     ("fwait", "wait"),
     ("fildq", "fildll"),
     ("fistpq", "fistpll"),
@@ -78,7 +84,7 @@ pub fn resolve(name: &str, operands: &mut Vec<Operand>, dialect: Dialect) -> Vec
         None if name.ends_with("movd") && !operands.iter().any(|it| matches!(it, Operand::Register(_, 8))) => {
             vec![name.into()]
         }
-        None if name == "jmpq" => vec!["jmp".into()],
+        None if is_sized(name, "mov") && matches!(operands[..], [Operand::System(..), _]) => vec!["mov".into()],
         None => names.split(' ').map(str::to_owned).collect(),
     }
 }
@@ -101,6 +107,7 @@ fn complete(name: &str, operands: &mut Vec<Operand>) {
         [_] if is(&["rol", "ror", "rcl", "rcr", "shl", "sal", "shr", "sar"]) => {
             operands.push(Operand::Immediate(Value::constant(1)))
         }
+        [Operand::Memory(table)] if name.starts_with("xlat") && table.mem == Mem::at(Reg::RBX, 0) => operands.clear(),
         [_, _] if is(&["shld", "shrd"]) => operands.push(Operand::Register(Reg::RCX, 1)),
         [register, Operand::Immediate(_)] if is(&["imul"]) => operands.insert(1, register),
         [_] if is(&["in"]) && name != "in" => operands.insert(0, accumulator()),
@@ -176,7 +183,7 @@ fn x87(name: &str, operands: &mut Vec<Operand>, dialect: Dialect) -> Vec<String>
         [] if name == "fnstsw" => operands.push(Operand::Register(Reg::RAX, 2)),
         [Operand::Register(..)] if pops => operands.push(TOP),
         [Operand::Register(..)] if takes_top => operands.insert(0, TOP),
-        [Operand::Memory(_)] if !name.ends_with('l') => {
+        [Operand::Memory(_)] if !name.ends_with('l') || name.ends_with("mul") => {
             return ["", "s", "l", "t", "ll"].map(|suffix| format!("{name}{suffix}")).into();
         }
         _ => {}

@@ -9,7 +9,6 @@ use super::program::{Field, HOME, Item, Program};
 use super::{Dialect, Result, quoted};
 use crate::isa::{Bank, Fixup, Reg};
 
-const NOP: u8 = 0x90;
 const MAX_ALIGN_LOG2: i64 = 24;
 
 impl Program {
@@ -122,7 +121,6 @@ impl Program {
         };
         let largest = (1 << log2) - 1;
         let max_skip = self.optional(cursor)?.filter(|max_skip| (1..largest).contains(max_skip)).unwrap_or(largest);
-        let fill = fill.filter(|&fill| !is_code || fill != NOP);
         self.push(Item::Align { log2, max_skip: max_skip as u32, fill }, max_skip as u64)
     }
 

@@ -161,7 +161,8 @@ impl Writer<'_> {
             ),
             (None, _) => {
                 emitter.bytes(&branch.long_opcode().ok_or("the target must be a local label")?);
-                let r_type = target.modifier.r_type(Fixup::Branch).ok_or("the modifier does not suit a branch")?;
+                let fixup = if target.constant == 0 { Fixup::Branch } else { Fixup::PcRelative };
+                let r_type = target.modifier.r_type(fixup).ok_or("the modifier does not suit a branch")?;
                 let symbol = self.symbol(target, section, emitter)?;
                 emitter.relocated(4, r_type, symbol, target.constant.wrapping_sub(4));
             }

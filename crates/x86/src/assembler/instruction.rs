@@ -111,7 +111,7 @@ impl Program {
         // The stack is used in quadwords, and a conversion reads a doubleword, unless something says otherwise.
         let usual = match name {
             "push" | "pop" => Some(Size::S64),
-            "cvtsi2ss" | "cvtsi2sd" | "vcvtsi2ss" | "vcvtsi2sd" | "nop" | "lret" => Some(Size::S32),
+            "cvtsi2ss" | "cvtsi2sd" | "vcvtsi2ss" | "vcvtsi2sd" | "nop" | "lret" | "sysexit" => Some(Size::S32),
             _ => None,
         };
         if matches.iter().any(|found| Some(found.inst.size) == usual) {
@@ -124,19 +124,18 @@ impl Program {
         let mut best =
             *matches.iter().min_by_key(|found| rank(found)).ok_or("the operands do not suit the instruction")?;
         let is_sized_by_memory = best.inst.mem.is_some() || operands.list.is_empty();
-        if is_sized_by_memory && matches.iter().any(|other| other.widths() != best.widths()) {
+        if is_sized_by_memory && matches.iter().any(|other| other.width() != best.width()) {
             return Err("the size of the operation is ambiguous".into());
         }
         // The compiler's own moves are shortened in ways that an assembler leaves to the author.
-        match (best.inst.opcode, best.inst.size, best.immediate.known()) {
-            (Opcode::MOV_RI, Size::S64, _) => best.inst.opcode = Opcode::MOVABS_RI,
-            (Opcode::INT_I, _, Some(3)) => best.inst.opcode = Opcode::INT3,
-            _ => {}
+        if (best.inst.opcode, best.inst.size) == (Opcode::MOV_RI, Size::S64) {
+            best.inst.opcode = Opcode::MOVABS_RI;
         }
         Ok(best)
     }
 
     fn encode(&mut self, Match { mut inst, displacement, immediate }: Match) -> Result<()> {
+        inst.imm = immediate.constant;
         let stand_in = |symbol, value: Value, fixup| match value.modifier.r_type(fixup) {
             Some(_) => Ok(Some(Reference::new(symbol, value.modifier))),
             None => Err(format!("'{}' does not suit this operand", value.modifier.suffix())),
@@ -151,9 +150,10 @@ impl Program {
                 None => mem.symbol = stand_in(DISPLACEMENT, displacement, mem.fixup())?,
             }
         }
-        match immediate.known().filter(|_| !inst.is_direct_branch()) {
-            Some(known) => inst.imm = known,
-            None => inst.imm_symbol = stand_in(IMMEDIATE, immediate, inst.immediate_fixup())?,
+        if inst.is_direct_branch() && immediate.plus.is_none() {
+            return Err("the target must be the address of a symbol".into());
+        } else if immediate.known().is_none() {
+            inst.imm_symbol = stand_in(IMMEDIATE, immediate, inst.immediate_fixup())?;
         }
         self.append(&inst, displacement, immediate)
     }
@@ -170,7 +170,8 @@ impl Program {
                 _ => (immediate, inst.immediate_fixup()),
             };
             self.bytes(&code.bytes[done..relocation.offset as usize])?;
-            self.field(Field { value, fixup, relocation: Some((relocation.r_type, relocation.addend)) })?;
+            let addend = relocation.addend.wrapping_sub(if relocation.symbol == IMMEDIATE { inst.imm } else { 0 });
+            self.field(Field { value, fixup, relocation: Some((relocation.r_type, addend)) })?;
             done = relocation.offset as usize + usize::from(fixup.bytes());
         }
         self.bytes(&code.bytes[done..])?;

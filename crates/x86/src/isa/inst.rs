@@ -324,7 +324,30 @@ impl Inst {
             Opcode::MOV_MI if self.mem.is_none() && self.size != Size::S64 => (Opcode::MOV_RI, self.size),
             Opcode::PUSH_M if self.mem.is_none() => (Opcode::PUSH_R, self.size),
             Opcode::POP_M if self.mem.is_none() => (Opcode::POP_R, self.size),
+            Opcode::XCHG_MR | Opcode::XCHG_RM if self.mem.is_none() && self.size != Size::S8 => match self.regs {
+                // The short form would be nop, which does not clear the upper half.
+                [Reg::RAX, Reg::RAX, ..] if self.size == Size::S32 => (self.opcode, self.size),
+                [Reg::RAX, Reg::RAX, ..] if self.size == Size::S64 => (Opcode::NOP, self.size),
+                [_, Reg::RAX, ..] => (Opcode::XCHG_RA, self.size),
+                [Reg::RAX, ..] => (Opcode::XCHG_AR, self.size),
+                _ => (self.opcode, self.size),
+            },
+            Opcode::MOVD_RM if self.mem.is_some() && self.size == Size::S64 => (Opcode::MOVQ_RM, self.size),
+            Opcode::MOVD_MR if self.mem.is_some() && self.size == Size::S64 => (Opcode::MOVQ_MR, self.size),
+            Opcode::INT_I if self.imm == 3 && self.imm_symbol.is_none() => (Opcode::INT3, self.size),
             _ => (self.opcode, self.size),
+        }
+    }
+
+    /// Whether [`Self::shortest_row`] may choose another legacy row.
+    pub(super) const fn may_change_row(opcode: Opcode, size: Size, has_memory: bool) -> bool {
+        let is_quadword = matches!(size, Size::S64);
+        match opcode {
+            Opcode::MOV_RI => is_quadword,
+            Opcode::MOV_MI | Opcode::PUSH_M | Opcode::POP_M | Opcode::XCHG_MR | Opcode::XCHG_RM => !has_memory,
+            Opcode::MOVD_RM | Opcode::MOVD_MR => has_memory && is_quadword,
+            Opcode::INT_I => true,
+            _ => false,
         }
     }
 }

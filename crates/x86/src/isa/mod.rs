@@ -7,6 +7,7 @@ mod print;
 mod reference;
 mod registers;
 mod row;
+mod validity;
 
 pub use emitter::{Branch, Emitter};
 pub use inst::{Cond, Inst, Mem, Prefix, Rounding, Scheme, Segment, Size};

@@ -151,6 +151,11 @@ pub(super) enum Short {
     None,
     /// With two registers, this opcode is used and they change places.
     Swap(u8),
+    /// The same, but only if that allows the short VEX prefix.
+    Reverse {
+        prefix: u8,
+        opcode: u8,
+    },
     ByOne,
     /// Whether a form takes a byte with its sign, and the opcode for the accumulator or 0.
     Immediate {
@@ -264,7 +269,7 @@ impl Opcode {
     pub const COUNT: usize = COUNT;
 
     #[inline]
-    pub fn from_index(index: usize) -> Self {
+    pub const fn from_index(index: usize) -> Self {
         OPCODES[index]
     }
 
@@ -278,7 +283,7 @@ impl Opcode {
     }
 
     #[inline]
-    pub(super) fn encoding(self) -> &'static Encoding {
+    pub(super) const fn encoding(self) -> &'static Encoding {
         &ENCODINGS[self as usize]
     }
 

@@ -1,0 +1,49 @@
+//! The sections and symbols of module-level and inline assembly.
+
+use crate::summary::assert_equivalent;
+use crate::{Folder, assert_has};
+
+/// A module that holds `text` as its assembly.
+fn module(text: &str) -> String {
+    let escaped = text.lines().map(|line| line.replace('\\', "\\5C").replace('"', "\\22"));
+    escaped.map(|line| format!("module asm \"{line}\"\n")).collect()
+}
+
+#[test]
+fn module_level_assembly_gives_the_object_that_llc_does() {
+    let globals = "source_filename = \"in.c\"\n@variable = global i32 1\n@user = global [2 x ptr] [ptr @table, ptr @old]\n\
+                   @table = external global i8\ndeclare void @old()";
+    let folder = Folder::with(module(include_str!("assembly.s")) + globals);
+    folder.run("lowr -filetype=obj in.ll -o ours.o && llc-22 -filetype=obj in.ll -o llc.o");
+    folder.run("lowr in.ll && llvm-mc-22 -filetype=obj in.s -o listing.o");
+    let rows = |file| folder.run(&format!("llvm-dwarfdump-22 --eh-frame {file} | grep CFA="));
+    for file in ["llc.o", "listing.o"] {
+        assert_equivalent(&folder.read("ours.o"), &folder.read(file));
+        assert_eq!(rows("ours.o"), rows(file));
+    }
+}
+
+#[test]
+fn inline_assembly_reaches_other_sections_and_statements() {
+    let folder = Folder::with("");
+    folder.write("main.c", include_str!("assembly.c"));
+    folder.run("clang-22 -O1 -S -emit-llvm main.c -o in.ll");
+    let lowr = "lowr -relocation-model=pic in.ll";
+    for build in [format!("{lowr} -filetype=obj"), format!("{lowr} && llvm-mc-22 -filetype=obj in.s -o in.o")] {
+        assert_eq!(folder.run(&format!("{build} && clang-22 -fuse-ld=lld in.o && ./a.out")), "42 7 hello 11 3 9\n");
+    }
+}
+
+#[test]
+fn what_assembly_cannot_add_is_an_error() {
+    for (text, message) in [
+        ("a: nop", "'a' is defined twice"),
+        (".bss; .byte 1", "can hold only zeros"),
+        ("jmp .Lnowhere", "'.Lnowhere' is a local label that is not defined"),
+        (".section .eh_frame; .byte 0", "assembly cannot add to"),
+        (".globl b; b = elsewhere + 1", "'b' must stand for"),
+    ] {
+        let folder = Folder::with(module(text) + "@a = global i8 1");
+        assert_has(&folder.fail("lowr in.ll -filetype=obj"), message);
+    }
+}
