@@ -4,7 +4,7 @@ use lowr_ir::Span;
 
 use super::forecast::{DEAD, Outlook, heat};
 use super::state::Walk;
-use crate::mir::{MEdge, NO_BLOCK, Reg, RegSet, VReg};
+use crate::mir::{InstFlags, MEdge, NO_BLOCK, Reg, RegSet, VReg};
 
 /// Where the edges seen so far bring a live-in value. The amounts are frequencies. It is all zero between uses.
 #[derive(Clone, Copy)]
@@ -92,6 +92,7 @@ impl Walk<'_> {
         }
         self.release_all(self.occupied);
         if data.loop_end == 0 {
+            self.follow_header(total);
             self.plan_merge(total, has_later_edges);
         } else {
             self.plan_loop(total);
@@ -126,6 +127,25 @@ impl Walk<'_> {
             }
         }
         frequency
+    }
+
+    /// In a block that only leads back to a loop's header, the values that pass through lie where the header wants them.
+    fn follow_header(&mut self, total: f32) {
+        let &[edge] = self.function.edges_of(self.block) else { return };
+        let insts = self.function.insts_of(self.block);
+        if edge.target > self.block || insts.iter().any(|inst| inst.flags.contains(InstFlags::CONSTRAINED)) {
+            return;
+        }
+        let wanted = &self.buffers.residents[self.buffers.blocks[edge.target as usize].entry.range()];
+        for index in self.liveness.live_in(self.block) {
+            let (vreg, outlook) = (self.liveness.entries[index], self.forecast.at_entry[index]);
+            let tally = &mut self.buffers.tallies[vreg.index()];
+            match wanted.iter().find(|resident| resident.vreg == vreg || resident.vreg == outlook.joins) {
+                Some(resident) => *tally = Tally { reg: resident.reg, lead: 2.0 * total, in_register: total, ..*tally },
+                None if outlook.due >= insts.len() as u32 => tally.in_register = 0.0,
+                None => {}
+            }
+        }
     }
 
     /// A value stays in a register if reloading it on the edges that lack it costs less than doing so later.

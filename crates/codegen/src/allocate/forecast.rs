@@ -6,7 +6,7 @@
 
 use super::liveness::Liveness;
 use crate::analysis::refill;
-use crate::mir::{BANKS, InstFlags, MFunction, MInst, NO_RECIPE, Reg, Role, VReg};
+use crate::mir::{BANKS, InstFlags, MEdge, MFunction, MInst, NO_RECIPE, Reg, Role, VReg};
 
 pub const DEAD: u32 = u32::MAX;
 pub const CALL_TICKS: u32 = 48;
@@ -54,6 +54,8 @@ pub struct Pressure {
     pub peak: [u32; BANKS],
     pub across_calls: [u32; BANKS],
     pub calls: u32,
+    /// Every path from the block's start to a return makes a call.
+    pub will_call: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -171,6 +173,9 @@ impl Forecast {
                 _ => Outlook::default(),
             };
         }
+        let edges = function.edges_of(block);
+        let leads_to_call = |edge: &MEdge| edge.target <= block || self.pressures[edge.target as usize].will_call;
+        pressure.will_call = pressure.calls > 0 || !edges.is_empty() && edges.iter().all(leads_to_call);
         self.pressures[block as usize] = pressure;
     }
 

@@ -15,6 +15,7 @@ mod liveness;
 mod loop_entry;
 mod moves;
 mod rewrite;
+mod shelter;
 mod state;
 mod webs;
 
@@ -49,7 +50,11 @@ impl Allocator {
         for block in walk.function.block_numbers() {
             walk.enter(block);
             let start = walk.buffers.code.len();
+            let fork = if optimize { walk.before_fork() } else { usize::MAX };
             for position in walk.function.blocks[block as usize].insts.range() {
+                if position == fork {
+                    walk.take_shelter();
+                }
                 walk.instruction(position);
             }
             walk.leave(Span::new(start, walk.buffers.code.len()));

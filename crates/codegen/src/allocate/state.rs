@@ -42,6 +42,8 @@ pub struct BlockState {
     pub code: Span,
     /// The entry state is not simply that of the only predecessor.
     pub is_planned: bool,
+    /// Every path to its end has made a call.
+    pub has_called: bool,
 }
 
 #[derive(Default)]

@@ -18,7 +18,8 @@ pub fn dispatch_blocks(function: &mut MFunction) {
         return;
     }
     let limit = function.edges.len() + EDGE_BUDGET;
-    for block in function.block_numbers() {
+    // A block that takes a copy may itself become worth copying.
+    for block in function.block_numbers().rev().chain(function.block_numbers()) {
         let Some(target) = copyable_target(function, block, LARGEST_DISPATCH) else { continue };
         let is_labelled = |edge: &MEdge| function.blocks[edge.target as usize].label.is_some();
         if function.edges_of(target).first().is_some_and(is_labelled) && function.edges.len() < limit {

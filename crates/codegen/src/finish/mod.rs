@@ -3,6 +3,7 @@
 mod chains;
 mod duplicate;
 mod frame;
+mod merge;
 mod wrap;
 
 use crate::analysis::refill;
@@ -36,6 +37,7 @@ pub struct Layout {
     pub placements: Vec<Placement>,
     predecessors: Predecessors,
     chains: chains::Chains,
+    tails: merge::Tails,
 }
 
 impl Layout {
@@ -50,13 +52,17 @@ impl Layout {
         if function.blocks.len() == 1 {
             return self.keep_order(function);
         }
-        skip_empty_blocks(function);
+        skip_empty_blocks(function, &[]);
         if !prefer_size {
             duplicate::dispatch_blocks(function);
         }
         self.drop_unreachable(function);
         self.predecessors.compute(function);
         self.place_prologue(function);
+        if self.tails.merge(function, &self.order, &mut self.placements, prefer_size) {
+            skip_empty_blocks(function, &self.placements);
+            self.drop_unreachable(function);
+        }
         self.chains.arrange(function, &mut self.order);
         if !prefer_size {
             duplicate::jump_targets(function, &self.order, &self.placements);
@@ -102,12 +108,15 @@ impl Layout {
 }
 
 /// Sends edges past blocks that only jump.
-fn skip_empty_blocks(function: &mut MFunction) {
+fn skip_empty_blocks(function: &mut MFunction, placements: &[Placement]) {
     const LONGEST_DETOUR: usize = 8;
     for index in 0..function.edges.len() {
         for _ in 0..LONGEST_DETOUR {
             let target = function.edges[index].target;
             match function.insts_of(target) {
+                _ if placements.get(target as usize).is_some_and(|placement| placement.framing == Framing::Builds) => {
+                    break;
+                }
                 [only] if only.opcode == opcode::JUMP && function.blocks[target as usize].label.is_none() => {
                     function.edges[index].target = function.edges_of(target)[0].target;
                 }

@@ -18,7 +18,7 @@ pub use driver::run;
 pub use linkage::{DEEPEST_FRAME, Reach};
 use usage::{Marks, ValueState};
 
-/// Constants are kept in registers across loops of at most this many blocks.
+/// In a loop of more blocks, only those that run in most rounds keep their constants in registers.
 const LARGEST_HOISTING_LOOP: usize = 48;
 /// How many instructions back a pattern looks for one that it can compute as well.
 const PARTNER_WINDOW: u32 = 12;
@@ -293,7 +293,9 @@ impl<'a> Selection<'a> {
         let around = self.analysis.loops.innermost(block).filter(|_| self.optimize);
         let start = |header: Block| self.buffers.values[self.function[header].insts.start as usize].epoch;
         self.loop_epoch = around.map_or(u32::MAX, |around| start(around.header));
-        let hoisting = around.filter(|around| around.blocks.len() <= LARGEST_HOISTING_LOOP);
+        let is_central = |header: Block| self.analysis.frequency(block) >= 0.5 * self.analysis.frequency(header);
+        let hoisting =
+            around.filter(|around| around.blocks.len() <= LARGEST_HOISTING_LOOP || is_central(around.header));
         let scope = cfg.position(hoisting.map_or(block, |around| cfg.idom(around.header)));
         if scope != self.scope {
             self.buffers.recent.clear();
