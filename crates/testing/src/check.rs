@@ -8,6 +8,9 @@ use std::process::Command;
 use crate::native::{file_of, output_of};
 use crate::{Outputs, Program, run_native};
 
+/// More than any generated loop takes, yet soon spent by one that shrinking has made endless.
+const STEPS_PER_LINE: u64 = 100;
+
 const COMPILE_SECONDS: &str = "120";
 
 /// A command with llc's command line.
@@ -70,7 +73,9 @@ impl Outputs {
     /// What a module of LLVM text must write.
     pub fn expected(text: &str, seed: u64) -> Result<Self, Failure> {
         let program = Program::read(text).map_err(|error| Symptom::NotInterpreted.with(error))?;
-        program.interpret(seed).map_err(|fault| Symptom::NotInterpreted.with(fault))
+        program
+            .interpret_within(seed, STEPS_PER_LINE * text.lines().count() as u64)
+            .map_err(|fault| Symptom::NotInterpreted.with(fault))
     }
 }
 

@@ -1,6 +1,7 @@
-// Reads ROUNDS pairs of buffers for each of FUNCTIONS, calls it on them if it is defined, and prints the second of each pair.
+// Reads ROUNDS pairs of buffers for each of FUNCTIONS, calls it on them, and prints the second of each pair.
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -77,6 +78,7 @@ static void run(int index, Function *function) {
     running = index;
     for (int round = 0; round < ROUNDS; round++) {
         if (!fread(in, SIZE, 1, stdin) || !fread(out, SIZE, 1, stdin)) _exit(2);
+        if (!function) memset(out, 0, SIZE);
         int changed = function ? call_checked(in, out, function) : 0;
         if (changed) fail("callee-saved registers changed:", changed);
         check_x87();

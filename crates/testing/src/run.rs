@@ -30,7 +30,7 @@ pub(crate) fn buffers(seed: u64, call: usize) -> [Vec<u8>; 2] {
     [(); 2].map(|()| (0..BUFFER_BYTES / 8).flat_map(|_| word().to_le_bytes()).collect())
 }
 
-/// What `%out` holds after each call.
+/// What `%out` holds after each call. Zeros stand for the calls of a function that does not exist.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outputs(pub(crate) Vec<u8>);
 
@@ -90,15 +90,21 @@ impl Program {
 
     /// Verifies every function, and calls whichever of `@f0`, `@f1` and so on exist, a few times each.
     pub fn interpret(&self, seed: u64) -> Result<Outputs, Fault> {
+        self.interpret_within(seed, 10_000_000)
+    }
+
+    /// `steps` is the limit for each call.
+    pub(crate) fn interpret_within(&self, seed: u64, steps: u64) -> Result<Outputs, Fault> {
         let mut machine = Machine::new(&self.module, &self.functions)?;
         let mut outputs = Vec::new();
         for call in 0..MOST_FUNCTIONS * ROUNDS {
-            let buffers = buffers(seed, call);
             let Some(function) = self.function(&format!("f{}", call / ROUNDS)) else {
-                outputs.extend(&buffers[1]);
+                outputs.extend_from_slice(&[0; BUFFER_BYTES]);
                 continue;
             };
+            let buffers = buffers(seed, call);
             let addresses = [machine.memory.allocate(&buffers[0])?, machine.memory.allocate(&buffers[1])?];
+            machine.steps_left = steps;
             machine.call(function, &addresses.map(|address| Datum::new(Type::I64, address.into())))?;
             outputs.extend(machine.memory.read(addresses[1], BUFFER_BYTES as u64)?);
         }

@@ -23,7 +23,7 @@ fn any_mix_of_features_is_fully_defined() {
 
 #[test]
 fn a_wrong_instruction_is_noticed_and_shrunk() {
-    let profile = Profile { functions: 2, ..Profile::new(Features::CONTROL | Features::CALLS) };
+    let profile = Profile { features: Features::CONTROL | Features::CALLS, functions: 1, statements: 20 };
     let text = generate(5, &profile);
     assert_eq!(text, generate(5, &profile));
     let is_miscompiled = |text: &str| {

@@ -133,7 +133,7 @@ impl Builder<'_> {
         let llc_rounds_twice = formula.contains("@fma/") && ty.bits() == 16;
         let llc_cannot_select = formula.contains("imum") && ty.bits() > 64
             || formula.contains("@fsh") && ty.bits() > 128
-            || formula.contains("@canonicalize") && ty.bits() == 16;
+            || formula.contains("@canonicalize") && (ty.bits() == 16 || ty.is_vector());
         (!formula.contains("ext") || self.allows(ty.with_int_bits(2 * ty.bits())))
             && (!formula.contains("@bswap") || ty.bits().is_multiple_of(16))
             && !self.avoids(llc_rounds_twice || llc_cannot_select)
