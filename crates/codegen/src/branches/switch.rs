@@ -131,9 +131,23 @@ impl Switches {
         edge_to(block)
     }
 
+    /// Drops one of two lone keys that share an edge and differ in one bit. Returns the other, and that bit.
+    fn join_twins(&self, clusters: &mut SmallVec<[Cluster; LONGEST_CHAIN]>) -> Option<(u64, u64)> {
+        let edge =
+            |cluster: &Cluster| (cluster.low == cluster.high).then(|| self.ranges[cluster.ranges.start as usize].edge);
+        let are_twins =
+            |a: &Cluster, b: &Cluster| edge(a).is_some() && edge(a) == edge(b) && (a.low ^ b.low).is_power_of_two();
+        let mut pairs = (0..clusters.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
+        let (first, second) = pairs.find(|&(first, second)| are_twins(&clusters[first], &clusters[second]))?;
+        let dropped = clusters.remove(second);
+        clusters[first].weight += dropped.weight;
+        Some((clusters[first].low, clusters[first].low ^ dropped.low))
+    }
+
     /// Tests the likeliest cluster first.
     fn chain(&mut self, function: &mut Function, subject: Subject, mut tree: Subtree) {
         let mut clusters = SmallVec::<[Cluster; LONGEST_CHAIN]>::from_slice(&self.clusters.all[tree.clusters.range()]);
+        let twins = self.join_twins(&mut clusters);
         clusters.sort_by(|a, b| b.weight.total_cmp(&a.weight));
         for (index, cluster) in clusters.iter().enumerate() {
             let is_last = index + 1 == clusters.len();
@@ -143,7 +157,16 @@ impl Switches {
                 tree.misses /= 2.0;
             }
             let rest = tree.misses + clusters[index + 1..].iter().map(|later| later.weight).sum::<f64>();
-            self.test(function, subject, tree, cluster, (!is_certain).then_some((next, rest)));
+            match twins.filter(|&(key, _)| key == cluster.low && !is_certain) {
+                Some((key, bit)) => {
+                    let mask = function.push(Inst::constant(subject.ty, bit));
+                    let merged = function.push(Inst::new(Op::Or, subject.ty, [subject.value, mask]));
+                    let is_either = compare(function, IntCond::Eq, merged, (key ^ subject.bias) | bit);
+                    let edge = self.edges[self.ranges[cluster.ranges.start as usize].edge as usize];
+                    function.terminate(branch(is_either), weighted_pair([(edge, cluster.weight), (next, rest)]));
+                }
+                None => self.test(function, subject, tree, cluster, (!is_certain).then_some((next, rest))),
+            }
             if !is_last {
                 function.begin_block(next.target);
                 if cluster.low == tree.low {

@@ -65,6 +65,8 @@ struct Walk<'a> {
     reaches: &'a mut [Reach],
     needs: &'a mut Vec<Need>,
     blocks: &'a mut [(Block, Obstacles)],
+    /// The comparison that was moved to the end of the block in hand.
+    last_test: Value,
 }
 
 impl Sinker {
@@ -74,7 +76,7 @@ impl Sinker {
         refill(reaches, function.insts.len(), UNUSED);
         refill(blocks, analysis.cfg.order().len(), Default::default());
         needs.clear();
-        let mut walk = Walk { function, analysis, editor, reaches, needs, blocks };
+        let mut walk = Walk { function, analysis, editor, reaches, needs, blocks, last_test: Value::NONE };
         for &block in analysis.cfg.order().iter().rev() {
             let end = walk.point(block, walk.function.terminator(block));
             walk.note_arguments(end);
@@ -167,6 +169,7 @@ impl Walk<'_> {
 
     fn body(&mut self, end: Point) -> Obstacles {
         let (block, mut obstacles) = (end.block, Obstacles::default());
+        self.last_test = Value::NONE;
         let is_in_loop = self.analysis.loops.of(block).is_some();
         for value in (self.function.first_after_params(block).0..end.anchor.0).rev().map(Value) {
             let inst = &self.function[value];
@@ -189,12 +192,8 @@ impl Walk<'_> {
                 if self.editor.usage.count(value) == 0 {
                     continue;
                 }
-            } else if is_in_loop && self.is_best_late(block, value) {
-                let first_use = if reach.low == end.number { reach.first } else { end.anchor };
-                if self.function.insts[value.index() + 1..first_use.index()].iter().any(|each| !each.op.is_floating()) {
-                    at.anchor = first_use;
-                    self.editor.move_ahead(value, block, first_use);
-                }
+            } else if is_in_loop {
+                at.anchor = self.delay(value, if reach.low == end.number { reach.first } else { end.anchor }, end);
             }
             self.note_operands(value, at);
         }
@@ -209,16 +208,32 @@ impl Walk<'_> {
     }
 
     /// An increment had best take the register of its operand, and set the flags for the branch that tests it.
+    /// Returns where `value` then lies.
     #[inline]
-    fn is_best_late(&self, block: Block, value: Value) -> bool {
+    fn delay(&mut self, value: Value, first_use: Value, end: Point) -> Value {
         let function = &*self.function;
         let has_constant = |inst: &Inst, op: Op| inst.op == op && function[inst.args[1]].op == Op::Const;
         let is_increment = |inst: &Inst| has_constant(inst, Op::Add) && function[inst.args[0]].op == Op::Param;
-        let inst = &function[value];
-        is_increment(inst)
-            || has_constant(inst, Op::ICmp)
-                && is_increment(&function[inst.args[0]])
-                && function[function.terminator(block)].args[0] == value
+        let (inst, branch) = (&function[value], &function[end.anchor]);
+        if has_constant(inst, Op::ICmp) && branch.args[0] == value && is_increment(&function[inst.args[0]]) {
+            if branch.op == Op::Branch && first_use == end.anchor {
+                self.editor.move_before(value, end.block, end.anchor);
+                self.last_test = value;
+                return end.anchor;
+            }
+        } else if is_increment(inst) {
+            if first_use == end.anchor && self.last_test.is_some() && function[self.last_test].args[0] == value {
+                [value, self.last_test]
+                    .into_iter()
+                    .for_each(|each| self.editor.move_before(each, end.block, end.anchor));
+                return end.anchor;
+            }
+            if function.insts[value.index() + 1..first_use.index()].iter().any(|each| !each.op.is_floating()) {
+                self.editor.move_ahead(value, end.block, first_use);
+                return first_use;
+            }
+        }
+        value
     }
 
     fn needs_of(&self, sum: Value) -> impl Iterator<Item = &Need> {
@@ -231,8 +246,11 @@ impl Walk<'_> {
     fn copies_pay(&self, block: Block, sum: Value, obstacles: Obstacles) -> bool {
         let (mut allowance, mut previous) = (COLDER_COPIES * self.analysis.frequency(block), Block::NONE);
         for (count, need) in self.needs_of(sum).enumerate() {
-            if std::mem::replace(&mut previous, need.at.block) != need.at.block {
-                allowance -= self.analysis.frequency(need.at.block);
+            let frequency = self.analysis.frequency(need.at.block);
+            // An access folds its own copy.
+            let is_free = self.is_address(need.site) && frequency <= self.analysis.frequency(block);
+            if !is_free && std::mem::replace(&mut previous, need.at.block) != need.at.block {
+                allowance -= frequency;
             }
             if allowance < 0.0 || count == MOST_COPIES {
                 return false;
@@ -241,6 +259,11 @@ impl Walk<'_> {
         let is_near = |need: &Need| self.analysis.cfg.idom(need.at.block) == block;
         let inst = &self.function[sum];
         is_movable(inst) && (!self.adds_pressure(inst) || !obstacles.call && self.needs_of(sum).all(is_near))
+    }
+
+    fn is_address(&self, site: Site) -> bool {
+        let Site::Operand(user, index) = site else { return false };
+        matches!((self.function[user].op, index), (Op::Load, 0) | (Op::Store, 1))
     }
 
     fn copy_to_needs(&mut self, sum: Value) {

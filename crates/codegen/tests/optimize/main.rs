@@ -4,6 +4,7 @@ mod loops;
 mod memory;
 mod rules;
 mod shapes;
+mod switches;
 
 use lowr_codegen::analysis::Analysis;
 use lowr_codegen::branches::Branches;
