@@ -1,6 +1,7 @@
 //! What inline and module-level assembly adds to an object beside the code of functions.
 
 use object::elf;
+use rustc_hash::FxHashMap;
 
 use crate::layout::{Content, Layout, Place};
 use crate::sections::{Group, Header, Kind, explicit_header, has_stem, without_null};
@@ -162,6 +163,7 @@ impl<'a> Layout<'a> {
     /// Applies the declarations, once every function, variable and fragment has its place.
     pub(crate) fn declare_symbols(&mut self) -> Result<()> {
         let declarations = std::mem::take(&mut self.declarations);
+        check_variables(declarations.iter().map(|&(declaration, _)| declaration))?;
         declarations.iter().try_for_each(|&(declaration, place)| self.declare(declaration, place))?;
         for (declaration, _) in declarations {
             match &declaration.definition {
@@ -177,7 +179,8 @@ impl<'a> Layout<'a> {
         let &Declaration { ref name, ref definition, binding, visibility, st_type, size } = declaration;
         let index = self.symbols.find_or_add(without_null(name)?);
         let symbol = &mut self.symbols.all[index];
-        if *definition != Definition::None && symbol.home != Home::Undefined {
+        let is_set_again = matches!((definition, symbol.home), (Definition::Absolute(_), Home::Absolute(_)));
+        if *definition != Definition::None && symbol.home != Home::Undefined && !is_set_again {
             return Err(Error::about(name, "is defined twice"));
         }
         match *definition {
@@ -234,5 +237,20 @@ impl<'a> Layout<'a> {
     fn symbol_named(&mut self, name: &'a [u8]) -> &mut ElfSymbol<'a> {
         let index = self.symbols.find_or_add(name);
         &mut self.symbols.all[index]
+    }
+}
+
+/// Statements may each set a symbol for their own use. Which value another statement would see is not kept.
+fn check_variables<'a>(mut declarations: impl Iterator<Item = &'a Declaration> + Clone) -> Result<()> {
+    let mut values = FxHashMap::default();
+    for Declaration { name, definition, .. } in declarations.clone() {
+        if matches!(definition, Definition::Absolute(_) | Definition::Alias(..)) {
+            let value = values.entry(name).or_insert(Some(definition));
+            *value = value.filter(|&first| first == definition);
+        }
+    }
+    match declarations.find(|it| it.definition == Definition::None && values.get(&it.name) == Some(&None)) {
+        Some(user) => Err(Error::about(&user.name, "is used outside the statements that set it to different values")),
+        None => Ok(()),
     }
 }

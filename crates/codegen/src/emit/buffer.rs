@@ -66,7 +66,7 @@ struct Difference {
     addend: i64,
 }
 
-/// A worker keeps one and uses it for function after function.
+/// A worker keeps one, and resets it before each function.
 #[derive(Default)]
 pub struct Buffer {
     /// The fixed bytes are `bytes[..len]`; the rest is scratch space.
@@ -84,6 +84,7 @@ impl Buffer {
     /// Starts a function whose first `labels` labels exist already, so that blocks can use their own numbers.
     pub fn reset(&mut self, labels: usize) {
         self.len = 0;
+        self.advance(0);
         self.gaps.clear();
         self.labels.clear();
         self.labels.resize(labels, UNBOUND);
@@ -110,10 +111,7 @@ impl Buffer {
     /// The space after the code. [`Self::advance`] keeps what was written there.
     #[inline]
     pub fn window(&mut self) -> &mut [u8; WINDOW] {
-        if self.bytes.len() < self.len + WINDOW {
-            self.grow();
-        }
-        self.bytes[self.len..].first_chunk_mut().expect("room was made")
+        self.bytes.get_mut(self.len..).and_then(<[u8]>::first_chunk_mut).expect("a reset makes room")
     }
 
     #[cold]
@@ -121,9 +119,13 @@ impl Buffer {
         self.bytes.resize(2 * self.len + 1024, 0);
     }
 
+    /// Making room here, and not in [`Self::window`], spares an encoder from saving its registers for a call.
     #[inline]
     pub fn advance(&mut self, count: usize) {
         self.len += count;
+        if self.bytes.len() < self.len + WINDOW {
+            self.grow();
+        }
     }
 
     pub fn extend(&mut self, bytes: &[u8]) {

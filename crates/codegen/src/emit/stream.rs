@@ -42,6 +42,11 @@ impl<'a> Stream<'a> {
         Self { code, buffer, names }
     }
 
+    #[inline]
+    pub fn is_listing(&self) -> bool {
+        self.names.is_some()
+    }
+
     /// The text, if this is a listing.
     #[inline]
     pub fn text(&mut self) -> Option<Text<'_>> {

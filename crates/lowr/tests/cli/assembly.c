@@ -27,6 +27,14 @@ __attribute__((noinline)) static int across(int value) {
     return value;
 }
 
+static int counted(void) {
+    int value = 0;
+    __asm__(".set step, 1\nadd $step, %0" : "+r"(value));
+    __asm__(".set step, 4\nadd $step, %0" : "+r"(value));
+    return value;
+}
+
 int main(int count, char **arguments) {
-    printf("%d %d %s %d %d %d\n", twice(21), seven, greeting(), eleven(), out_of_line(count), across(count + 7));
+    printf("%d %d %s %d %d %d %d\n", twice(21), seven, greeting(), eleven(), out_of_line(count), across(count + 7),
+           counted());
 }

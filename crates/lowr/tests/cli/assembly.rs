@@ -11,9 +11,9 @@ fn module(text: &str) -> String {
 
 #[test]
 fn module_level_assembly_gives_the_object_that_llc_does() {
-    let globals = "source_filename = \"in.c\"\n@variable = global i32 1\n@user = global [2 x ptr] [ptr @table, ptr @old]\n\
+    let globals = "@variable = global i32 1\n@user = global [2 x ptr] [ptr @table, ptr @old]\n\
                    @table = external global i8\ndeclare void @old()";
-    let folder = Folder::with(module(include_str!("assembly.s")) + globals);
+    let folder = Folder::with(format!("source_filename = \"in.c\"\n{}{globals}", module(include_str!("assembly.s"))));
     folder.run("lowr -filetype=obj in.ll -o ours.o && llc-22 -filetype=obj in.ll -o llc.o");
     folder.run("lowr in.ll && llvm-mc-22 -filetype=obj in.s -o listing.o");
     let rows = |file| folder.run(&format!("llvm-dwarfdump-22 --eh-frame {file} | grep CFA="));
@@ -30,8 +30,15 @@ fn inline_assembly_reaches_other_sections_and_statements() {
     folder.run("clang-22 -O1 -S -emit-llvm main.c -o in.ll");
     let lowr = "lowr -relocation-model=pic in.ll";
     for build in [format!("{lowr} -filetype=obj"), format!("{lowr} && llvm-mc-22 -filetype=obj in.s -o in.o")] {
-        assert_eq!(folder.run(&format!("{build} && clang-22 -fuse-ld=lld in.o && ./a.out")), "42 7 hello 11 3 9\n");
+        assert_eq!(folder.run(&format!("{build} && clang-22 -fuse-ld=lld in.o && ./a.out")), "42 7 hello 11 3 9 5\n");
     }
+}
+
+#[test]
+fn a_symbol_with_several_values_stays_in_its_statements() {
+    let calls = ["a = 1", "push $$a", "a = 2"].map(|text| format!("call void asm sideeffect \"{text}\", \"\"()\n"));
+    let folder = Folder::with(format!("define void @f() {{\n{}ret void\n}}", calls.concat()));
+    assert_has(&folder.fail("lowr in.ll -filetype=obj"), "'a' is used outside the statements");
 }
 
 #[test]

@@ -116,11 +116,14 @@ impl<'a> Emitter<'a> {
         Self(Stream::new(buffer, code, names, labels))
     }
 
+    #[inline]
     pub fn inst(&mut self, inst: &Inst) {
-        match self.text() {
-            None => encode(inst, self.buffer),
-            Some(mut text) => print(inst, &mut text),
-        }
+        if self.is_listing() { self.list(inst) } else { encode(inst, self.buffer) }
+    }
+
+    #[inline(never)]
+    fn list(&mut self, inst: &Inst) {
+        print(inst, &mut self.text().expect("this is a listing"));
     }
 
     /// Jumps to `label` if `cond` holds, or always.

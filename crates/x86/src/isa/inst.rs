@@ -301,14 +301,15 @@ impl Inst {
         }
     }
 
+    #[inline]
     pub(crate) fn needs_evex(&self) -> bool {
+        let [a, b, c, d] = self.regs;
+        let registers = [a, b, c, d, self.source, self.mem.as_ref().map_or(Reg::NONE, |mem| mem.index)];
         self.size == Size::S512
             || self.mask.is_some()
             || self.broadcast
             || self.rounding != Rounding::None
-            || self.source.needs_evex()
-            || self.regs.iter().any(|reg| reg.needs_evex())
-            || self.mem.is_some_and(|mem| mem.index.needs_evex())
+            || registers.iter().fold(0, |all, reg| all | reg.number()) >= 16
     }
 
     /// A row and size that do the same in fewer bytes, or else the instruction's own.

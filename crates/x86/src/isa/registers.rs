@@ -52,6 +52,19 @@ const GENERAL_NAMES: [[&str; 16]; 4] = [
 ];
 const HIGH_BYTE_NAMES: [&str; 4] = ["ah", "ch", "dh", "bh"];
 
+static NUMBERS: [u8; 256] = {
+    let (mut numbers, mut reg) = ([0; 256], 0);
+    while reg < 256 {
+        numbers[reg] = match reg {
+            0..16 => reg,
+            16..48 => reg - 16,
+            _ => reg % 8,
+        } as u8;
+        reg += 1;
+    }
+    numbers
+};
+
 impl Reg {
     registers! {
         RAX = 0 RCX = 1 RDX = 2 RBX = 3 RSP = 4 RBP = 5 RSI = 6 RDI = 7
@@ -103,11 +116,7 @@ impl Reg {
     /// The number that encodes the register; 0 for `NONE`.
     #[inline]
     pub const fn number(self) -> u8 {
-        match self.0 {
-            0..16 => self.0,
-            16..48 => self.0 - 16,
-            _ => self.0 & 7,
-        }
+        NUMBERS[self.0 as usize]
     }
 
     /// The number in unwind tables and debug information.

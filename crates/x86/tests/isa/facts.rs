@@ -1,7 +1,7 @@
 //! What the table says that an instruction needs, reads and writes, beside what iced-x86 says.
 
 use iced_x86::{CpuidFeature, Instruction, InstructionInfoFactory, OpAccess, Register};
-use lowr_x86::features::Features;
+use lowr_x86::features::{FeatureSet, Features};
 use lowr_x86::isa::*;
 
 use crate::assert_none;

@@ -25,8 +25,17 @@ static BITS: [[Bits; 2]; 256] = {
     bits
 };
 
+/// What an instruction may have besides REX, its opcode, and its register or address.
+pub type Extras = u8;
+pub const BARE: Extras = 0;
+/// The prefixes of its row, an immediate, and a variation.
+pub const PLAIN: Extras = 1;
+/// Also other prefixes, and symbols.
+pub const ANY: Extras = 2;
+
 /// What the operands may change in the opcode.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
+#[repr(u8)]
 enum Variation {
     None,
     Condition,
@@ -63,6 +72,7 @@ pub struct Plan {
     variation: Variation,
     /// The plan needs no second thought for the schemes below this one.
     settled_below: u8,
+    pub is_bare: bool,
 }
 
 static PLANS: [[[Plan; 2]; 4]; LEGACY_COUNT] = {
@@ -126,6 +136,10 @@ impl Plan {
             last_bytes,
             immediate_bytes: encoding.immediate_bytes[size as usize],
             variation,
+            is_bare: !is_word
+                && mandatory == 0
+                && encoding.immediate_bytes[0] == 0
+                && matches!(variation, Variation::None),
             settled_below: match encoding.schemes {
                 schemes if schemes & Scheme::Legacy.bit() == 0 || Inst::may_change_row(opcode, size, has_memory) => 0,
                 schemes if schemes == Scheme::Legacy.bit() => u8::MAX,
@@ -145,9 +159,8 @@ impl Plan {
         (scheme as u8) < self.settled_below
     }
 
-    /// `PLAIN` promises that the instruction has no symbol, and no prefix beyond those of the plan.
     #[inline(always)]
-    pub fn encode<const PLAIN: bool>(&self, inst: &Inst, mem: Option<&Mem>, buffer: &mut Buffer) {
+    pub fn encode<const EXTRAS: Extras>(&self, inst: &Inst, mem: Option<&Mem>, buffer: &mut Buffer) {
         let operand =
             |field: usize| BITS[usize::from(inst.regs[self.positions[field] as usize].0)][field] & self.masks[field];
         let extension = |reg: Reg| BITS[usize::from(reg.0)][1] & 1;
@@ -156,9 +169,9 @@ impl Plan {
             | mem.map_or_else(|| operand(1), |mem| extension(mem.base) | extension(mem.index) << 1);
         let [rex, last] = bits.to_le_bytes();
         let mut out = Cursor { bytes: buffer.window(), len: 0 };
-        if PLAIN {
+        if EXTRAS == PLAIN {
             out.append(self.prefixes, self.prefix_bytes);
-        } else {
+        } else if EXTRAS == ANY {
             let repeats = matches!(inst.prefix, Prefix::Rep | Prefix::Repne);
             out.push_if(mem.is_some_and(|mem| mem.segment != Segment::None), mem.map_or(0, |mem| mem.segment as u8));
             out.push_if(repeats, inst.prefix as u8);
@@ -167,15 +180,18 @@ impl Plan {
             out.push_if(!repeats && inst.prefix != Prefix::None, inst.prefix as u8);
         }
         out.push_if(rex != 0, REX as u8 | rex);
-        let has_immediate_symbol = !PLAIN && inst.imm_symbol.is_some();
-        let has_memory_symbol = !PLAIN && mem.is_some_and(|mem| mem.symbol.is_some());
-        let (opcode, last_bytes, immediate_bytes) = self.vary(inst, has_immediate_symbol);
+        let has_immediate_symbol = EXTRAS == ANY && inst.imm_symbol.is_some();
+        let has_memory_symbol = EXTRAS == ANY && mem.is_some_and(|mem| mem.symbol.is_some());
+        let (opcode, last_bytes, immediate_bytes) =
+            if EXTRAS == BARE { (self.opcode, self.last_bytes, 0) } else { self.vary(inst, has_immediate_symbol) };
         out.append(opcode.to_le_bytes(), self.opcode_bytes);
         match mem {
             Some(mem) => out.address(mem, has_memory_symbol, last, 0),
             None => out.append([last], last_bytes),
         }
-        out.append(if has_immediate_symbol { 0 } else { inst.imm }.to_le_bytes(), immediate_bytes);
+        if EXTRAS != BARE {
+            out.append(if has_immediate_symbol { 0 } else { inst.imm }.to_le_bytes(), immediate_bytes);
+        }
         let len = out.len;
         if has_immediate_symbol || has_memory_symbol {
             relocate(inst, buffer, len as u32, immediate_bytes, rex != 0);
@@ -187,9 +203,6 @@ impl Plan {
     #[inline(always)]
     fn vary(&self, inst: &Inst, has_symbol: bool) -> (u32, u8, u8) {
         let Self { opcode, last_bytes, immediate_bytes, .. } = *self;
-        if self.variation == Variation::None {
-            return (opcode, last_bytes, immediate_bytes);
-        }
         match self.variation {
             Variation::Immediate { byte: true, .. }
                 if !has_symbol && i8::try_from(sign_extend(inst.imm, immediate_bytes)).is_ok() =>

@@ -6,45 +6,50 @@ mod vector;
 
 use lowr_codegen::emit::buffer::{Buffer, WINDOW};
 
-use self::legacy::Plan;
+use self::legacy::{ANY, BARE, Extras, PLAIN, Plan};
 use super::{Inst, Mem, Prefix, Reg, Scheme, Segment};
 
 /// Appends `inst`, which must be valid for its row.
-#[inline]
 pub(super) fn encode(inst: &Inst, buffer: &mut Buffer) {
     debug_assert!(inst.opcode.needs(inst.encoded_scheme(), inst.size).is_some(), "no such encoding: {inst:?}");
     debug_assert!(Inst { scheme: inst.encoded_scheme(), ..*inst }.is_encodable(), "unsuitable operands: {inst:?}");
-    let is_plain = inst.prefix == Prefix::None && inst.imm_symbol.is_none();
+    let is_plain = |plan: &Plan| plan.settles(inst.scheme) && inst.prefix == Prefix::None && inst.imm_symbol.is_none();
     match (Plan::of(inst.opcode, inst.size), &inst.mem) {
-        (Some([plan, _]), None) if is_plain && plan.settles(inst.scheme) => with_registers(inst, plan, buffer),
-        (Some([_, plan]), Some(mem)) if is_plain && plan.settles(inst.scheme) && mem.is_plain() => {
-            with_memory(inst, mem, plan, buffer)
-        }
+        (Some([plan, _]), None) if is_plain(plan) => match plan.is_bare {
+            true => with_registers::<BARE>(inst, plan, buffer),
+            false => with_registers::<PLAIN>(inst, plan, buffer),
+        },
+        (Some([_, plan]), Some(mem)) if is_plain(plan) && mem.is_plain() => match plan.is_bare {
+            true => with_memory::<BARE>(inst, plan, buffer, mem),
+            false => with_memory::<PLAIN>(inst, plan, buffer, mem),
+        },
         _ => in_general(inst, buffer),
     }
 }
 
-// The common cases have functions of their own, which need few registers.
+// Each case has a function of its own, so that the common ones need few registers.
 
 #[inline(never)]
-fn with_registers(inst: &Inst, plan: &Plan, buffer: &mut Buffer) {
-    plan.encode::<true>(inst, None, buffer);
+fn with_registers<const EXTRAS: Extras>(inst: &Inst, plan: &Plan, buffer: &mut Buffer) {
+    plan.encode::<EXTRAS>(inst, None, buffer);
 }
 
 #[inline(never)]
-fn with_memory(inst: &Inst, mem: &Mem, plan: &Plan, buffer: &mut Buffer) {
-    plan.encode::<true>(inst, Some(mem), buffer);
+fn with_memory<const EXTRAS: Extras>(inst: &Inst, plan: &Plan, buffer: &mut Buffer, mem: &Mem) {
+    plan.encode::<EXTRAS>(inst, Some(mem), buffer);
 }
 
 #[inline(never)]
 fn in_general(inst: &Inst, buffer: &mut Buffer) {
     let (opcode, size) = inst.shortest_row();
-    match inst.encoded_scheme() {
-        Scheme::Legacy => {
-            let plans = Plan::of(opcode, size).expect("the row has a legacy encoding");
-            plans[usize::from(inst.mem.is_some())].encode::<false>(inst, inst.mem.as_ref(), buffer)
-        }
-        scheme => vector::encode(inst, opcode, size, scheme, buffer),
+    let plans = || Plan::of(opcode, size).expect("the row has a legacy encoding");
+    match (inst.encoded_scheme(), &inst.mem) {
+        (Scheme::Legacy, None) => with_registers::<ANY>(inst, &plans()[0], buffer),
+        (Scheme::Legacy, Some(mem)) => with_memory::<ANY>(inst, &plans()[1], buffer, mem),
+        (Scheme::Vex, None) => vector::encode::<false, false>(inst, opcode, buffer),
+        (Scheme::Vex, Some(_)) => vector::encode::<false, true>(inst, opcode, buffer),
+        (Scheme::Evex, None) => vector::encode::<true, false>(inst, opcode, buffer),
+        (Scheme::Evex, Some(_)) => vector::encode::<true, true>(inst, opcode, buffer),
     }
 }
 

@@ -5,7 +5,7 @@ use std::mem::swap;
 use super::Cursor;
 use super::relocate::relocate;
 use crate::isa::row::{Encoding, Layout, Short};
-use crate::isa::{Buffer, Inst, Opcode, Rounding, Scheme, Segment, Size, Traits};
+use crate::isa::{Buffer, Inst, Mem, Opcode, Rounding, Segment, Size, Traits};
 
 /// The numbers of the registers, and what may change with their order.
 struct Fields {
@@ -20,7 +20,7 @@ struct Fields {
 
 impl Fields {
     #[inline(always)]
-    fn new(inst: &Inst, opcode: Opcode, scheme: Scheme) -> Self {
+    fn new(inst: &Inst, mem: Option<&Mem>, opcode: Opcode, is_vex: bool) -> Self {
         let encoding = opcode.encoding();
         let operand = |position: u8| inst.regs.get(usize::from(position)).map(|reg| reg.number());
         let mut fields = Self {
@@ -28,8 +28,8 @@ impl Fields {
             opcode: encoding.opcode,
             reg: operand(encoding.reg).unwrap_or(encoding.digit),
             vvvv: operand(encoding.vvvv).unwrap_or(0),
-            rm: inst.mem.as_ref().map_or(operand(encoding.rm).unwrap_or(0), |mem| mem.base.number()),
-            index: inst.mem.as_ref().map_or(0, |mem| mem.index.number()),
+            rm: mem.map_or(operand(encoding.rm).unwrap_or(0), |mem| mem.base.number()),
+            index: mem.map_or(0, |mem| mem.index.number()),
         };
         if opcode.row().has(Traits::SPLITS) {
             debug_assert!(inst.source.is_some(), "the VEX form needs a source: {inst:?}");
@@ -38,8 +38,8 @@ impl Fields {
                 swap(&mut fields.vvvv, &mut fields.rm);
             }
         }
-        if inst.mem.is_none() {
-            fields.reorder(inst, encoding, scheme == Scheme::Vex);
+        if mem.is_none() {
+            fields.reorder(inst, encoding, is_vex);
         }
         fields
     }
@@ -71,23 +71,24 @@ fn commutes_in_all_lanes(inst: &Inst) -> bool {
     }
 }
 
-/// `opcode` and `size` stand in for those of `inst`.
-#[inline(always)]
-pub fn encode(inst: &Inst, opcode: Opcode, size: Size, scheme: Scheme, buffer: &mut Buffer) {
+/// `opcode` stands in for that of `inst`.
+#[inline(never)]
+pub fn encode<const IS_EVEX: bool, const HAS_MEMORY: bool>(inst: &Inst, opcode: Opcode, buffer: &mut Buffer) {
+    let (size, mem) = (inst.size, HAS_MEMORY.then(|| inst.mem.as_ref().expect("there is an address")));
     let encoding = opcode.encoding();
-    let fields = Fields::new(inst, opcode, scheme);
+    let fields = Fields::new(inst, mem, opcode, !IS_EVEX);
     let mut out = Cursor { bytes: buffer.window(), len: 0 };
-    if let Some(mem) = &inst.mem {
+    if let Some(mem) = mem {
         out.push_if(mem.segment != Segment::None, mem.segment as u8);
         out.push_if(mem.narrow, 0x67);
     }
-    let wide = encoding.wide & size.bit() != 0 || encoding.vex_wide || (scheme == Scheme::Evex && encoding.evex_wide);
+    let wide = encoding.wide & size.bit() != 0 || encoding.vex_wide || (IS_EVEX && encoding.evex_wide);
     let length = (size as u8).saturating_sub(Size::S128 as u8) | u8::from(encoding.long);
     let shared = u8::from(wide) << 7 | (!fields.vvvv & 15) << 3 | fields.prefix;
     // R, X and B, placed as in REX.
     let extensions = (fields.reg & 8) >> 1 | (fields.index & 8) >> 2 | (fields.rm & 8) >> 3;
     let mut unit = 1;
-    if scheme == Scheme::Evex {
+    if IS_EVEX {
         let (length, embedded) = match inst.rounding {
             Rounding::None => (length, inst.broadcast),
             rounding => (rounding as u8 & 3, true),
@@ -108,8 +109,8 @@ pub fn encode(inst: &Inst, opcode: Opcode, size: Size, scheme: Scheme, buffer: &
         out.append([0xC4, !extensions << 5 | encoding.map, shared | length << 2], 3);
     }
     out.push(fields.opcode);
-    let has_memory_symbol = inst.mem.as_ref().is_some_and(|mem| mem.symbol.is_some());
-    match &inst.mem {
+    let has_memory_symbol = mem.is_some_and(|mem| mem.symbol.is_some());
+    match mem {
         Some(mem) => out.address(mem, has_memory_symbol, (fields.reg & 7) << 3, unit.trailing_zeros()),
         None => out.push_if(encoding.layout == Layout::ModRm, 0xC0 | (fields.reg & 7) << 3 | fields.rm & 7),
     }
