@@ -1,6 +1,8 @@
 //! Values as lists of registers: in signatures, calls, block parameters and inline assembly.
 
-use lowr_ir::{AbiParam, AsmConstraint, AsmRole, CallFlags, Inst, Op, ParamFlags, Signature, Span, Type, Value};
+use lowr_ir::{
+    AbiParam, AsmConstraint, AsmRole, CallFlags, InlineAsm, Inst, Op, ParamFlags, Signature, Span, Type, Value,
+};
 use smallvec::SmallVec;
 
 use super::policy::Step;
@@ -186,6 +188,16 @@ impl Rewriter<'_> {
 
     /// Calls a routine of the runtime or the C library. Gives `Value::NONE` if `result` is void.
     pub fn call_routine(&mut self, name: &'static str, result: Type, arguments: &[Value]) -> Value {
+        self.call_routine_with(CallFlags::empty(), name, result, arguments)
+    }
+
+    pub(super) fn call_routine_with(
+        &mut self,
+        flags: CallFlags,
+        name: &'static str,
+        result: Type,
+        arguments: &[Value],
+    ) -> Value {
         let describe = |ty: Type| {
             let flags = if ty == Type::I32 { ParamFlags::SIGN_EXTEND } else { ParamFlags::empty() };
             AbiParam { flags, ..AbiParam::new(ty) }
@@ -193,7 +205,7 @@ impl Rewriter<'_> {
         let params: SmallVec<[AbiParam; 6]> = arguments.iter().map(|&argument| describe(self.ty(argument))).collect();
         let pool = &mut self.function.pools.abi_params;
         let signature = Signature {
-            flags: CallFlags::NO_UNWIND,
+            flags: flags | CallFlags::NO_UNWIND,
             params: Span::append(pool, params),
             results: Span::append(pool, (!result.is_void()).then(|| AbiParam::new(result))),
             ..Signature::default()
@@ -203,6 +215,13 @@ impl Rewriter<'_> {
         operands.extend_from_slice(arguments);
         let results = self.call(&Inst::new(Op::Call, Type::VOID, []), signature, &operands);
         results.first().copied().unwrap_or(Value::NONE)
+    }
+
+    /// Inline assembly of the target's own, for an instruction that no operation stands for.
+    pub fn assembly(&mut self, assembly: InlineAsm, operands: &[Value]) -> SmallVec<[Value; 8]> {
+        self.function.pools.assembly.push(assembly);
+        let number = self.function.pools.assembly.len() as u64 - 1;
+        self.inline_assembly(&Inst::new(Op::InlineAsm, Type::VOID, []).with_imm(number), operands)
     }
 
     pub(super) fn inline_assembly(&mut self, inst: &Inst, operands: &[Value]) -> Values {

@@ -1,6 +1,6 @@
 //! The "libcall" action: the routines of libgcc, libatomic and the C library.
 
-use lowr_ir::{FloatCond, Inst, IntCond, MathFunction, Op, Ordering, Type, Value};
+use lowr_ir::{CallFlags, FloatCond, Inst, IntCond, MathFunction, Op, Ordering, Type, Value};
 
 use super::{High, Query, Rewriter};
 
@@ -125,7 +125,7 @@ pub fn call_library(cx: &mut Rewriter, inst: &Inst, query: &Query) -> Option<Val
             let rounded = cx.call_routine(name, Type::I64, &[x]);
             cx.resize(rounded, ty, High::SIGN)
         }
-        op => cx.call_routine(name, ty, &inst.args[..op.arity()]),
+        op => cx.call_routine_with(CallFlags::TAIL, name, ty, &inst.args[..op.arity()]),
     })
 }
 

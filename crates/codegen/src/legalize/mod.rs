@@ -15,6 +15,8 @@ mod sample;
 mod scalar;
 mod vector;
 
+use std::ops::Range;
+
 use lowr_ir::{Block, Function, FunctionFlags, Inst, Op, Signature, Traits, Value};
 
 pub use explain::explain;
@@ -74,7 +76,7 @@ impl Legalizer {
         self.state.table.shortcuts.keep_to(rules);
         let mut check = Check { rules, table: &mut self.state.table, uses: &mut self.uses, order };
         let is_legal = check.signature(function, &function.signature)
-            && order.iter().all(|&block| function.values(block).all(|value| check.inst(function, function, value)));
+            && order.iter().all(|&block| check.block(function, block));
         if is_legal {
             return Ok(Outcome::Unchanged);
         }
@@ -114,11 +116,24 @@ impl Check<'_> {
     #[inline]
     fn signature(&mut self, pools: &Function, signature: &Signature) -> bool {
         let mut all = pools.abi_params(signature.params).iter().chain(pools.abi_params(signature.results));
-        all.all(|param| self.table.layout(self.rules, Op::Call, param.ty) == Step::Legal)
+        all.all(|param| self.table.is_passed_whole(self.rules, param.ty))
     }
 
-    #[inline(always)]
-    fn inst(&mut self, code: &Function, pools: &Function, value: Value) -> bool {
+    #[inline]
+fn block(&mut self, function: &Function, block: Block) -> bool {
+let (insts, Range { mut start, end }) = (&function.insts[..], function[block].insts.range());
+loop {
+let is_common = |inst| self.table.shortcuts.contains(Shortcuts::key(inst, insts));
+let Some(skipped) = insts[start..end].iter().position(|inst| !is_common(inst)) else { return true };
+start += skipped + 1;
+if !self.by_rules(function, function, Value::new(start - 1), Shortcuts::key(&insts[start - 1], insts)) {
+return false;
+}
+}
+}
+
+#[inline(always)]
+fn inst(&mut self, code: &Function, pools: &Function, value: Value) -> bool {
         let inst = &code[value];
         let key = Shortcuts::key(inst, &code.insts);
         self.table.shortcuts.contains(key) || self.by_rules(code, pools, value, key)
@@ -142,11 +157,13 @@ impl Check<'_> {
     }
 
     fn list(&mut self, code: &Function, pools: &Function, inst: &Inst) -> bool {
-        let mut is_legal = |op, ty| self.table.layout(self.rules, op, ty) == Step::Legal;
         match inst.op {
             Op::Call => self.signature(pools, pools.call_signature(inst)),
-            Op::Return => code.operands(inst).iter().all(|&operand| is_legal(Op::Call, code.ty(operand))),
+            Op::Return => {
+                code.operands(inst).iter().all(|&operand| self.table.is_passed_whole(self.rules, code.ty(operand)))
+            }
             op => {
+                let mut is_legal = |op, ty| self.table.layout(self.rules, op, ty) == Step::Legal;
                 let results =
                     if op == Op::InlineAsm { &pools.pools.assembly[inst.imm as usize].constraints[..] } else { &[] };
                 let results = results.iter().filter(|each| abi::is_direct_output(each)).map(|each| each.ty);

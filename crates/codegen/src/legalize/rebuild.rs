@@ -1,8 +1,11 @@
 //! The forward pass that copies what is legal and hands the rest to the rewriter.
 
+use std::ops::Range;
+
 use lowr_ir::{AbiParam, Block, BlockData, Function, Inst, Op, Span, Traits, Value};
 use smallvec::SmallVec;
 
+use super::policy::Shortcuts;
 use super::rewriter::Values;
 use super::{Check, High, Legalizer, Preferences, Rewriter, Rules, Uses};
 use crate::Error;
@@ -73,15 +76,17 @@ impl Rebuild<'_> {
         self.cx.function.begin_block(block);
         self.parameters(block);
         let terminator = source.terminator(block);
-        for value in (source[block].insts.start + source[block].param_count..terminator.0).map(Value) {
-            let inst = &source[value];
-            if inst.op.is_floating() || self.map[value.index()].is_some() {
-                continue;
-            }
+        let mut next = source[block].insts.start + source[block].param_count;
+        while let Some(value) = self.copy_common(next..terminator.0) {
+            next = value.0 + 1;
             let is_traced = self.cx.state.trace.is_some();
             let (mut check, pools) = self.check();
-            self.map[value.index()] =
-                if !is_traced && check.inst(source, pools, value) { self.copy(inst) } else { self.rewrite(value) };
+            if !is_traced && check.inst(source, pools, value) {
+                self.map[value.index()] = self.copy(&source[value]);
+            } else {
+                self.cx.state.scratch.release();
+                self.map[value.index()] = self.rewrite(value);
+            }
         }
         self.edges(block);
         self.terminator(&source[terminator]);
@@ -89,6 +94,33 @@ impl Rebuild<'_> {
         let (last, end) = (function.current, function.insts.len() as u32);
         (function[last].insts.end, function[last].edges) = (end, source[block].edges);
         function.current = Block::NONE;
+    }
+
+    /// Copies instructions up to the first that needs a closer look. Most of a function takes this loop alone.
+    fn copy_common(&mut self, values: Range<u32>) -> Option<Value> {
+        let (source, map, shortcuts) = (&self.source.insts[..], &mut self.map[..], &self.cx.state.table.shortcuts);
+        let copies = &mut self.cx.function.insts;
+        for index in values.start as usize..values.end as usize {
+            let mut inst = source[index];
+            if inst.op.is_floating() || map[index].is_some() {
+                continue;
+            }
+            if !shortcuts.contains(Shortcuts::key(&inst, source)) {
+                return Some(Value::new(index));
+            }
+            // The operands of a legal instruction have register types.
+            for operand in &mut inst.args[..inst.op.arity()] {
+                let new = &mut map[operand.index()];
+                if new.is_none() {
+                    *new = Value::new(copies.len());
+                    copies.push(source[operand.index()]);
+                }
+                *operand = *new;
+            }
+            map[index] = Value::new(copies.len());
+            copies.push(inst);
+        }
+        None
     }
 
     fn parameters(&mut self, block: Block) {

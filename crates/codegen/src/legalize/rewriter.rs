@@ -47,6 +47,7 @@ pub(super) struct Firing {
 #[derive(Default)]
 pub(super) struct State {
     pub table: Table,
+    pub scratch: super::memory::Scratch,
     /// The instruction that gave each value, for patterns to look at, and its form.
     composites: Vec<(Inst, Form)>,
     pub parts: Vec<Value>,
@@ -97,6 +98,7 @@ impl<'a> Rewriter<'a> {
         state: &'a mut State,
         preferences: Preferences,
     ) -> Self {
+        state.scratch.clear();
         state.composites.clear();
         state.parts.clear();
         state.calls.clear();

@@ -59,7 +59,7 @@ impl Checker {
         self.legalize(&mut legal)?;
 
         // A target's own instructions have no meaning in the interpreter. The tests that run machine code cover them.
-        if legal.insts.iter().any(|inst| inst.op == Op::Intrinsic) {
+        if legal.insts.iter().any(|inst| matches!(inst.op, Op::Intrinsic | Op::InlineAsm)) {
             return Ok(0);
         }
         let triple = if self.rules.long_double == Type::F80 { "x86_64" } else { "unknown" };

@@ -1,5 +1,6 @@
 //! What the x86 selector takes, and how everything else gets there.
 
+mod atomic;
 mod scalar;
 mod variadic;
 mod vector;

@@ -5,7 +5,7 @@ use lowr_codegen::legalize::{ANY, Condition, FLOAT, Facts, High, INT, Rewriter, 
 use lowr_ir::Op::*;
 use lowr_ir::{Inst, RmwOp, Type, Value};
 
-use super::variadic;
+use super::{atomic, variadic};
 use crate::features::Features;
 
 const BYTES_UP: Types = INT.bits(8, 64);
@@ -27,7 +27,7 @@ pub fn describe(rules: &mut Rules, features: Features) {
         .narrow_scalar(INT, 64);
     integers(rules, features);
     floats(rules, features);
-    memory(rules);
+    memory(rules, features);
 }
 
 fn integers(rules: &mut Rules, features: Features) {
@@ -83,11 +83,20 @@ fn floats(rules: &mut Rules, features: Features) {
 
 const V2I64: Type = Type::I64.vector(2);
 
-fn memory(rules: &mut Rules) {
+fn memory(rules: &mut Rules, features: Features) {
     use RmwOp as Rmw;
     let atomic = BYTES_UP.given(Facts::ALIGNED);
     rules.on(&[Load, Store]).legal(INT).legal(FLOAT.wider_than(16));
-    rules.on(&[AtomicLoad, AtomicStore, CmpXchg]).legal(atomic);
+    let (has_pairs, pair) = (features.contains(Features::CX16), DOUBLE_WORD.given(Facts::ALIGNED));
+    rules
+        .on(&[AtomicLoad])
+        .provided(has_pairs && features.contains(Features::AVX))
+        .custom(pair, atomic::load_double_word);
+    rules
+        .on(&[AtomicLoad, AtomicStore, CmpXchg])
+        .legal(atomic)
+        .provided(has_pairs)
+        .custom(pair, atomic::access_double_word);
     rules
         .on(&[AtomicRmw])
         .legal(atomic.variants(&[Rmw::Xchg as u8, Rmw::Add as u8, Rmw::Sub as u8]))

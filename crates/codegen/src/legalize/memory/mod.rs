@@ -4,7 +4,7 @@ mod access;
 mod atomic;
 mod moves;
 
-use lowr_ir::{Access, Flags, Inst, Op, Type, Value};
+use lowr_ir::{Access, Flags, Inst, Op, SlotId, Type, Value};
 
 pub use access::{load, store};
 pub use atomic::{atomic_as_int, exchange_within_word, update_in_loop};
@@ -59,14 +59,39 @@ fn natural_align_log2(ty: Type) -> u8 {
     ty.store_bytes().trailing_zeros().min(4) as u8
 }
 
+/// The stack slots that a function's expansions share.
+#[derive(Default)]
+pub(super) struct Scratch {
+    slots: Vec<SlotId>,
+    taken: usize,
+}
+
+impl Scratch {
+    pub fn clear(&mut self) {
+        self.slots.clear();
+        self.release();
+    }
+
+    pub fn release(&mut self) {
+        self.taken = 0;
+    }
+}
+
 impl Rewriter<'_> {
-    /// The address of a new slot that is aligned for `ty`.
+    /// The address of a slot that is aligned for `ty`. It serves until the next instruction of the source.
     pub fn stack_slot(&mut self, size: u64, ty: Type) -> Value {
-        let slot = self.function.create_slot(size, natural_align_log2(ty));
+        let Scratch { slots, taken } = &mut self.state.scratch;
+        if *taken == slots.len() {
+            slots.push(self.function.create_slot(0, 0));
+        }
+        let slot = slots[*taken];
+        *taken += 1;
+        let room = &mut self.function.pools.slots[slot.index()];
+        (room.size, room.align_log2) = (room.size.max(size), room.align_log2.max(natural_align_log2(ty)));
         self.floating(Inst::new(Op::Slot, self.rules.pointer, []).with_raw(slot.0))
     }
 
-    /// The address of a new slot that holds the value.
+    /// The address of a slot that holds the value.
     pub fn spill(&mut self, value: Value) -> Value {
         let slot = self.stack_slot(self.ty(value).store_bytes(), self.ty(value));
         self.store_aligned(value, slot);

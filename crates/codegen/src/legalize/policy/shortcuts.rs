@@ -1,6 +1,6 @@
 //! Recognizes the common legal instructions without a branch on their operation.
 
-use lowr_ir::Inst;
+use lowr_ir::{Inst, Op, Type};
 
 use super::Rules;
 
@@ -34,8 +34,13 @@ impl Shortcuts {
     /// The operation and the types of the result and of the first operand. Where there is none, any type will do.
     #[inline(always)]
     pub fn key(inst: &Inst, insts: &[Inst]) -> u64 {
-        let (ty, operand) = (inst.ty.key(), insts.get(inst.args[0].index()).unwrap_or(inst).ty.key());
-        let key = (ty << TYPE_BITS | operand) << 8 | u64::from(inst.op as u8);
+        Self::key_of(inst.op, inst.ty, insts.get(inst.args[0].index()).unwrap_or(inst).ty)
+    }
+
+    #[inline(always)]
+    pub fn key_of(op: Op, ty: Type, operand: Type) -> u64 {
+        let (ty, operand) = (ty.key(), operand.key());
+        let key = (ty << TYPE_BITS | operand) << 8 | u64::from(op as u8);
         if (ty | operand) >> TYPE_BITS == 0 { key } else { UNKNOWN }
     }
 

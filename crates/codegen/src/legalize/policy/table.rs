@@ -185,6 +185,14 @@ impl Table {
         *entry = Entry { key, step, is_always_legal, rule: rule as u16 };
     }
 
+    /// Whether an argument or result of the type stays as it is.
+    #[inline(always)]
+    pub fn is_passed_whole(&mut self, rules: &Rules, ty: Type) -> bool {
+        // No call has a type of its own, so these keys stand for nothing else.
+        let key = Shortcuts::key_of(Op::Call, ty, Type::VOID);
+        self.shortcuts.contains(key) || self.is_legal(rules, &Query::of_type(Op::Call, ty), key)
+    }
+
     /// How values of the type are held (`Op::Param`) or passed (`Op::Call`).
     #[inline]
     pub fn layout(&mut self, rules: &Rules, purpose: Op, ty: Type) -> Step {

@@ -2,6 +2,7 @@
 
 use lowr_ir::{Inst, Op, Type, Value};
 
+use crate::legalize::rewriter::Form;
 use crate::legalize::{High, Query, Rewriter, is_mask, memory};
 
 include!(concat!(env!("OUT_DIR"), "/widen.rs"));
@@ -58,8 +59,13 @@ impl Rewriter<'_> {
     }
 
     fn cheapest_extension(&self, x: Value, y: Value) -> High {
+        // A mask that comes from a comparison, or from a scalar, is best kept as all ones or all zeros.
+        let is_signed = |mask| {
+            !self.is_constant(mask)
+                && (self.free_extensions(mask).contains(High::SIGN) || !matches!(self.form(mask), Form::Wide(..)))
+        };
         match self.free_extensions(x) & self.free_extensions(y) {
-            _ if is_mask(self.ty(x)) => High::SIGN,
+            _ if is_mask(self.ty(x)) && (is_signed(x) || is_signed(y)) => High::SIGN,
             both if both.contains(High::ZERO) => High::ZERO,
             both => both,
         }
