@@ -75,8 +75,8 @@ impl Legalizer {
         self.uses.0.clear();
         self.state.table.shortcuts.keep_to(rules);
         let mut check = Check { rules, table: &mut self.state.table, uses: &mut self.uses, order };
-        let is_legal = check.signature(function, &function.signature)
-            && order.iter().all(|&block| check.block(function, block));
+        let is_legal =
+            check.signature(function, &function.signature) && order.iter().all(|&block| check.block(function, block));
         if is_legal {
             return Ok(Outcome::Unchanged);
         }
@@ -120,20 +120,20 @@ impl Check<'_> {
     }
 
     #[inline]
-fn block(&mut self, function: &Function, block: Block) -> bool {
-let (insts, Range { mut start, end }) = (&function.insts[..], function[block].insts.range());
-loop {
-let is_common = |inst| self.table.shortcuts.contains(Shortcuts::key(inst, insts));
-let Some(skipped) = insts[start..end].iter().position(|inst| !is_common(inst)) else { return true };
-start += skipped + 1;
-if !self.by_rules(function, function, Value::new(start - 1), Shortcuts::key(&insts[start - 1], insts)) {
-return false;
-}
-}
-}
+    fn block(&mut self, function: &Function, block: Block) -> bool {
+        let (insts, Range { mut start, end }) = (&function.insts[..], function[block].insts.range());
+        loop {
+            let is_common = |inst| self.table.shortcuts.contains(Shortcuts::key(inst, insts));
+            let Some(skipped) = insts[start..end].iter().position(|inst| !is_common(inst)) else { return true };
+            start += skipped + 1;
+            if !self.by_rules(function, function, Value::new(start - 1), Shortcuts::key(&insts[start - 1], insts)) {
+                return false;
+            }
+        }
+    }
 
-#[inline(always)]
-fn inst(&mut self, code: &Function, pools: &Function, value: Value) -> bool {
+    #[inline(always)]
+    fn inst(&mut self, code: &Function, pools: &Function, value: Value) -> bool {
         let inst = &code[value];
         let key = Shortcuts::key(inst, &code.insts);
         self.table.shortcuts.contains(key) || self.by_rules(code, pools, value, key)

@@ -78,7 +78,7 @@ pub fn simd(word: u32, size: u32, has_mask_registers: bool) -> Rules {
         narrow_accesses(rules);
         rules.values().legal(INT.bits(32, 32));
         rules.on(&[CmpXchg]).legal(INT.bits(8, word).given(Facts::ALIGNED));
-words(rules, word);
+        words(rules, word);
         floats(rules);
         rules.on(&[Load, Store]).legal(INT.bits(32, 32));
         rules.on(&[UDiv, SDiv, URem, SRem, UMulH]).legal(INT.bits(word, word));
