@@ -69,6 +69,8 @@ bitflags::bitflags! {
         const READ_ONLY = 1 << 7;
         /// Not to be treated as the library function of the same name.
         const NO_BUILTIN = 1 << 8;
+        /// The call that an `Op::Invoke` leads to.
+        const INVOKED = 1 << 9;
     }
 }
 
@@ -88,6 +90,8 @@ pub enum AsmRole {
     Output,
     /// Takes the next operand of the instruction.
     Input,
+    /// A place that the assembly may jump to. Its last output then counts which it took, from 1, or is 0 for none.
+    Label,
     Clobber,
 }
 

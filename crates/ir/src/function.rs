@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::{AbiParam, GlobalId, InlineAsm, Inst, Op, Signature, Span, Traits, Type, Value};
+use crate::{AbiParam, GlobalId, Handlers, InlineAsm, Inst, Op, Signature, Span, Traits, Type, Value};
 
 crate::id!(Block, "b");
 crate::id!(
@@ -60,6 +60,7 @@ pub struct Pools {
     pub abi_params: Vec<AbiParam>,
     pub assembly: Vec<InlineAsm>,
     pub externals: Vec<&'static str>,
+    pub handlers: Handlers,
 }
 
 /// The entry is block 0, which no edge enters. Blocks are in no particular order, and some may be unreachable.
@@ -204,7 +205,8 @@ impl Function {
     /// Empties the function and keeps its buffers.
     pub fn clear(&mut self) {
         self.clear_code();
-        let Pools { words, masks, cases, slots, signatures, abi_params, assembly, externals } = &mut self.pools;
+        let Pools { words, masks, cases, slots, signatures, abi_params, assembly, externals, handlers } =
+            &mut self.pools;
         words.clear();
         masks.clear();
         cases.clear();
@@ -213,6 +215,7 @@ impl Function {
         abi_params.clear();
         assembly.clear();
         externals.clear();
+        *handlers = Handlers::default();
     }
 
     fn clear_code(&mut self) {

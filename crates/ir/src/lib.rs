@@ -6,6 +6,7 @@
 mod call;
 mod cfg;
 pub mod eval;
+mod exceptions;
 mod function;
 mod id;
 mod inst;
@@ -18,6 +19,7 @@ mod verify;
 
 pub use call::*;
 pub use cfg::*;
+pub use exceptions::*;
 pub use function::*;
 pub use id::Span;
 pub use inst::*;

@@ -274,6 +274,9 @@ operations! {
     Intrinsic "intrinsic" 0 LIST;
     /// The target's intrinsic number `imm`, which has effects or several values. Its values are `Result`s.
     EffectIntrinsic "effect_intrinsic" 0 LIST READS WRITES;
+    /// The first effect in the second target of an `Invoke`. Its `Result`s, the exception and the selector, are as
+    /// wide as a pointer.
+    LandingPad "landing_pad" 0 READS WRITES;
 
     Jump "jump" 0 TERMINATOR;
     /// Takes the first edge if its operand is true, and else the second.
@@ -284,6 +287,9 @@ operations! {
     JumpTable "jump_table" 1 TERMINATOR;
     /// Jumps to a block address. A function has at most one. Each target has a label, no parameter and no other edge.
     IndirectJump "indirect_jump" 1 TERMINATOR;
+    /// The first effect along the first edge is a call with `CallFlags::INVOKED`. If that unwinds, control takes the
+    /// second edge instead. Neither target has a parameter or another edge. `imm` is a span of `Handlers::clauses`.
+    Invoke "invoke" 0 TERMINATOR;
     Return "return" 0 LIST TERMINATOR;
     Unreachable "unreachable" 0 TERMINATOR;
 }

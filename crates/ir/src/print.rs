@@ -143,6 +143,7 @@ impl Listing<'_> {
                 separated(f, self.function.cases(inst), |f, case| write!(f, "{}: edge {}", case.value, case.edge))?;
                 f.write_str("]")
             }
+            Op::Invoke => write!(f, " {:?}", &self.function.pools.handlers.clauses[inst.span().range()]),
             Op::DynAlloca => write!(f, ", align {}", inst.align()),
             op if op.has_access() => access(f, inst),
             Op::Result | Op::Intrinsic | Op::EffectIntrinsic => write!(f, " #{}", inst.imm),

@@ -1,6 +1,6 @@
 //! The result of compiling one function, for any target.
 
-use lowr_ir::{GlobalId, Label, Span};
+use lowr_ir::{GlobalId, Handlers, Label, Span};
 
 use crate::{Declaration, Fragment};
 
@@ -76,6 +76,22 @@ pub struct UnwindRow {
     pub cfi: Cfi,
 }
 
+/// Where a call unwinds to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Handler {
+    /// A position.
+    pub pad: u32,
+    /// A span of `Handlers::clauses`.
+    pub clauses: Span,
+}
+
+/// The calls from the position `start` up to the next site. Without a handler, they unwind to the caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CallSite {
+    pub start: u32,
+    pub handler: Option<Handler>,
+}
+
 /// A compiled function: machine code, or its text for a listing.
 ///
 /// A *position* is an offset in `bytes`. In a listing it is instead a number that [`crate::Text::position`] has put
@@ -96,6 +112,10 @@ pub struct Code {
     pub labels: Vec<(Label, u32)>,
     /// In order of their offsets, or `None` for no unwind table. In a listing the text holds the rows.
     pub unwind: Option<Vec<UnwindRow>>,
+    /// Present if the function has a personality, which needs an unwind table.
+    pub handlers: Option<Box<Handlers>>,
+    /// With `handlers`, these cover every call, in order.
+    pub call_sites: Vec<CallSite>,
     /// The spans of `pool` that `Symbol::Named` indexes.
     pub names: Vec<Span>,
     /// The bytes of the constants and the names.

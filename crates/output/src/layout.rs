@@ -4,6 +4,7 @@ use lowr_ir::{Address, DataRelocation, GlobalId, GlobalKind, Initializer, Label,
 use object::elf;
 use rustc_hash::FxHashMap;
 
+use crate::exceptions::ExceptionTable;
 use crate::sections::{Chooser, Group, Header, Kind, structor_header};
 use crate::symbols::{ElfSymbol, Home, Symbols};
 use crate::{Code, Declaration, Error, Fragment, Machine, Names, Options, Result, special};
@@ -30,6 +31,10 @@ pub(crate) enum Content<'a> {
     Constant(u32),
     Variable(GlobalId, &'a Initializer),
     Pointer(DataRelocation),
+    /// The exception table of the function with this index.
+    Exceptions(u32),
+    /// The pointer through which unwind tables name a personality or a type.
+    Indirection(GlobalId),
     Fragment(&'a Fragment),
 }
 
@@ -53,6 +58,7 @@ pub(crate) struct PlacedFunction<'a> {
     pub tables: Vec<Place>,
     /// For each of `code.constants`, its index in `Layout::constants`.
     pub constants: Vec<u32>,
+    pub exceptions: Option<(ExceptionTable, Place)>,
 }
 
 pub(crate) struct PlacedConstant<'a> {
@@ -83,6 +89,7 @@ pub struct Layout<'a> {
     pub(crate) functions: Vec<PlacedFunction<'a>>,
     pub(crate) constants: Vec<PlacedConstant<'a>>,
     pub(crate) labels: FxHashMap<(GlobalId, Label), u32>,
+    pub(crate) indirections: FxHashMap<GlobalId, Place>,
     /// Module-level assembly.
     pub(crate) assembly: &'a Code,
     pub(crate) fragments: Vec<(&'a Fragment, Place)>,
@@ -113,6 +120,7 @@ impl<'a> Layout<'a> {
             functions: Vec::with_capacity(codes.len()),
             constants: Vec::new(),
             labels: FxHashMap::default(),
+            indirections: FxHashMap::default(),
             assembly,
             fragments: Vec::new(),
             declarations: Vec::new(),
@@ -181,7 +189,7 @@ impl<'a> Layout<'a> {
         self.define(id, Home::At(place), size);
         self.labels.extend(code.labels.iter().map(|&(label, position)| ((id, label), position)));
         let tables = (0..).zip(&code.tables).map(|(number, table)| {
-            self.add(chooser.table_header(id)?, 4 * table.len() as u64, 2, Content::Table(index, number))
+            self.add(chooser.table_header(id, ".rodata")?, 4 * table.len() as u64, 2, Content::Table(index, number))
         });
         let tables = tables.collect::<Result<_>>()?;
         let constants = (0..).zip(&code.constants).map(|(number, constant)| {
@@ -190,8 +198,31 @@ impl<'a> Layout<'a> {
             Ok(shared)
         });
         let constants = constants.collect::<Result<_>>()?;
-        self.functions.push(PlacedFunction { code, place, tables, constants });
+        let exceptions = self.add_exceptions(chooser, code)?;
+        self.functions.push(PlacedFunction { code, place, tables, constants, exceptions });
         self.add_assembly(code, Some(place))
+    }
+
+    fn add_exceptions(&mut self, chooser: &Chooser<'a>, code: &Code) -> Result<Option<(ExceptionTable, Place)>> {
+        let Some(handlers) = &code.handlers else { return Ok(None) };
+        let size = self.machine.pointer_size();
+        for &global in handlers.types.iter().chain([&handlers.personality]).filter(|global| global.is_some()) {
+            if !self.indirections.contains_key(&global) {
+                let place =
+                    self.add(Kind::Relocated.header(), size.into(), size.ilog2() as u8, Content::Indirection(global))?;
+                self.indirections.insert(global, place);
+            }
+        }
+        let table = ExceptionTable::new(handlers, &code.call_sites, Some(code.bytes.len() as u32));
+        let header = chooser.table_header(code.function, ".gcc_except_table")?;
+        let place = self.add(header, table.bytes.len() as u64, 0, Content::Exceptions(self.functions.len() as u32))?;
+        Ok(Some((table, place)))
+    }
+
+    /// What a `Content::Indirection` holds.
+    pub(crate) fn pointer_to(&self, global: GlobalId) -> DataRelocation {
+        let size = self.machine.pointer_size();
+        DataRelocation { offset: 0, size, target: Address::Global(global), minus: None, addend: 0 }
     }
 
     fn add_constant(&mut self, bytes: &'a [u8], align_log2: u8) -> Result<u32> {

@@ -5,6 +5,7 @@
 mod assembly;
 mod code;
 mod elf;
+mod exceptions;
 mod layout;
 mod listing;
 mod machine;

@@ -8,6 +8,7 @@ use object::elf;
 use rustc_hash::FxHashSet;
 
 use crate::assembly::{FLAG_LETTERS, TYPE_NAMES};
+use crate::exceptions::{ExceptionTable, Field, INDIRECT, Point, RELATIVE};
 use crate::layout::{Content, Form, Layout, Piece, Place};
 use crate::sections::Header;
 use crate::symbols::Home;
@@ -35,6 +36,12 @@ struct Listing<'a> {
 }
 
 const BYTES_PER_LINE: usize = 64;
+
+// The labels that exception tables need. The number of a global follows each.
+const START: &str = ".Lstart$";
+const END: &str = ".Lend$";
+const EXCEPTIONS: &str = ".Lexceptions$";
+const INDIRECTION: &str = ".Lpointer$";
 
 impl Listing<'_> {
     fn write_fmt(&mut self, arguments: fmt::Arguments) {
@@ -144,6 +151,11 @@ impl Listing<'_> {
             }
             Content::Variable(id, initializer) => self.variable(start, id, initializer, piece.size)?,
             Content::Pointer(pointer) => self.relocation(start, &pointer)?,
+            Content::Indirection(global) => {
+                writeln!(self, "{INDIRECTION}{}:", global.0);
+                self.relocation(start, &layout.pointer_to(global))?;
+            }
+            Content::Exceptions(index) => self.exceptions(layout.functions[index as usize].code),
             Content::Fragment(_) => unreachable!("a listing holds the text of assembly"),
         }
         Ok(())
@@ -184,13 +196,50 @@ impl Listing<'_> {
         let has_unwind_table = code.unwind.is_some();
         self.define(code.function);
         self.push(if has_unwind_table { "\t.cfi_startproc\n" } else { "" });
+        let number = code.function.0;
+        if let Some(handlers) = &code.handlers {
+            writeln!(self, "\t.cfi_personality {INDIRECT}, {INDIRECTION}{}", handlers.personality.0);
+            writeln!(self, "\t.cfi_lsda {RELATIVE}, {EXCEPTIONS}{number}\n{START}{number}:");
+        }
         self.out.extend_from_slice(&code.bytes);
+        if code.handlers.is_some() {
+            writeln!(self, "{END}{number}:");
+        }
         self.push(if has_unwind_table { "\t.cfi_endproc\n\t.size\t" } else { "\t.size\t" });
         self.name(code.function);
         self.push(", .-");
         self.name(code.function);
         self.push("\n");
         self.note_mentions(code);
+    }
+
+    fn exceptions(&mut self, code: &Code) {
+        let Some(handlers) = &code.handlers else { return };
+        let (table, mut written) = (ExceptionTable::new(handlers, &code.call_sites, None), 0);
+        writeln!(self, "{EXCEPTIONS}{}:", code.function.0);
+        for &(offset, field) in &table.fields {
+            self.bytes(&table.bytes, written, offset as u64);
+            self.push("\t.long\t");
+            match field {
+                Field::Type(global) => write!(self, "{INDIRECTION}{}-.", global.0),
+                Field::Distance(to, from) => {
+                    self.point(code.function, to);
+                    self.push("-");
+                    self.point(code.function, from);
+                }
+            }
+            self.push("\n");
+            written = offset as u64 + 4;
+        }
+        self.bytes(&table.bytes, written, table.bytes.len() as u64);
+    }
+
+    fn point(&mut self, function: GlobalId, point: Point) {
+        match point {
+            Point::Start => write!(self, "{START}{}", function.0),
+            Point::Position(position) => self.symbol(function, Symbol::Offset(position)),
+            Point::End => write!(self, "{END}{}", function.0),
+        }
     }
 
     fn note_mentions(&mut self, code: &Code) {

@@ -133,9 +133,10 @@ impl<'a> Chooser<'a> {
         }
     }
 
-    /// The section of a function's jump tables, which the linker can drop together with the function.
-    pub fn table_header(&self, function: GlobalId) -> Result<Header<'a>> {
-        let mut header = Header { group: self.group(&self.names.module[function])?, ..Kind::ReadOnly.header() };
+    /// The section of a function's jump tables or exception table, which the linker can drop together with the function.
+    pub fn table_header(&self, function: GlobalId, name: &'static str) -> Result<Header<'a>> {
+        let group = self.group(&self.names.module[function])?;
+        let mut header = Header { name: name.as_bytes().into(), group, ..Kind::ReadOnly.header() };
         if self.options.function_sections || header.group.is_some() {
             header.append_to_name(self.names.get(function));
         }

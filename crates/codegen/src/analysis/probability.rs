@@ -31,7 +31,10 @@ impl Probabilities {
                 *weight = self.appeal[edge.target.index()] * if exits { LOOP_EXIT } else { 1.0 };
                 appeal = appeal.max(self.appeal[edge.target.index()]);
             }
-            if edges.iter().any(|edge| edge.weight != 0) {
+            if function[function.terminator(block)].op == Op::Invoke {
+                weights.copy_from_slice(&[1.0, UNREACHABLE]);
+                appeal = self.appeal[edges[0].target.index()];
+            } else if edges.iter().any(|edge| edge.weight != 0) {
                 weights.iter_mut().zip(edges).for_each(|(weight, edge)| *weight = (edge.weight as f32).max(1e-3));
             } else {
                 guess(function, block, weights);

@@ -123,7 +123,7 @@ impl<'a> Combiner<'a> {
     /// The name of a callee with one result that may be taken for the library's.
     fn library_name(&self, call: &Inst) -> Option<&'a [u8]> {
         let (callee, signature) = (&self.function[self.function.operands(call)[0]], self.function.call_signature(call));
-        let forbidding = CallFlags::NO_BUILTIN | CallFlags::MUST_TAIL | CallFlags::VARIADIC;
+        let forbidding = CallFlags::NO_BUILTIN | CallFlags::MUST_TAIL | CallFlags::VARIADIC | CallFlags::INVOKED;
         if callee.op != Op::Global
             || callee.imm != 0
             || signature.results.len() != 1

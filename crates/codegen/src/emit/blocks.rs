@@ -1,13 +1,13 @@
 //! The walk that writes a function's blocks in the order of their layout.
 
-use lowr_ir::{Attributes, FunctionFlags};
-use lowr_output::Code;
+use lowr_ir::{Attributes, FunctionFlags, Span};
+use lowr_output::{CallSite, Code, Handler};
 
 use super::Stream;
 use super::buffer::CodeLabel;
 use crate::Error;
 use crate::finish::{Framing, Layout};
-use crate::mir::{MEdge, MFunction, MInst};
+use crate::mir::{InstFlags, MEdge, MFunction, MInst, opcode};
 
 /// The unwind rules that hold at a point of the code.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -67,7 +67,7 @@ pub trait BlockWriter<'a> {
 pub fn take_code(function: &mut MFunction, attributes: &Attributes) -> Code {
     let flags = attributes.flags;
     let unwinds = flags.contains(FunctionFlags::UNWIND_TABLE) || !flags.contains(FunctionFlags::NO_UNWIND);
-    Code { unwind: unwinds.then(Vec::new), ..std::mem::take(&mut function.code) }
+    Code { unwind: (unwinds || function.code.handlers.is_some()).then(Vec::new), ..std::mem::take(&mut function.code) }
 }
 
 pub fn write_blocks<'a>(
@@ -95,7 +95,29 @@ pub fn write_blocks<'a>(
         if framing == Framing::Builds {
             writer.prologue();
         }
-        writer.instructions(function.insts_of(block))?;
+        if writer.stream().code.handlers.is_some() {
+            write_with_call_sites(writer, function, block)?;
+        } else {
+            writer.instructions(function.insts_of(block))?;
+        }
     }
     Ok(())
+}
+
+/// Starts a call site at each call that unwinds elsewhere than the one before.
+fn write_with_call_sites<'a>(writer: &mut impl BlockWriter<'a>, function: &MFunction, block: u32) -> Result<(), Error> {
+    let (insts, mut written) = (function.insts_of(block), 0);
+    for index in (0..insts.len()).filter(|&index| insts[index].flags.contains(InstFlags::CALL)) {
+        let invoke = insts.get(index + 1).filter(|next| next.opcode == opcode::INVOKE);
+        let handler = invoke.map(|invoke| Handler {
+            pad: function.edges_of(block)[1].target,
+            clauses: Span::unpack(invoke.imm as u64),
+        });
+        if writer.stream().code.call_sites.last().is_none_or(|last| last.handler != handler) {
+            writer.instructions(&insts[std::mem::replace(&mut written, index)..index])?;
+            let start = writer.stream().here().0;
+            writer.stream().code.call_sites.push(CallSite { start, handler });
+        }
+    }
+    writer.instructions(&insts[written..])
 }

@@ -1,6 +1,6 @@
 //! The code of one function while the sizes of its branches and its padding are still open.
 
-use lowr_output::{Code, Definition, Relocation, Symbol};
+use lowr_output::{CallSite, Code, Definition, Relocation, Symbol};
 
 lowr_ir::id!(
     /// A place in the code. Until [`Buffer::finish`], its number is what `Symbol::Offset` and the positions in a
@@ -169,7 +169,7 @@ impl Buffer {
     }
 
     /// Settles all sizes and writes the bytes and relocations of `code`. The labels in its jump tables, block
-    /// addresses, unwind rows and declarations become offsets.
+    /// addresses, unwind rows, call sites and declarations become offsets.
     pub fn finish<F: Forms>(&mut self, code: &mut Code) {
         self.relax::<F>();
         self.write::<F>(&mut code.bytes);
@@ -195,7 +195,11 @@ impl Buffer {
             Definition::At { position, end } => Some(std::iter::once(position).chain(end)),
             _ => None,
         });
-        for position in code.tables.iter_mut().flatten().chain(blocks).chain(rows).chain(symbols.flatten()) {
+        let sites = code.call_sites.iter_mut().flat_map(|CallSite { start, handler }| {
+            std::iter::once(start).chain(handler.as_mut().map(|handler| &mut handler.pad))
+        });
+        for position in code.tables.iter_mut().flatten().chain(blocks).chain(rows).chain(sites).chain(symbols.flatten())
+        {
             *position = self.offset(CodeLabel(*position));
         }
     }

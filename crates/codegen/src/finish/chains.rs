@@ -1,6 +1,6 @@
 //! Block order, after Pettis and Hansen: the most valuable edges become fall-throughs first.
 
-use crate::mir::{MFunction, NO_BLOCK};
+use crate::mir::{MFunction, NO_BLOCK, opcode};
 
 /// Falling through in place of a jump saves an instruction, and not only a taken branch.
 const JUMP_BONUS: f32 = 3.0;
@@ -74,6 +74,7 @@ impl Chains {
         self.edges.clear();
         for &block in order {
             let edges = function.blocks[block as usize].edges;
+            let invokes = function.insts_of(block).last().is_some_and(|inst| inst.opcode == opcode::INVOKE);
             for index in edges.range() {
                 let edge = &function.edges[index];
                 let is_added = edge.target >= function.selected_blocks;
@@ -83,6 +84,8 @@ impl Chains {
                 let goes_back = !is_added && edge.target <= self.links[block as usize].position;
                 let factor = match edges.len() {
                     1 => JUMP_BONUS,
+                    2 if invokes && index == edges.start as usize => JUMP_BONUS,
+                    2 if invokes => continue,
                     2 if goes_back => BACK_BRANCH_DISCOUNT,
                     2 => 1.0,
                     _ => continue,

@@ -168,7 +168,8 @@ impl Walk<'_> {
     }
 
     fn body(&mut self, end: Point) -> Obstacles {
-        let (block, mut obstacles) = (end.block, Obstacles::default());
+        let invokes = self.function[end.anchor].op == Op::Invoke;
+        let (block, mut obstacles) = (end.block, Obstacles { effect: invokes, call: invokes });
         self.last_test = Value::NONE;
         let is_in_loop = self.analysis.loops.of(block).is_some();
         for value in (self.function.first_after_params(block).0..end.anchor.0).rev().map(Value) {

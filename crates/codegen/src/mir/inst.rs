@@ -102,6 +102,8 @@ pub mod opcode {
     /// Takes the block's one edge.
     pub const JUMP: u16 = 0xff04;
     pub const UNREACHABLE: u16 = 0xff05;
+    /// Follows a call, and takes the first edge. The unwinder takes the second. `imm` is that of the `Op::Invoke`.
+    pub const INVOKE: u16 = 0xff06;
 }
 
 /// Numbers a target's instructions that are no single row of its table.
@@ -157,6 +159,8 @@ pub enum AsmArgument {
     },
     Immediate(i64),
     Symbol(Symbol, i64),
+    /// See `AsmRole::Label`.
+    Label,
 }
 
 pub struct Assembly {

@@ -114,6 +114,7 @@ impl MFunction {
         let returns_twice = source.pools.signatures.iter().any(|each| each.flags.contains(CallFlags::RETURNS_TWICE));
         self.frame = FrameNeeds { returns_twice, ..FrameNeeds::default() };
         self.code = Code::new(source.global);
+        self.code.handlers = source.pools.handlers.personality.is_some().then(|| source.pools.handlers.clone().into());
     }
 
     #[inline]

@@ -51,7 +51,7 @@ fn inst(function: &MFunction, target: &dyn Target, inst: &MInst) -> String {
         }
     };
     let name = match inst.opcode.checked_sub(opcode::COPY) {
-        Some(shared) => ["copy", "spill", "reload", "define", "jump", "unreachable"][shared as usize].into(),
+        Some(shared) => ["copy", "spill", "reload", "define", "jump", "unreachable", "invoke"][shared as usize].into(),
         None => target.instruction_name(inst),
     };
     let mut parts: Vec<String> = function.operands_of(inst).iter().map(operand).collect();

@@ -1,8 +1,8 @@
 //! The walk over blocks and roots.
 
-use lowr_ir::{Block, Op, Span, Type};
+use lowr_ir::{Block, CallFlags, Op, Span, Type};
 
-use super::{PENDING, Selection, Selector};
+use super::{PENDING, Selection, Selector, invoke};
 use crate::Error;
 use crate::mir::{MBlock, MEdge, MInst, NO_BLOCK, VReg, opcode};
 
@@ -13,8 +13,9 @@ pub fn run<'a>(selector: &mut impl Selector<'a>) -> Result<(), Error> {
     for &block in order.iter().rev() {
         select_block(selector, block)?;
     }
-    selector.selection().finish();
-    Ok(())
+    let selection = selector.selection();
+    selection.finish();
+    if selection.machine.code.handlers.is_some() { invoke::fork_after_calls(selection.machine) } else { Ok(()) }
 }
 
 /// The instructions of the whole function end up in reverse.
@@ -24,7 +25,7 @@ fn select_block<'a>(selector: &mut impl Selector<'a>, block: Block) -> Result<()
     let (function, block_start) = (selection.function, selection.machine.insts.len());
     let edges = select_edges(selector, block);
 
-    let mut group_start = block_start;
+    let (mut group_start, mut pad) = (block_start, None);
     for value in function.values(block).skip(function[block].param_count as usize).rev() {
         let (inst, selection) = (&function[value], selector.selection());
         if !selection.is_root(value) {
@@ -34,6 +35,11 @@ fn select_block<'a>(selector: &mut impl Selector<'a>, block: Block) -> Result<()
         match inst.op {
             Op::Jump => selection.emit(MInst::new(opcode::JUMP), &[]),
             Op::Unreachable => selection.emit(MInst::new(opcode::UNREACHABLE), &[]),
+            Op::Invoke => selection.emit(MInst { imm: inst.imm as i64, ..MInst::new(opcode::INVOKE) }, &[]),
+            Op::LandingPad => pad = Some(value),
+            Op::Call if function.call_signature(inst).flags.contains(CallFlags::INVOKED) => {
+                invoke::select_call(selector, inst)?
+            }
             Op::LifetimeStart | Op::LifetimeEnd => {}
             // A target may hold a boolean in more bits, of which poison leaves any set.
             Op::Freeze if inst.ty != Type::I1 => {
@@ -49,6 +55,9 @@ fn select_block<'a>(selector: &mut impl Selector<'a>, block: Block) -> Result<()
         group_start = selector.selection().close_group(group_start);
     }
 
+    if let Some(pad) = pad {
+        invoke::receive_exception(selector, pad);
+    }
     let first_param = selector.selection().machine.vregs.len();
     let mut params = Span::new(first_param, first_param);
     if block == Block::ENTRY {

@@ -4,6 +4,7 @@
 //! operand simply does not ask for it.
 
 mod driver;
+mod invoke;
 mod linkage;
 mod tail;
 mod usage;
@@ -11,7 +12,7 @@ mod usage;
 use lowr_ir::{Block, Flags, Function, Inst, Op, Type, Value};
 
 use crate::analysis::Analysis;
-use crate::mir::{Class, InstFlags, MFunction, MInst, Operand, Recipe, VReg, opcode};
+use crate::mir::{Class, InstFlags, MFunction, MInst, Operand, Recipe, Reg, VReg, opcode};
 use crate::{Context, Error};
 
 pub use driver::run;
@@ -40,6 +41,9 @@ pub trait Selector<'a> {
 
     /// Emits the code that receives the function's arguments, and defines its parameters.
     fn receive_arguments(&mut self) -> Result<(), Error>;
+
+    /// Where the unwinder leaves the exception and the selector.
+    fn exception_registers(&self) -> [Reg; 2];
 
     /// The register of `value`.
     #[inline]

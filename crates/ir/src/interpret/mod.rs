@@ -256,7 +256,8 @@ impl<'a> Machine<'a> {
     fn choose_edge(&self, function: &Function, block: Block, inst: &Inst, args: &[Datum]) -> Result<usize, Fault> {
         let choice = args.first().map_or(Ok(0), |arg| arg.word("a branch"))?;
         let edge = match inst.op {
-            Op::Jump => Some(0),
+            // Nothing that the interpreter can call unwinds.
+            Op::Jump | Op::Invoke => Some(0),
             Op::Branch => Some(usize::from(choice == 0)),
             Op::Switch => {
                 Some(function.cases(inst).iter().find(|case| case.value == choice).map_or(0, |case| case.edge as usize))

@@ -160,6 +160,10 @@ impl Verifier<'_> {
                 !edges.is_empty() && function.cases(inst).iter().all(|case| (case.edge as usize) < edges.len())
             }
             Op::IndirectJump => true,
+            Op::Invoke => {
+                let is_own = |target: Block| self.cfg.predecessors(target).len() == 1;
+                edges.len() == 2 && edges.iter().all(|edge| edge.args.is_empty() && is_own(edge.target))
+            }
             _ => edges.is_empty(),
         };
         require(count_fits, "its edges do not suit its terminator")?;

@@ -47,6 +47,7 @@ fn has_valid_immediates(function: &Function, inst: &Inst) -> bool {
             within(signature.params, &pools.abi_params) && within(signature.results, &pools.abi_params)
         }),
         Op::InlineAsm => imm < pools.assembly.len(),
+        Op::Invoke => within(inst.span(), &pools.handlers.clauses),
         Op::JumpTable => within(inst.span(), &pools.cases),
         Op::Switch => pools.cases.get(inst.span().range()).is_some_and(|cases| {
             let mut values: Vec<u64> = cases.iter().map(|case| case.value).collect();
@@ -133,7 +134,7 @@ fn has_valid_types(function: &Function, inst: &Inst) -> bool {
         CmpXchg => ty.is_scalar_int() && a == ty && b == ty && c.is_scalar_int(),
         MemSet => ty.is_void() && words() && b == Type::I8,
         Fence | MemCopy | MemMove | Prefetch | StackRestore | LifetimeStart | LifetimeEnd | VaStart | VaCopy | Trap
-        | Jump | JumpTable | IndirectJump | Unreachable => ty.is_void() && words(),
+        | Jump | JumpTable | IndirectJump | LandingPad | Invoke | Unreachable => ty.is_void() && words(),
         Call => {
             let params = abi_types(function.abi_params(function.call_signature(inst).params));
             ty.is_void() && a.is_scalar_int() && types(&operands[1..]).eq(params)
@@ -170,6 +171,7 @@ fn result_type_fits(function: &Function, result: &Inst) -> bool {
             let constraints = function.pools.assembly[source.imm as usize].constraints.iter();
             number < constraints.filter(|each| each.role == AsmRole::Output && !each.indirect).count()
         }
+        Op::LandingPad => number < 2 && result.ty.is_scalar_int(),
         op => op == Op::EffectIntrinsic && !result.ty.is_void(),
     }
 }

@@ -253,7 +253,10 @@ impl<'a> File<'a> {
                 Content::Constant(index) => self.layout.constants[index as usize].bytes,
                 Content::Variable(_, initializer) => &initializer.bytes,
                 Content::Fragment(fragment) => &fragment.code.bytes,
-                Content::Table(..) | Content::Pointer(_) => &[],
+                Content::Exceptions(index) => {
+                    self.layout.functions[index as usize].exceptions.as_ref().map_or(&[], |(table, _)| &table.bytes)
+                }
+                Content::Table(..) | Content::Pointer(_) | Content::Indirection(_) => &[],
             });
             self.writer.pad_until(offset + piece.size as usize);
         }

@@ -22,7 +22,7 @@ impl Layout<'_> {
 
         let unwind = unwind::table(self)?;
         let eh_frame = Header::new(".eh_frame", self.machine.unwinding.section_type, elf::SHF_ALLOC);
-        if !unwind.functions.is_empty() {
+        if !unwind.distances.is_empty() {
             let (align_log2, relocations) =
                 (self.machine.pointer_size().ilog2() as u8, references.add_unwind_table(&unwind));
             sections.push(FileSection::new(&eh_frame, Body::Bytes(&unwind.bytes), align_log2, relocations));

@@ -6,6 +6,7 @@ use object::write::elf::Rel;
 use rustc_hash::FxHashMap;
 
 use super::unwind::UnwindTable;
+use crate::exceptions::Field;
 use crate::layout::{Content, Form, Layout, Place, PlacedFunction};
 use crate::symbols::{ElfSymbol, Home};
 use crate::{Code, Error, Result, Symbol};
@@ -69,6 +70,8 @@ impl<'a> References<'a> {
                 Content::Variable(_, value) => value.relocations.iter().try_for_each(|at| self.add_data(start, at))?,
                 Content::Pointer(pointer) => self.add_data(start, &pointer)?,
                 Content::Fragment(fragment) => self.add_code(&fragment.code, start, (&[], &[]))?,
+                Content::Indirection(global) => self.add_data(start, &layout.pointer_to(global))?,
+                Content::Exceptions(index) => self.add_exceptions(start, &layout.functions[index as usize]),
                 Content::Constant(_) => {}
             }
         }
@@ -77,8 +80,8 @@ impl<'a> References<'a> {
 
     pub fn add_unwind_table(&mut self, table: &UnwindTable) -> Span {
         let first = self.relocations.len();
-        for &(offset, function) in &table.functions {
-            self.relocate(offset, self.distance_type(), Target::Place(function), 0);
+        for &(offset, place) in &table.distances {
+            self.relocate(offset, self.distance_type(), Target::Place(place), 0);
         }
         Span::new(first, self.relocations.len())
     }
@@ -107,6 +110,14 @@ impl<'a> References<'a> {
         for (offset, &position) in (0..).step_by(4).zip(&function.code.tables[number as usize]) {
             let target = Target::Place(function.place.plus(position.into()));
             self.refer(start.plus(offset), self.distance_type(), target, offset as i64);
+        }
+    }
+
+    fn add_exceptions(&mut self, start: Place, function: &PlacedFunction) {
+        for &(offset, field) in function.exceptions.iter().flat_map(|(table, _)| &table.fields) {
+            let Field::Type(global) = field else { unreachable!("the distances in an object are known") };
+            let target = Target::Place(self.layout.indirections[&global]);
+            self.relocate(start.offset + offset as u64, self.distance_type(), target, 0);
         }
     }
 

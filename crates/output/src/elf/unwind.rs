@@ -5,15 +5,17 @@ use gimli::write::{
     Writer,
 };
 use gimli::{DwEhPe, Encoding, Format, LittleEndian, Register};
+use rustc_hash::FxHashMap;
 
+use crate::exceptions::{INDIRECT, RELATIVE};
 use crate::layout::{Layout, Place};
 use crate::{Cfi, Error, Result};
 
 #[derive(Default)]
 pub(super) struct UnwindTable {
     pub bytes: Vec<u8>,
-    /// The offsets of the 4-byte fields that hold the distance to a function, with that function.
-    pub functions: Vec<(u64, Place)>,
+    /// The offsets of the 4-byte fields that hold the distance to a function, an exception table or a personality.
+    pub distances: Vec<(u64, Place)>,
 }
 
 pub(super) fn table(layout: &Layout) -> Result<UnwindTable> {
@@ -22,29 +24,41 @@ pub(super) fn table(layout: &Layout) -> Result<UnwindTable> {
     let return_address = Register(unwinding.return_address);
     let mut common =
         CommonInformationEntry::new(encoding, unwinding.code_alignment, unwinding.data_alignment, return_address);
-    common.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+    common.fde_address_encoding = DwEhPe(RELATIVE);
     let mut initial = State::default();
     unwinding.initial.iter().for_each(|&cfi| common.add_instruction(initial.instruction(cfi)));
 
-    let mut frames = FrameTable::default();
-    let common = frames.add_cie(common);
+    let (mut frames, mut places) = (FrameTable::default(), Vec::new());
+    let mut address = |place: Place| {
+        places.push(place);
+        Address::Symbol { symbol: places.len() - 1, addend: 0 }
+    };
     let functions = layout.functions.iter().filter_map(|function| {
-        Some((function.place, 0..function.code.bytes.len() as u32, function.code.unwind.as_ref()?))
+        let exceptions = function.code.handlers.as_ref().zip(function.exceptions.as_ref());
+        let exceptions = exceptions.map(|(handlers, &(_, table))| (handlers.personality, table));
+        Some((function.place, 0..function.code.bytes.len() as u32, function.code.unwind.as_ref()?, exceptions))
     });
     let in_fragments = layout.fragments.iter().flat_map(|&(fragment, place)| {
-        fragment.frames.iter().map(move |frame| (place, frame.start..frame.end, &frame.rows))
+        fragment.frames.iter().map(move |frame| (place, frame.start..frame.end, &frame.rows, None))
     });
-    let mut starts = Vec::new();
-    for (place, range, rows) in functions.chain(in_fragments) {
-        let address = Address::Symbol { symbol: starts.len(), addend: 0 };
-        let (mut entry, mut state) = (FrameDescriptionEntry::new(address, range.end - range.start), initial.clone());
+    let mut by_personality = FxHashMap::default();
+    for (place, range, rows, exceptions) in functions.chain(in_fragments) {
+        let personality = exceptions.map(|(personality, _)| personality);
+        let common = *by_personality.entry(personality).or_insert_with(|| {
+            let mut common = common.clone();
+            common.personality = personality.map(|global| (DwEhPe(INDIRECT), address(layout.indirections[&global])));
+            common.lsda_encoding = personality.map(|_| DwEhPe(RELATIVE));
+            frames.add_cie(common)
+        });
+        let start = address(place.plus(range.start.into()));
+        let (mut entry, mut state) = (FrameDescriptionEntry::new(start, range.end - range.start), initial.clone());
+        entry.lsda = exceptions.map(|(_, table)| address(table));
         rows.iter().for_each(|row| entry.add_instruction(row.offset - range.start, state.instruction(row.cfi)));
         frames.add_fde(common, entry);
-        starts.push(place.plus(range.start.into()));
     }
-    let mut section = EhFrame(Recorder { starts, bytes: EndianVec::new(LittleEndian), functions: Vec::new() });
+    let mut section = EhFrame(Recorder { places, bytes: EndianVec::new(LittleEndian), distances: Vec::new() });
     frames.write_eh_frame(&mut section).map_err(|error| Error(format!("the unwind rules are invalid: {error}")))?;
-    Ok(UnwindTable { bytes: section.0.bytes.into_vec(), functions: section.0.functions })
+    Ok(UnwindTable { bytes: section.0.bytes.into_vec(), distances: section.0.distances })
 }
 
 /// The offset of the canonical frame address, on which the relative rules depend.
@@ -81,11 +95,11 @@ impl State {
     }
 }
 
-/// Notes where gimli writes the address of a function.
+/// Notes where gimli writes an address.
 struct Recorder {
-    starts: Vec<Place>,
+    places: Vec<Place>,
     bytes: EndianVec<LittleEndian>,
-    functions: Vec<(u64, Place)>,
+    distances: Vec<(u64, Place)>,
 }
 
 impl Writer for Recorder {
@@ -109,7 +123,7 @@ impl Writer for Recorder {
 
     fn write_eh_pointer(&mut self, address: Address, _: DwEhPe, _: u8) -> gimli::write::Result<()> {
         let Address::Symbol { symbol, .. } = address else { return Err(gimli::write::Error::InvalidAddress) };
-        self.functions.push((self.len() as u64, self.starts[symbol]));
+        self.distances.push((self.len() as u64, self.places[symbol]));
         self.write_u32(0)
     }
 }

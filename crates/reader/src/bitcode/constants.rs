@@ -147,8 +147,12 @@ impl ConstantReader<'_> {
     fn assembly(&mut self, code: u32, mut fields: Fields) -> Result<Operand> {
         fields.take((code == ASSEMBLY).into())?;
         let bits = fields.next()?;
-        let flags =
-            AssemblyFlags { side_effects: bits & 1 != 0, align_stack: bits & 2 != 0, intel_syntax: bits & 4 != 0 };
+        let flags = AssemblyFlags {
+            side_effects: bits & 1 != 0,
+            align_stack: bits & 2 != 0,
+            intel_syntax: bits & 4 != 0,
+            unwinds: bits & 8 != 0,
+        };
         let mut text = || fields.next().and_then(|length| fields.take(length)).map(Fields::bytes);
         Ok(self.context.assembly(&text()?, &text()?, flags))
     }

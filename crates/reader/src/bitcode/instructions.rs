@@ -6,7 +6,7 @@ use super::body::BodyReader;
 use super::operators::{self, FlagKind};
 use super::stream::{Fields, signed};
 use super::{damaged, look_up};
-use crate::body::{Call, MemoryAccess};
+use crate::body::{Builder, Call, MemoryAccess, PadClause};
 use crate::llvm::{Class, Form, Intrinsic, Operand, Operation, TypeId};
 use crate::{Error, Result};
 
@@ -19,6 +19,7 @@ const SHUFFLE: u32 = 8;
 const RETURN: u32 = 10;
 pub const BRANCH: u32 = 11;
 const SWITCH: u32 = 12;
+const INVOKE: u32 = 13;
 const UNREACHABLE: u32 = 15;
 const PHI: u32 = 16;
 const ALLOCA: u32 = 19;
@@ -39,24 +40,18 @@ pub const GEP: u32 = 43;
 pub const STORE: u32 = 44;
 const ATOMIC_STORE: u32 = 45;
 const COMPARE_EXCHANGE: u32 = 46;
+const LANDING_PAD: u32 = 47;
 const OPERAND_BUNDLE: u32 = 55;
 const UNARY: u32 = 56;
+const CALL_AND_BRANCH: u32 = 57;
 const FREEZE: u32 = 58;
 const ATOMIC_RMW: u32 = 59;
 const BLOCK_ADDRESS_USERS: u32 = 60;
 const FIRST_DEBUG_RECORD: u32 = 61;
 const LAST_DEBUG_RECORD: u32 = 66;
 
-const UNSUPPORTED: [(u32, &str); 8] = [
-    (13, "invoke"),
-    (47, "landingpad"),
-    (48, "cleanupret"),
-    (49, "catchret"),
-    (50, "catchpad"),
-    (51, "cleanuppad"),
-    (52, "catchswitch"),
-    (57, "callbr"),
-];
+const UNSUPPORTED: [(u32, &str); 5] =
+    [(48, "cleanupret"), (49, "catchret"), (50, "catchpad"), (51, "cleanuppad"), (52, "catchswitch")];
 
 #[inline(always)]
 pub fn block(field: u64) -> Block {
@@ -113,6 +108,9 @@ impl BodyReader<'_, '_> {
                 return Ok(());
             }
             RESUME => return self.operand(fields).and_then(|exception| self.builder.resume(exception)),
+            INVOKE => return self.invoke(fields),
+            CALL_AND_BRANCH => return self.call_and_branch(fields),
+            LANDING_PAD => self.landing_pad(fields)?,
             SWITCH => return self.switch(fields),
             INDIRECT_BRANCH => return self.indirect_branch(fields),
             FENCE => return self.builder.fence(ordering(fields.next()?)?, self.scope(fields.next()?)?),
@@ -262,27 +260,66 @@ impl BodyReader<'_, '_> {
         const MUST_TAIL: u64 = 1 << 14;
         const STATES_TYPE: u64 = 1 << 15;
         const HAS_FLAGS: u64 = 1 << 17;
-        let (index, fields) = (self.index, &mut fields);
         let [attributes, bits] = fields.array()?;
         if bits & STATES_TYPE == 0 {
             return Err(damaged("a call does not state its type"));
         }
         let flags = if bits & HAS_FLAGS != 0 { FlagKind::FastMath.decode(fields.next()?) } else { Flags::empty() };
+        let mut flow = CallFlags::empty();
+        flow.set(CallFlags::TAIL, bits & (TAIL | MUST_TAIL) != 0);
+        flow.set(CallFlags::MUST_TAIL, bits & MUST_TAIL != 0);
+        self.call_then([attributes, bits >> 1], flow, &mut fields, |builder, call| {
+            builder.call(&Call { flags, ..call })
+        })
+    }
+
+    fn invoke(&mut self, fields: &mut Fields) -> Result<()> {
+        let [attributes, convention, normal, unwind] = fields.array()?;
+        self.call_then([attributes, convention], CallFlags::INVOKED, fields, |builder, call| {
+            builder.invoke(&call, block(normal), block(unwind))
+        })
+    }
+
+    fn call_and_branch(&mut self, fields: &mut Fields) -> Result<()> {
+        let [attributes, bits, default, count] = fields.array()?;
+        let targets: Vec<_> = fields.take(count)?.0.iter().copied().map(block).collect();
+        self.call_then([attributes, bits >> 1], CallFlags::empty(), fields, |builder, call| {
+            builder.call_and_branch(&call, block(default), &targets)
+        })
+    }
+
+    /// Takes the type, the callee and the arguments, which end all kinds of call, and leaves the rest to `finish`.
+    #[inline(always)]
+    fn call_then(
+        &mut self,
+        [attributes, convention]: [u64; 2],
+        flow: CallFlags,
+        fields: &mut Fields,
+        finish: impl FnOnce(&mut Builder, Call) -> Result<Operand>,
+    ) -> Result<()> {
+        let index = self.index;
         let (ty, callee) = (index.types.next(fields)?, self.operand(fields)?);
         self.arguments(ty, callee, fields)?;
         while let Some(tag) = self.bundles.pop() {
             self.builder.operand_bundle(callee, look_up(&index.bundle_tags, tag, "operand bundle")?)?;
         }
-        if bits & MUST_TAIL != 0 && self.builder.context().types.function(ty)?.2 {
+        if flow.contains(CallFlags::MUST_TAIL) && self.builder.context().types.function(ty)?.2 {
             return Err(Error::unsupported("passing on variable arguments"));
         }
-        let mut tail = CallFlags::empty();
-        tail.set(CallFlags::TAIL, bits & (TAIL | MUST_TAIL) != 0);
-        tail.set(CallFlags::MUST_TAIL, bits & MUST_TAIL != 0);
-        let (convention, attributes) = (Convention((bits >> 1) as u16 & 0x3ff), index.attributes.get(attributes)?.0);
-        let call = Call { ty, callee, arguments: &self.tables.operands, convention, tail, flags, attributes };
-        let result = self.builder.call(&call)?;
+        let (convention, attributes) = (Convention(convention as u16 & 0x3ff), index.attributes.get(attributes)?.0);
+        let (arguments, flags) = (&self.tables.operands, Flags::empty());
+        let result = finish(&mut self.builder, Call { ty, callee, arguments, convention, flow, flags, attributes })?;
         if result.ty == TypeId::VOID { Ok(()) } else { self.define(result) }
+    }
+
+    fn landing_pad(&mut self, fields: &mut Fields) -> Result<Operand> {
+        let (ty, [is_cleanup, count]) = (self.index.types.next(fields)?, fields.array()?);
+        let clause = |_| {
+            let clause = if fields.next()? == 0 { PadClause::Catch } else { PadClause::Filter };
+            self.operand(fields).map(clause)
+        };
+        let clauses = (0..count).map(clause).collect::<Result<smallvec::SmallVec<[_; 4]>>>()?;
+        self.builder.landing_pad(ty, is_cleanup != 0, &clauses)
     }
 
     #[inline(always)]

@@ -64,7 +64,7 @@ struct ModuleReader<'a, 'b, 'p> {
     builder: &'b mut ModuleBuilder<'p>,
     values: Vec<Operand>,
     sections: Vec<Vec<u8>>,
-    /// Globals with the number of their initializer, target or resolver.
+    /// Globals with the number of their initializer, target, resolver or personality.
     definitions: Vec<(GlobalId, u64)>,
 }
 
@@ -190,7 +190,7 @@ impl ModuleReader<'_, '_, '_> {
 
     fn function(&mut self, mut global: Global, mut fields: Fields) -> Result<GlobalId> {
         let [ty, convention, is_declaration, linkage, attributes, align, section, visibility] = fields.array()?;
-        let [collector, unnamed_addr, prologue, _, comdat, prefix, _, dso_local, space] = fields.padded();
+        let [collector, unnamed_addr, prologue, _, comdat, prefix, personality, dso_local, space] = fields.padded();
         let has_body = is_declaration == 0;
         let extras = [(collector, "garbage collectors"), (prologue, "prologue data"), (prefix, "prefix data")];
         if let Some((_, what)) = extras.into_iter().find(|&(field, _)| field != 0 && has_body) {
@@ -203,6 +203,7 @@ impl ModuleReader<'_, '_, '_> {
         let (ty, convention) = (self.index.types.get(ty)?, Convention(convention as u16));
         let id =
             self.builder.declare_function(global, &FunctionHeader { ty, convention, attributes, strings, has_body })?;
+        self.definitions.extend(personality.checked_sub(1).map(|number| (id, number)));
         self.builder.unit.bodies.extend(has_body.then_some(Body { global: id, size: 0 }));
         Ok(id)
     }

@@ -15,8 +15,8 @@ pub struct Call<'a> {
     pub callee: Operand,
     pub arguments: &'a [Operand],
     pub convention: Convention,
-    /// `TAIL` for `tail`, `TAIL | MUST_TAIL` for `musttail`, or empty.
-    pub tail: CallFlags,
+    /// `TAIL` for `tail`, `TAIL | MUST_TAIL` for `musttail`, `INVOKED` for `invoke`, or empty.
+    pub flow: CallFlags,
     /// The fast-math flags.
     pub flags: Flags,
     pub attributes: AttributeList<'a>,
@@ -36,15 +36,22 @@ pub(super) fn convergence(attributes: AttributeSet) -> Flags {
 }
 
 impl Builder<'_> {
-    /// Gives `Operand::VOID` if the callee returns nothing.
-    pub fn call(&mut self, call: &Call) -> Result<Operand> {
-        let (unit, context) = (self.unit, &self.buffers.context);
-        let (result, params, variadic) = context.types.function(call.ty)?;
+    /// Gives the type of the result.
+    #[inline(always)]
+    pub(super) fn check_arguments(&self, call: &Call) -> Result<TypeId> {
+        let types = &self.buffers.context.types;
+        let (result, params, variadic) = types.function(call.ty)?;
         let (given, wanted) = (call.arguments.len(), params.len());
         ensure!(given == wanted || variadic && given > wanted, "expected {wanted} arguments, found {given}");
         for (argument, &param) in call.arguments.iter().zip(params) {
-            context.types.expect(argument.ty, param)?;
+            types.expect(argument.ty, param)?;
         }
+        Ok(result)
+    }
+
+    /// Gives `Operand::VOID` if the callee returns nothing.
+    pub fn call(&mut self, call: &Call) -> Result<Operand> {
+        let (unit, context, result) = (self.unit, &self.buffers.context, self.check_arguments(call)?);
         let mut attributes = [call.attributes, AttributeList::default()];
         if call.callee.form == Form::Global {
             let global = GlobalId(call.callee.data as u32);
@@ -58,9 +65,7 @@ impl Builder<'_> {
             }
         }
         match context.node(call.callee) {
-            Some(Node::Assembly { template, constraints, flags }) => {
-                self.inline_assembly(template, constraints, flags, call, result)
-            }
+            Some(Node::Assembly { .. }) => self.inline_assembly(call, result, 0),
             Some(Node::Undeclared(name)) => {
                 let name = smallvec::SmallVec::<[u8; 64]>::from_slice(context.bytes_at(name));
                 let intrinsic = Intrinsic::named(&name, unit.platform).unwrap_or(Intrinsic::Unknown);
@@ -74,9 +79,12 @@ impl Builder<'_> {
     fn plain_call(&mut self, call: &Call, attributes: &[AttributeList; 2], result: TypeId) -> Result<Operand> {
         self.buffers.context.types.scalar_of_class(call.callee.ty, Class::Pointer)?;
         let types = call.arguments.iter().map(|argument| argument.ty);
-        let signature = self.signature(call.ty, call.convention, call.tail, types, attributes)?;
+        let signature = self.signature(call.ty, call.convention, call.flow, types, attributes)?;
         let callee = self.value(call.callee)?;
         let inst = self.call_inst(signature, callee, call.arguments)?;
+        if call.flow.contains(CallFlags::INVOKED) {
+            self.buffers.unwinding.fork = self.emit(Op::Invoke, Type::VOID, []);
+        }
         self.with_results(inst.with_flags(convergence(attributes[0].function.union(attributes[1].function))), result)
     }
 
@@ -88,7 +96,7 @@ impl Builder<'_> {
         Ok(Inst::new(Op::Call, Type::VOID, []).with_list(list).with_imm(signatures.len() as u64 - 1))
     }
 
-    /// Hands an exception back to the unwinder. rustc leaves these in code that never unwinds too.
+    /// Hands an exception back to the unwinder.
     pub fn resume(&mut self, exception: Operand) -> Result<()> {
         let object = self.extract_value(exception, &[0])?;
         let types = &mut self.buffers.context.types;

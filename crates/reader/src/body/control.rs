@@ -73,7 +73,8 @@ impl Builder<'_> {
         let block = self.function.current;
         let first_param = self.function[block].param_count;
         ensure!(block != Block::ENTRY, "the entry block cannot have a phi");
-        ensure!(self.function[block].insts.start + first_param == self.mark(), "phis must come first in their block");
+        let is_first = self.function[block].insts.start + first_param == self.mark() && !self.is_in_pad();
+        ensure!(is_first, "phis must come first in their block");
         for (value, _) in incoming {
             self.buffers.context.types.expect(value.ty, ty)?;
         }

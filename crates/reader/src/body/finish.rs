@@ -32,6 +32,7 @@ impl Builder<'_> {
         ensure!(!undefined, "a value is used but never defined");
         self.link_edges()?;
         self.pass_arguments()?;
+        self.split_invokes()?;
         self.compute_arguments()?;
         self.lower_indirect_branches();
         self.replace_placeholders()

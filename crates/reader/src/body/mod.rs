@@ -7,6 +7,7 @@ mod arithmetic;
 mod assembly;
 mod call;
 mod control;
+mod exceptions;
 mod finish;
 mod intrinsic;
 mod memory;
@@ -16,6 +17,7 @@ use lowr_ir::{Block, CallFlags, Flags, Function, GlobalId, Inst, Label, Op, Span
 
 pub use call::Call;
 pub use control::Annotation;
+pub use exceptions::PadClause;
 pub use memory::MemoryAccess;
 
 use crate::Result;
@@ -57,6 +59,7 @@ pub struct Buffers {
     last_edge: Vec<u32>,
     words: Vec<u64>,
     links: finish::Links,
+    unwinding: exceptions::Unwinding,
 }
 
 pub struct Builder<'a> {
@@ -82,6 +85,7 @@ impl<'a> Builder<'a> {
         buffers.indirect_branches.clear();
         buffers.labels.clear();
         buffers.last_edge.clear();
+        buffers.unwinding.clear();
         buffers.recent.clear();
         buffers.recent.resize(RECENT_CONSTANTS, Value::NONE);
         function.clear();

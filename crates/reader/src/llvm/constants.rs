@@ -90,6 +90,7 @@ pub struct AssemblyFlags {
     pub side_effects: bool,
     pub align_stack: bool,
     pub intel_syntax: bool,
+    pub unwinds: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

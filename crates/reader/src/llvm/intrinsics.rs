@@ -67,6 +67,7 @@ pub enum Meaning {
     Prefetch,
     PointerMask,
     LoadRelative,
+    TypeNumber,
     Vector(VectorMeaning),
     /// Keeps the name from being taken for a shorter one with a type suffix.
     Unsupported,
@@ -280,6 +281,7 @@ const GENERIC: &[Row] = &[
     Row("addressofreturnaddress", ">p", Plain(Op::AddressOfReturnAddress)),
     Row("thread.pointer", ">p", Plain(Op::ThreadPointer)),
     Row("readcyclecounter", ">n", Plain(Op::ReadCycleCounter)),
+    Row("eh.typeid.for", "p>n", TypeNumber),
     Row("trap", ">", Trap(TrapKind::Trap)),
     Row("debugtrap", ">", Trap(TrapKind::Debug)),
     Row("ubsantrap", "k>", Trap(TrapKind::Sanitizer)),

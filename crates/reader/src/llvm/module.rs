@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::initializer::flatten;
 use super::{AttributeList, AttributeSet, Class, Context, Intrinsic, Operand, TypeId, TypeKind};
-use crate::error::{bail, ensure};
+use crate::error::ensure;
 use crate::{Body, Error, Platform, Result};
 
 /// What calls and bodies need to know of a function, beyond its `Global`.
@@ -17,6 +17,7 @@ pub struct Declaration {
     pub ty: TypeId,
     pub convention: Convention,
     pub intrinsic: Option<Intrinsic>,
+    pub personality: GlobalId,
     function: AttributeSet,
     result: AttributeSet,
     params: Span,
@@ -153,7 +154,7 @@ impl<'a> ModuleBuilder<'a> {
         global.kind = GlobalKind::Function { attributes, has_body };
         let params = Span::append(&mut self.unit.param_attributes, list.params.iter().copied());
         let (function, result) = (list.function, list.result);
-        Ok(self.declare(global, ty, Declaration { ty, convention, intrinsic: None, function, result, params }))
+        Ok(self.declare(global, ty, Declaration { ty, convention, function, result, params, ..Declaration::default() }))
     }
 
     pub fn declare_alias(&mut self, mut global: Global, ty: TypeId) -> GlobalId {
@@ -167,7 +168,7 @@ impl<'a> ModuleBuilder<'a> {
         self.declare(global, TypeId::NONE, Declaration::default())
     }
 
-    /// Gives a variable its initializer, an alias its target or an ifunc its resolver.
+    /// Gives a variable its initializer, an alias its target, an ifunc its resolver or a function its personality.
     pub fn define(&mut self, id: GlobalId, value: Operand) -> Result<()> {
         let context = &self.unit.context;
         match &mut self.unit.module.globals[id.index()].kind {
@@ -179,7 +180,10 @@ impl<'a> ModuleBuilder<'a> {
             }
             GlobalKind::Alias { target, offset, .. } => (*target, *offset) = aliasee(context, value)?,
             GlobalKind::IFunc { resolver } => *resolver = aliasee(context, value)?.0,
-            GlobalKind::Function { .. } => bail!("a function has no initializer"),
+            GlobalKind::Function { .. } => {
+                let personality = aliasee(context, value).map_or(GlobalId::NONE, |(global, _)| global);
+                self.unit.declarations[id.index()].personality = personality;
+            }
         }
         Ok(())
     }

@@ -4,11 +4,11 @@ use lowr_ir::{Access, Block, CallFlags, Flags, Label, Ordering, RmwOp};
 use smallvec::SmallVec;
 
 use super::Parser;
-use super::lexer::{Name, Token};
+use super::lexer::{Lexer, Name, Token};
 use super::locals::Locals;
 use super::metadata::Element;
 use crate::Result;
-use crate::body::{Annotation, Builder, Call, MemoryAccess};
+use crate::body::{Annotation, Builder, Call, MemoryAccess, PadClause};
 use crate::error::ensure;
 use crate::llvm::{AssemblyFlags, AttributeList, AttributeSet, Operand, Operation, TypeId, TypeKind, known_sync_scope};
 
@@ -184,8 +184,7 @@ impl<'a> BodyReader<'a, '_> {
     }
 
     fn label(&mut self) -> Result<Block> {
-        self.parser.lex.expect_word("label")?;
-        self.locals.take_block(&mut self.parser.lex, &mut self.builder)
+        take_label(&mut self.parser.lex, &mut self.locals, &mut self.builder)
     }
 
     #[inline(always)]
@@ -199,6 +198,9 @@ impl<'a> BodyReader<'a, '_> {
             b"tail" => |this| this.marked_call(CallFlags::TAIL),
             b"musttail" => |this| this.marked_call(CallFlags::TAIL | CallFlags::MUST_TAIL),
             b"notail" => |this| this.marked_call(CallFlags::empty()),
+            b"invoke" => |this| this.call_then(CallFlags::INVOKED, Self::invoke),
+            b"callbr" => |this| this.call_then(CallFlags::empty(), Self::call_and_branch),
+            b"landingpad" => Self::landing_pad,
             b"ret" => Self::ret,
             b"alloca" => Self::alloca,
             b"switch" => Self::switch,
@@ -222,8 +224,9 @@ impl<'a> BodyReader<'a, '_> {
         let Some((operation, flags)) = self.parser.operator()? else {
             let lex = &self.parser.lex;
             return Err(match lex.word() {
-                b"invoke" | b"landingpad" | b"callbr" | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad"
-                | b"cleanupret" => lex.unsupported(format_args!("the instruction {}", lex.spelled())),
+                b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => {
+                    lex.unsupported(format_args!("the instruction {}", lex.spelled()))
+                }
                 _ => lex.expected("an instruction"),
             });
         };
@@ -455,14 +458,66 @@ impl BodyReader<'_, '_> {
     }
 }
 
+fn take_label<'a>(lex: &mut Lexer<'a>, locals: &mut Locals<'a>, builder: &mut Builder) -> Result<Block> {
+    lex.expect_word("label")?;
+    locals.take_block(lex, builder)
+}
+
 /// Calls.
-impl BodyReader<'_, '_> {
+impl<'a> BodyReader<'a, '_> {
     fn marked_call(&mut self, tail: CallFlags) -> Result<Operand> {
         self.parser.lex.expect_word("call")?;
         self.call(tail)
     }
 
     fn call(&mut self, tail: CallFlags) -> Result<Operand> {
+        self.call_then(tail, |_, _, builder, call| builder.call(call))
+    }
+
+    fn invoke(lex: &mut Lexer<'a>, locals: &mut Locals<'a>, builder: &mut Builder, call: &Call) -> Result<Operand> {
+        let [normal, unwind] = ["to", "unwind"].map(|word| {
+            lex.expect_word(word)?;
+            take_label(lex, locals, builder)
+        });
+        builder.invoke(call, normal?, unwind?)
+    }
+
+    fn call_and_branch(
+        lex: &mut Lexer<'a>,
+        locals: &mut Locals<'a>,
+        builder: &mut Builder,
+        call: &Call,
+    ) -> Result<Operand> {
+        lex.expect_word("to")?;
+        let (default, mut targets) = (take_label(lex, locals, builder)?, Vec::new());
+        lex.expect(Token::OpenBracket)?;
+        while !lex.is_list_end(targets.is_empty(), Token::CloseBracket)? {
+            targets.push(take_label(lex, locals, builder)?);
+        }
+        builder.call_and_branch(call, default, &targets)
+    }
+
+    fn landing_pad(&mut self) -> Result<Operand> {
+        let (ty, is_cleanup, mut clauses) =
+            (self.ty()?, self.parser.lex.eat_word("cleanup"), SmallVec::<[_; 4]>::new());
+        loop {
+            let clause = match self.parser.lex.word() {
+                b"catch" => PadClause::Catch,
+                b"filter" => PadClause::Filter,
+                _ => return self.builder.landing_pad(ty, is_cleanup, &clauses),
+            };
+            self.parser.lex.advance();
+            clauses.push(clause(self.typed_value()?));
+        }
+    }
+
+    /// Reads what all kinds of call have in common, and leaves the rest to `finish`.
+    #[inline(always)]
+    fn call_then(
+        &mut self,
+        flow: CallFlags,
+        finish: impl FnOnce(&mut Lexer<'a>, &mut Locals<'a>, &mut Builder, &Call) -> Result<Operand>,
+    ) -> Result<Operand> {
         let (flags, convention) = (self.parser.fast_math(), self.parser.convention()?);
         let types = &mut self.builder.context().types;
         let result = self.parser.attributes(types)?;
@@ -480,7 +535,8 @@ impl BodyReader<'_, '_> {
             self.operand_bundles(callee)?;
         }
         let attributes = AttributeList { function, result, params: &self.lists.attributes };
-        self.builder.call(&Call { ty, callee, arguments: &self.lists.operands, convention, tail, flags, attributes })
+        let call = Call { ty, callee, arguments: &self.lists.operands, convention, flow, flags, attributes };
+        finish(&mut self.parser.lex, &mut self.locals, &mut self.builder, &call)
     }
 
     fn callee(&mut self, pointer: TypeId) -> Result<Operand> {
@@ -490,8 +546,8 @@ impl BodyReader<'_, '_> {
                 side_effects: lex.eat_word("sideeffect"),
                 align_stack: lex.eat_word("alignstack"),
                 intel_syntax: lex.eat_word("inteldialect"),
+                unwinds: lex.eat_word("unwind"),
             };
-            lex.eat_word("unwind");
             let template = lex.string()?;
             lex.expect(Token::Comma)?;
             return Ok(self.builder.context().assembly(&template, &lex.string()?, flags));

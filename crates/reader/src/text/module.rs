@@ -280,15 +280,14 @@ impl EntityReader<'_, '_> {
         if let word @ (b"gc" | b"prefix" | b"prologue") = parser.lex.word() {
             return Err(parser.lex.unsupported(format_args!("functions with '{}'", lossy(word))));
         }
-        if parser.lex.eat_word("personality") {
-            parser.typed_constant(context)?;
-        }
+        let personality = parser.lex.eat_word("personality").then(|| parser.typed_constant(context)).transpose()?;
         global.align_log2 = align_log2.unwrap_or(0);
         name.global(context.types.pointer(global.address_space)?, &context.types)?;
         let strings = merge_strings(self.builder, &extras);
         let attributes = AttributeList { function, result, params: &self.attributes };
         let header = FunctionHeader { ty, convention, attributes, strings, has_body: end.is_some() };
         let global = self.builder.declare_function(global, &header)?;
+        personality.map_or(Ok(()), |routine| self.builder.define(global, routine))?;
         if let Some(end) = end {
             parser.lex.skip_attachments()?;
             let start = parser.lex.start;

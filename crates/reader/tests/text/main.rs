@@ -171,7 +171,7 @@ fn errors_in_a_body_have_a_place() {
         ("br label %away", "2:10: %away is not defined"),
         ("br label %b\nb: %a = phi i8 [1, %b]", "3:4: the phi lacks a value for one of the block's predecessors"),
         ("%a = load i8, ptr %p\nnext:", "3:1: expected an instruction, found 'next:'"),
-        ("landingpad i32 cleanup", "2:1: not yet supported: the instruction landingpad"),
+        ("cleanuppad within none []", "2:1: not yet supported: the instruction cleanuppad"),
         ("%a = load ppc_fp128, ptr %p", "2:1: not yet supported: the type ppc_fp128"),
     ] {
         assert_error(&body(lines), expected);

@@ -19,7 +19,7 @@ impl Writer<'_> {
             opcode::COPY => self.copy(operands[0], reg(1)),
             opcode::SPILL | opcode::RELOAD => self.move_slot(inst, operands[0]),
             opcode::DEFINE => {}
-            opcode::JUMP => self.jump(edges[0].target),
+            opcode::JUMP | opcode::INVOKE => self.jump(edges[0].target),
             opcode::UNREACHABLE => {
                 let follows_call = matches!(self.function.insts_of(self.at.block), [.., last, _] if last.flags.contains(InstFlags::CALL));
                 if !follows_call {
@@ -61,6 +61,7 @@ impl Writer<'_> {
 
     fn assembly(&mut self, assembly: &Assembly, operands: &[Operand]) -> Result<(), Error> {
         let reg = |operand: u8| physical(operands[usize::from(operand)].reg);
+        let mut labels = Vec::new();
         let argument = |&argument: &AsmArgument| match argument {
             AsmArgument::Register { operand, bytes } => {
                 Argument::Register(reg(operand), Size::from_bits(8 * u32::from(bytes)))
@@ -68,10 +69,30 @@ impl Writer<'_> {
             AsmArgument::Memory { operand } => Argument::Memory(Mem::at(reg(operand), 0)),
             AsmArgument::Immediate(number) => Argument::Immediate(number),
             AsmArgument::Symbol(symbol, addend) => Argument::Symbol(symbol.into(), addend),
+            AsmArgument::Label => {
+                labels.push(self.out.new_label());
+                Argument::Label(labels[labels.len() - 1])
+            }
         };
         let arguments: Vec<Argument> = assembly.arguments.iter().map(argument).collect();
         let dialect = if assembly.intel_syntax { Dialect::Intel } else { Dialect::Att };
-        assembler::inline(&mut self.out, &assembly.template, dialect, &arguments)
+        assembler::inline(&mut self.out, &assembly.template, dialect, &arguments)?;
+        if let (false, Some(&Argument::Register(taken, _))) = (labels.is_empty(), arguments.last()) {
+            self.number_labels(&labels, taken);
+        }
+        Ok(())
+    }
+
+    /// Leaves in `taken` which label was jumped to. The flags may be outputs too, and stay as they are.
+    fn number_labels(&mut self, labels: &[CodeLabel], taken: Reg) {
+        let (set, done) = (Inst::new(Opcode::MOV_RI, Size::S32).with_regs([taken]), self.out.new_label());
+        self.out.inst(&set);
+        for (number, &label) in (1..).zip(labels) {
+            self.out.jump(None, done);
+            self.out.bind(label);
+            self.out.inst(&set.with_imm(number));
+        }
+        self.out.bind(done);
     }
 
     fn on_itself(&mut self, opcode: Opcode, size: Size, reg: Reg, imm: i64) {

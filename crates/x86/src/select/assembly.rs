@@ -71,6 +71,10 @@ impl Selector<'_> {
         let (mut inputs, mut result_number) = (function.operands(root).iter().copied(), 0);
         let (mut operands, mut arguments, mut outputs) = (Vec::<Operand>::new(), Vec::new(), Vec::new());
         for constraint in constraints {
+            if constraint.role == AsmRole::Label {
+                arguments.push(AsmArgument::Label);
+                continue;
+            }
             let is_output = constraint.role == AsmRole::Output;
             let value = if is_output && !constraint.indirect {
                 result_number += 1;

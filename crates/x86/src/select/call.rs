@@ -46,7 +46,11 @@ impl Selector<'_> {
                 fixed.push(Operand::fixed(Role::Def, self.vreg(class_of(function.ty(value))), reg));
             }
         }
-        let clobbered = (ALL - abi::preserved(signature.convention)?) | results.registers;
+        let mut clobbered = (ALL - abi::preserved(signature.convention)?) | results.registers;
+        if signature.flags.contains(CallFlags::INVOKED) {
+            // The unwinder restores no others.
+            clobbered |= ALL - abi::preserved(lowr_ir::Convention::C)?;
+        }
         let inst = MInst {
             flags: InstFlags::CALL,
             clobbers: self.selection.machine.clobber_set(clobbered),

@@ -19,14 +19,14 @@ mod vector;
 mod x87;
 
 use lowr_codegen::Error;
-use lowr_codegen::mir::{Class, RegSet, VReg};
+use lowr_codegen::mir::{Class, Reg, RegSet, VReg};
 use lowr_codegen::select::{self, Selection, Selector as _};
 use lowr_ir::{Inst, Op, SlotId, Type, Value};
 
 use crate::abi::Results;
 use crate::features::Features;
 use crate::isa::{Cond, Opcode, Size};
-use crate::registers::class_of;
+use crate::registers::{RAX, RDX, class_of};
 
 include!(concat!(env!("OUT_DIR"), "/select_scalar.rs"));
 
@@ -116,6 +116,10 @@ impl<'a> select::Selector<'a> for Selector<'a> {
 
     fn receive_arguments(&mut self) -> Result<(), Error> {
         self.receive()
+    }
+
+    fn exception_registers(&self) -> [Reg; 2] {
+        [RAX, RDX]
     }
 }
 

@@ -42,7 +42,7 @@ pub fn leading(rules: &mut Rules) {
 
 pub fn trailing(rules: &mut Rules) {
     rules.on(&[Freeze, Intrinsic, EffectIntrinsic, InlineAsm, Jump, Branch, Return, Unreachable]).legal(ANY);
-    rules.on(&[LifetimeStart, LifetimeEnd, Switch]).legal(ANY);
+    rules.on(&[LifetimeStart, LifetimeEnd, Switch, Invoke, LandingPad]).legal(ANY);
 
     rules.on(&[Trunc, ZExt, SExt]).custom(ANY, resize::change_width);
     rules.on(&[Bitcast]).custom(ANY, bitcast::reinterpret);

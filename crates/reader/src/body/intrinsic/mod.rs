@@ -138,6 +138,7 @@ impl Builder<'_> {
             }
             Meaning::PointerMask => self.pointer_mask(arguments, result)?,
             Meaning::LoadRelative => self.load_relative(arguments, result)?,
+            Meaning::TypeNumber => self.type_number(arguments[0]).map(|number| self.constant(ty, number.into()))?,
             Meaning::Vector(meaning) => return self.vector_intrinsic(meaning, arguments, flags, result),
             Meaning::Compare(_) | Meaning::Unsupported => return Err(Error::unsupported("this form of the intrinsic")),
         };
