@@ -10,9 +10,11 @@ use std::{env, fs};
 
 fn main() {
     lowr_rules::build(&[
-        "src/legal/legal_vector.rules",
+        "src/legal/vector/vector_idioms.rules",
+        "src/legal/vector/vector_integers.rules",
+        "src/legal/vector/vector_floats.rules",
         "src/select/select_scalar.rules",
-        "src/select/select_vector.rules",
+        "src/select/vector/select_vector.rules",
     ]);
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
     let rows = table::read("src/isa/table");

@@ -124,7 +124,8 @@ fn every_allocation_is_proved() {
         generator.function.reset(&Function::default());
         let callee_saved = RegSet::run(Reg(4), 2) | RegSet::run(Reg(56), if seed % 2 == 0 { 8 } else { 0 });
         let banks = [SCALARS, VECTORS, RegSet::EMPTY, RegSet::EMPTY];
-        generator.function.registers = RegisterFile { classes: CLASSES, banks, callee_saved, compact: RegSet::EMPTY };
+        generator.function.registers =
+            RegisterFile { classes: CLASSES, banks, callee_saved, ..RegisterFile::default() };
         generator.function();
         let (mut function, optimize) = (generator.function, seed % 5 != 0);
         let before = function.operands.clone();

@@ -131,11 +131,17 @@ pub fn default_subtarget(options: &Options, warnings: &mut Vec<String>) -> Box<d
 struct Request<'a> {
     cpu: Option<&'a str>,
     features: &'a str,
+    /// The preferred and the required width of vectors.
+    widths: [Option<u32>; 2],
 }
 
 impl<'a> Request<'a> {
     fn of(attributes: &'a Attributes) -> Self {
-        Self { cpu: attributes.get("target-cpu"), features: attributes.get("target-features").unwrap_or_default() }
+        Self {
+            cpu: attributes.get("target-cpu"),
+            features: attributes.get("target-features").unwrap_or_default(),
+            widths: ["prefer-vector-width", "min-legal-vector-width"].map(|name| attributes.get(name)?.parse().ok()),
+        }
     }
 }
 
@@ -159,6 +165,7 @@ fn resolve(options: &Options, request: Request, warnings: &mut Vec<String>) -> F
     }
     unknown_features.extend(options.features.iter().flat_map(|list| chosen.apply(list)));
     unknown_features.into_iter().for_each(|name| warn(unknown("feature", name, Features::feature_names())));
+    chosen.limit_vectors(request.widths[0], request.widths[1]);
     chosen
 }
 
@@ -181,11 +188,11 @@ mod tests {
 
     #[test]
     fn the_function_picks_the_processor_and_the_options_have_the_last_word_on_features() {
-        let plain = Request { cpu: Some("x86-64"), features: "+sse2" };
+        let plain = Request { cpu: Some("x86-64"), features: "+sse2", ..Request::default() };
         assert!(has_avx2("haswell", "", Request::default()));
         assert!(!has_avx2("haswell", "", plain));
         assert!(has_avx2("x86-64", "+avx2", plain));
-        assert!(has_avx2("x86-64", "", Request { cpu: None, features: "+avx2" }));
-        assert!(!has_avx2("x86-64", "-avx", Request { cpu: None, features: "+avx2" }));
+        assert!(has_avx2("x86-64", "", Request { features: "+avx2", ..Request::default() }));
+        assert!(!has_avx2("x86-64", "-avx", Request { features: "+avx2", ..Request::default() }));
     }
 }

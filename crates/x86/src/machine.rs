@@ -3,9 +3,11 @@
 //! The operands follow the instruction's row, with a definition and a use for one that is both read and written. Then
 //! come the base and index of the address, and last the implicit registers.
 
-use lowr_codegen::mir::MInst;
+use lowr_codegen::mir::{MInst, RegSet};
 
-use crate::isa::{Cond, Modifier, Opcode, Size};
+use crate::features::Features;
+use crate::isa::{Cond, Modifier, Opcode, Scheme, Size, Traits};
+use crate::registers::HIGH_VECTOR;
 
 /// The instructions that are no single row.
 pub mod pseudo {
@@ -48,6 +50,13 @@ bitflags::bitflags! {
         const PARITY = 1 << 7;
         /// The anchor belongs to the immediate.
         const SYMBOLIC_IMMEDIATE = 1 << 8;
+        /// The last operand is a mask register. If the result is tied to the one before, that has the other lanes.
+        const MASKED = 1 << 9;
+        const ZEROING = 1 << 10;
+        /// Every lane reads the same element of memory.
+        const BROADCAST = 1 << 11;
+        /// A call or return hands over a vector of more than 128 bits.
+        const PASSES_LONG = 1 << 12;
     }
 }
 
@@ -164,9 +173,24 @@ pub fn opcode_of(inst: &MInst) -> Option<Opcode> {
     (inst.opcode < pseudo::FIRST).then(|| Opcode::from_index(inst.opcode.into()))
 }
 
+/// The registers that an instruction cannot name, where there are mask registers.
+pub fn out_of_reach(inst: &MInst) -> RegSet {
+    // Rows that came with an extension of AVX-512 have no other encoding.
+    let base = Features::AVX512F | Features::AVX512VL | Features::AVX512BW | Features::AVX512DQ;
+    let has_evex = |opcode: Opcode| {
+        let needs = |scheme| opcode.needs(scheme, inst.size());
+        needs(Scheme::Evex).is_some_and(|needed| base.contains(needed) || needs(Scheme::Vex).is_none())
+    };
+    let reaches_all = match opcode_of(inst) {
+        Some(opcode) => opcode.row().has(Traits::GENERAL) || has_evex(opcode),
+        None => inst.opcode != pseudo::ASSEMBLY,
+    };
+    if reaches_all { RegSet::EMPTY } else { HIGH_VECTOR }
+}
+
 pub fn name(inst: &MInst) -> String {
     let name = opcode_of(inst).map_or_else(|| pseudo::NAMES[usize::from(inst.opcode - pseudo::FIRST)], Opcode::name);
-    let is_conditional = opcode_of(inst).is_some_and(|opcode| opcode.row().has(crate::isa::Traits::CONDITIONAL))
+    let is_conditional = opcode_of(inst).is_some_and(|opcode| opcode.row().has(Traits::CONDITIONAL))
         || matches!(inst.opcode, pseudo::BRANCH | pseudo::MOVE_IF);
     let condition = if is_conditional { format!(".{}", inst.test().cond.name()) } else { String::new() };
     format!("{}{condition}:{}", name.to_lowercase(), 8 * u32::from(inst.size().bytes()))

@@ -22,7 +22,11 @@ pub const fn physical(reg: Reg) -> isa::Reg {
 
 pub const GENERAL: RegSet = RegSet(RegSet::run(RAX, 16).0 & !RegSet::of(&[RSP]).0);
 pub const VECTOR: RegSet = RegSet::run(XMM0, 16);
-pub const ALL: RegSet = RegSet(GENERAL.0 | VECTOR.0);
+/// Only EVEX can name these.
+pub const HIGH_VECTOR: RegSet = RegSet::run(xmm(16), 16);
+/// Without k0, which cannot mask an instruction.
+pub const MASKS: RegSet = RegSet::run(Reg(isa::Reg::K0.0 + 1), 7);
+pub const ALL: RegSet = RegSet(GENERAL.0 | VECTOR.0 | HIGH_VECTOR.0 | MASKS.0);
 /// Addresses the slots of a frame that is both realigned and of dynamic size.
 pub const BASE_POINTER: Reg = RBX;
 
@@ -34,9 +38,12 @@ pub const VECTOR_64: Class = Class(3);
 pub const VECTOR_128: Class = Class(4);
 pub const VECTOR_256: Class = Class(5);
 pub const VECTOR_512: Class = Class(6);
+pub const MASK_16: Class = Class(7);
+pub const MASK_64: Class = Class(8);
 
 pub const GENERAL_BANK: u8 = 0;
 pub const VECTOR_BANK: u8 = 1;
+pub const MASK_BANK: u8 = 2;
 
 pub const CLASSES: &[ClassInfo] = &[
     ClassInfo::single(GENERAL_BANK, 2),
@@ -46,7 +53,15 @@ pub const CLASSES: &[ClassInfo] = &[
     ClassInfo::single(VECTOR_BANK, 4),
     ClassInfo::single(VECTOR_BANK, 5),
     ClassInfo::single(VECTOR_BANK, 6),
+    ClassInfo::single(MASK_BANK, 1),
+    ClassInfo::single(MASK_BANK, 3),
 ];
+
+/// Whether values of the class reach into the upper part of a vector register.
+#[inline]
+pub fn is_long(class: Class) -> bool {
+    class == VECTOR_256 || class == VECTOR_512
+}
 
 #[inline]
 pub fn general_class(bytes: u8) -> Class {
@@ -67,7 +82,13 @@ pub fn vector_class(bytes: u8) -> Class {
 /// Between operations, even an x87 number is held in a vector register.
 #[inline]
 pub fn class_of(ty: Type) -> Class {
-    if ty.is_scalar_int() { general_class(ty.store_bytes() as u8) } else { vector_class(ty.store_bytes() as u8) }
+    if ty.is_scalar_int() {
+        general_class(ty.store_bytes() as u8)
+    } else if ty.bits() == 1 {
+        MASK_64
+    } else {
+        vector_class(ty.store_bytes() as u8)
+    }
 }
 
 pub fn dwarf_number(reg: Reg) -> u16 {

@@ -59,7 +59,8 @@ fn check_constraints(function: &MFunction, before: &[Operand]) -> Result<(), Str
             let is_placed = match operand.reg {
                 _ if fixed.is_some() => operand.reg == fixed,
                 Reg::SLOT => operand.is_use() && operand.detail != 0,
-                reg => bank.contains(reg),
+                reg => (bank - function.registers.out_of_reach.map_or(RegSet::EMPTY, |registers| registers(inst)))
+                    .contains(reg),
             };
             let is_apart = match operand.role {
                 Role::Use | Role::CommutingUse => true,

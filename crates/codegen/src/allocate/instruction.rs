@@ -29,6 +29,11 @@ impl Walk<'_> {
         if inst.flags.contains(InstFlags::CONSTRAINED) {
             self.place_fixed(&inst, &mut limits);
         }
+        let unreachable = self.function.registers.out_of_reach.map_or(RegSet::EMPTY, |registers| registers(&inst));
+        if !unreachable.is_empty() {
+            limits.closed |= unreachable;
+            self.bring_within_reach(&inst, unreachable, &limits);
+        }
         if self.has_groups {
             self.clear_the_way(&inst, &limits);
         }
@@ -57,7 +62,7 @@ impl Walk<'_> {
             for index in inst.operands() {
                 let operand = self.function.operands[index];
                 if operand.role == Role::Def && !operand.reg.is_some() {
-                    let reg = self.claim(operand.vreg, &{ self.forecast.after[index] }, limits.written);
+                    let reg = self.claim(operand.vreg, &{ self.forecast.after[index] }, limits.written | unreachable);
                     self.function.operands[index].reg = reg;
                     limits.written |= self.span(operand.vreg, reg);
                 }
@@ -86,6 +91,25 @@ impl Walk<'_> {
             self.occupy(operand.reg, operand.vreg, outlook, !self.liveness.lives[operand.vreg.index()].in_memory);
             if outlook.joins.is_some() && !self.value(self.webs.of(outlook.joins)).preferred.is_some() {
                 self.prefer(outlook.joins, operand.reg);
+            }
+        }
+    }
+
+    /// Moves the operands that lie in `unreachable` to other registers.
+    #[cold]
+    fn bring_within_reach(&mut self, inst: &MInst, unreachable: RegSet, limits: &Limits) {
+        for index in inst.operands() {
+            let Operand { vreg, reg: fixed, .. } = self.function.operands[index];
+            let from = self.value(vreg).reg;
+            if !fixed.is_some() && unreachable.contains(from) {
+                let holders = self.function.operands_of(inst).iter().map(|operand| self.value(operand.vreg).reg);
+                let forbidden =
+                    holders.filter(|reg| reg.is_some()).fold(limits.read | limits.closed, |regs, reg| regs | reg);
+                let (outlook, is_dirty) = (self.outlooks[from.index()], self.dirty.contains(from));
+                let to = self.claim(vreg, &outlook, forbidden);
+                self.emit_copy(vreg, to, from);
+                self.release(from);
+                self.occupy(to, vreg, outlook, is_dirty);
             }
         }
     }

@@ -142,24 +142,26 @@ fn pack(cx: &mut Rewriter, source: Value, ty: Type) -> Value {
             elements.iter().map(frozen).collect()
         }
     };
-    concatenate(cx, &fields, ty)
+    cx.concatenate(&fields, ty)
 }
 
-/// The low bits of the fields, side by side. Each field touches only the words in which it lies.
-fn concatenate(cx: &mut Rewriter, fields: &[Value], ty: Type) -> Value {
-    let width = cx.ty(fields[0]).bits();
-    let total = width * fields.len() as u32;
-    let word = Type::int(cx.word().bits().min(total.next_power_of_two().max(32)));
-    let mut words = Values::from_elem(cx.constant(word, 0), total.div_ceil(word.bits()) as usize);
-    for (index, &field) in fields.iter().enumerate() {
-        let offset = index as u32 * width;
-        let covering = &mut words[(offset / word.bits()) as usize..(offset + width).div_ceil(word.bits()) as usize];
-        let old = cx.join_words(covering);
-        let new = cx.deposit(old, field, offset % word.bits());
-        covering.copy_from_slice(&cx.words(new, word));
+impl Rewriter<'_> {
+    /// The low bits of the fields, side by side. Each field touches only the words in which it lies.
+    pub fn concatenate(&mut self, fields: &[Value], ty: Type) -> Value {
+        let width = self.ty(fields[0]).bits();
+        let total = width * fields.len() as u32;
+        let word = Type::int(self.word().bits().min(total.next_power_of_two().max(32)));
+        let mut words = Values::from_elem(self.constant(word, 0), total.div_ceil(word.bits()) as usize);
+        for (index, &field) in fields.iter().enumerate() {
+            let offset = index as u32 * width;
+            let covering = &mut words[(offset / word.bits()) as usize..(offset + width).div_ceil(word.bits()) as usize];
+            let old = self.join_words(covering);
+            let new = self.deposit(old, field, offset % word.bits());
+            covering.copy_from_slice(&self.words(new, word));
+        }
+        let whole = self.join_words(&words);
+        self.truncate(whole, ty, if total == ty.bits() { High::ZERO } else { High::ANY })
     }
-    let whole = cx.join_words(&words);
-    cx.truncate(whole, ty, if total == ty.bits() { High::ZERO } else { High::ANY })
 }
 
 fn unpack(cx: &mut Rewriter, source: Value, ty: Type) -> Value {

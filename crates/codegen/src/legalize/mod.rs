@@ -13,6 +13,7 @@ mod resize;
 mod rewriter;
 mod sample;
 mod scalar;
+mod summed;
 mod vector;
 
 use std::ops::Range;
@@ -35,12 +36,18 @@ pub struct Preferences {
     pub small_code: bool,
     /// No vector register may be used that the source does not ask for.
     pub no_implicit_vectors: bool,
+    /// The function may test the floating-point exceptions, so integers must not be computed as floats.
+    pub strict_floats: bool,
 }
 
 impl Preferences {
     pub fn of(context: &Context, function: &Function) -> Self {
-        let no_implicit_vectors = context.attributes(function).flags.contains(FunctionFlags::NO_IMPLICIT_FLOAT);
-        Self { small_code: context.prefers_size(function), no_implicit_vectors }
+        let flags = context.attributes(function).flags;
+        Self {
+            small_code: context.prefers_size(function),
+            no_implicit_vectors: flags.contains(FunctionFlags::NO_IMPLICIT_FLOAT),
+            strict_floats: flags.contains(FunctionFlags::STRICT_FLOAT),
+        }
     }
 }
 
@@ -60,6 +67,7 @@ pub struct Legalizer {
     /// The new value for each of `source`.
     map: Vec<Value>,
     uses: Uses,
+    summed: summed::Summed,
     state: rewriter::State,
 }
 

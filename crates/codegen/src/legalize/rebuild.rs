@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::policy::Shortcuts;
 use super::rewriter::Values;
+use super::summed::Summed;
 use super::{Check, High, Legalizer, Preferences, Rewriter, Rules, Uses};
 use crate::Error;
 use crate::analysis::refill;
@@ -19,7 +20,8 @@ impl Legalizer {
         order: &[Block],
         preferences: Preferences,
     ) -> Result<(), Error> {
-        let Self { source, map, uses, state } = self;
+        let Self { source, map, uses, summed, state } = self;
+        summed.forget();
         function.move_code_to(source);
         refill(map, source.insts.len(), Value::NONE);
         function
@@ -27,7 +29,8 @@ impl Legalizer {
             .extend(source.blocks.iter().map(|block| BlockData { label: block.label, ..Default::default() }));
         function.edges.extend_from_slice(&source.edges);
         function.edges.iter_mut().for_each(|edge| edge.args = Span::default());
-        let mut pass = Rebuild { cx: Rewriter::new(rules, function, state, preferences), source, map, uses, order };
+        let mut pass =
+            Rebuild { cx: Rewriter::new(rules, function, state, preferences), source, map, uses, summed, order };
         pass.cx.function.signature = pass.cx.legal_signature(source.signature);
         for &block in order {
             pass.block(block);
@@ -41,6 +44,7 @@ struct Rebuild<'a> {
     source: &'a Function,
     map: &'a mut Vec<Value>,
     uses: &'a mut Uses,
+    summed: &'a mut Summed,
     order: &'a [Block],
 }
 
@@ -192,8 +196,12 @@ impl Rebuild<'_> {
             Op::Result => return self.cx.unsupported(inst.ty, format!("an intrinsic that gives {}", inst.ty)),
             _ => {
                 self.cx.is_unused = inst.op == Op::AtomicRmw && !self.uses.is_used(source, self.order, value);
+                self.cx.is_summed =
+                    inst.op == Op::Add && inst.ty.is_vector() && self.summed.contains(source, self.order, value);
                 let inst = self.translate(inst);
-                return self.cx.build(inst);
+                let value = self.cx.build(inst);
+                self.cx.is_summed = false;
+                return value;
             }
         };
         source.results(value).for_each(|old| self.map[old.index()] = results[source[old].imm as usize]);

@@ -51,6 +51,8 @@ pub(super) struct State {
     /// The instruction that gave each value, for patterns to look at, and its form.
     composites: Vec<(Inst, Form)>,
     pub parts: Vec<Value>,
+    /// For a vector register that an expansion gave, the entry of `composites` that holds what was expanded.
+    origins: Vec<Value>,
     /// The last value with each hash, so that expansions share their common instructions.
     recent: Vec<Value>,
     calls: Vec<((Inst, Block), Value)>,
@@ -84,6 +86,8 @@ pub struct Rewriter<'a> {
     pub(super) state: &'a mut State,
     pub(super) error: Option<Error>,
     pub(super) is_unused: bool,
+    /// Whether only the sum of the lanes of the source's present `Add` matters. An expansion that relies on it clears it.
+    pub is_summed: bool,
     /// The widths from and to which the innermost `Step::Widen` goes.
     pub(super) widening: (u32, u32),
     /// In vectors of the first number of lanes, those from the second on are padding. Only lanewise steps keep this.
@@ -102,6 +106,7 @@ impl<'a> Rewriter<'a> {
         state.composites.clear();
         state.parts.clear();
         state.calls.clear();
+        state.origins.clear();
         state.recent.resize(RECENT, Value::NONE);
         state.recent.fill(Value::NONE);
         Self {
@@ -111,6 +116,7 @@ impl<'a> Rewriter<'a> {
             state,
             error: None,
             is_unused: false,
+            is_summed: false,
             widening: (0, 0),
             padding: (0, 0),
             depth: 0,
@@ -130,6 +136,12 @@ impl<'a> Rewriter<'a> {
     #[inline]
     pub fn look(&self, value: Value) -> Inst {
         *self.inst(value)
+    }
+
+    /// As `look`, but for a vector register the instruction that was asked for, not the last of its expansion.
+    #[inline]
+    pub fn origin(&self, value: Value) -> Inst {
+        self.look(self.state.origins.get(value.index()).copied().filter(|origin| origin.is_some()).unwrap_or(value))
     }
 
     #[inline]
@@ -200,15 +212,28 @@ impl<'a> Rewriter<'a> {
         if let Some(value) = self.fold_constants(&inst).or_else(|| fold(self, &inst)) {
             return value;
         }
-        let known = self.state.composites.len();
+        let (known, emitted) = (self.state.composites.len(), self.function.insts.len());
         self.depth += 1;
         let value = self.apply_rules(&inst);
         self.depth -= 1;
         let is_new = value.is_some() && value.0 >= known as u32 | COMPOSITE;
-        if is_new && inst.op.has(Traits::LANEWISE) && !self.inst(value).op.is_floating() {
+        if !inst.op.has(Traits::LANEWISE) && inst.op != Op::Shuffle || self.inst(value).op.is_floating() {
+            return value;
+        }
+        if is_new {
             self.state.composites[(value.0 ^ COMPOSITE) as usize].0 = inst;
+        } else if inst.ty.is_vector() && (emitted..self.function.insts.len()).contains(&value.index()) {
+            self.note_origin(value, inst);
         }
         value
+    }
+
+    fn note_origin(&mut self, value: Value, inst: Inst) {
+        if self.function[value] != inst && self.function[value].op != Op::Splat {
+            self.state.origins.resize(self.function.insts.len(), Value::NONE);
+            self.state.origins[value.index()] = Value(self.state.composites.len() as u32 | COMPOSITE);
+            self.state.composites.push((inst, Form::Whole));
+        }
     }
 
     /// The order of a vector comparison is left to the target, which may have only one.
@@ -384,7 +409,15 @@ impl Rewriter<'_> {
             self.error.get_or_insert(Error::Internal(format!("intrinsic {number} has a type that no register holds")));
             return self.undef(ty);
         }
-        let list = self.function.push_list(values);
-        self.function.push(Inst::new(Op::Intrinsic, ty, []).with_list(list).with_imm(number))
+        let start = self.function[self.function.current].insts.start;
+        let recent = &mut self.state.recent[FxBuildHasher.hash_one((number, &values)) as usize % RECENT];
+        let is_same = |inst: &Inst| {
+            (inst.op, inst.ty, inst.imm) == (Op::Intrinsic, ty, number) && self.function.operands(inst) == &values[..]
+        };
+        if recent.0 < start || !self.function.insts.get(recent.index()).is_some_and(is_same) {
+            let list = self.function.push_list(values);
+            *recent = self.function.push(Inst::new(Op::Intrinsic, ty, []).with_list(list).with_imm(number));
+        }
+        *recent
     }
 }

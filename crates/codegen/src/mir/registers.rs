@@ -165,6 +165,8 @@ pub struct RegisterFile {
     pub callee_saved: RegSet,
     /// Those that make instructions shorter. They are chosen where all else is equal.
     pub compact: RegSet,
+    /// The registers that an instruction cannot name, if there are any such. It serves values of one register.
+    pub out_of_reach: Option<fn(&super::MInst) -> RegSet>,
 }
 
 impl RegisterFile {

@@ -39,6 +39,10 @@ impl Writer<'_> {
         if has_memory {
             out.mem = Some(self.address(inst, &operands[next..]));
         }
+        if form.intersects(Form::MASKED | Form::BROADCAST) {
+            (out.zeroing, out.broadcast) = (form.contains(Form::ZEROING), form.contains(Form::BROADCAST));
+            out.mask = if form.contains(Form::MASKED) { physical(operands[operands.len() - 1].reg) } else { out.mask };
+        }
         if form.intersects(Form::LOCK | Form::REP) {
             out.prefix = if form.contains(Form::LOCK) { Prefix::Lock } else { Prefix::Rep };
         }

@@ -3,6 +3,7 @@
 mod frame;
 mod lower;
 mod pseudo;
+mod upper;
 
 use lowr_codegen::emit::Stream;
 use lowr_codegen::emit::blocks::{BlockWriter, Cursor, Unwinding, take_code, write_blocks};
@@ -13,7 +14,7 @@ use lowr_ir::FunctionFlags;
 
 use self::frame::Frame;
 use crate::features::Features;
-use crate::isa::{Buffer, Emitter, Scheme};
+use crate::isa::{Buffer, Emitter, Inst, Opcode, Scheme, Size};
 
 const FUNCTION_ALIGN_LOG2: u8 = 4;
 const LOOP_ALIGN_LOG2: u8 = 4;
@@ -25,6 +26,8 @@ struct Writer<'a> {
     features: Features,
     scheme: Scheme,
     at: Cursor,
+    /// See `upper::dirty_blocks`.
+    dirty_blocks: Vec<bool>,
 }
 
 pub fn emit(
@@ -46,6 +49,11 @@ pub fn emit(
         features,
         scheme: if features.contains(Features::AVX) { Scheme::Vex } else { Scheme::Legacy },
         at: Cursor::default(),
+        dirty_blocks: if features.contains(Features::AVX | Features::VZEROUPPER) {
+            upper::dirty_blocks(function)
+        } else {
+            Vec::new()
+        },
     };
     write_blocks(&mut writer, function, layout, attributes)?;
     writer.out.finish();
@@ -78,7 +86,14 @@ impl<'a> BlockWriter<'a> for Writer<'a> {
 
     #[inline]
     fn instructions(&mut self, insts: &[MInst]) -> Result<(), Error> {
+        let mut is_dirty = self.dirty_blocks.get(self.at.block as usize).copied();
         for inst in insts {
+            if let Some(is_dirty) = &mut is_dirty {
+                if *is_dirty && upper::needs_clean(inst) {
+                    self.out.inst(&Inst::new(Opcode::VZEROUPPER, Size::S128));
+                }
+                *is_dirty = upper::is_dirty_after(self.function, inst, *is_dirty);
+            }
             match crate::machine::opcode_of(inst) {
                 Some(opcode) => self.out.inst(&self.lower(inst, opcode)),
                 None => self.pseudo(inst)?,

@@ -6,9 +6,14 @@ use lowr_codegen::mir::{Anchor, AsmArgument, Assembly, InstFlags, MInst, Operand
 use super::Writer;
 use crate::assembler::{self, Argument, Dialect};
 use crate::features::Features;
-use crate::isa::{CodeLabel, Cond, Inst, Mem, Modifier, Opcode, Reference, Reg, Size};
+use crate::isa::{Bank, CodeLabel, Cond, Inst, Mem, Modifier, Opcode, Reference, Reg, Size};
 use crate::machine::{Form, Mode, Test, pseudo};
 use crate::registers::{GENERAL_BANK, physical};
+
+/// The load or copy, and the store, of a mask register.
+fn mask_moves(size: Size) -> [Opcode; 2] {
+    if size == Size::S16 { [Opcode::KMOVW_KM, Opcode::KMOVW_MK] } else { [Opcode::KMOVQ_KM, Opcode::KMOVQ_MK] }
+}
 
 impl Writer<'_> {
     #[inline]
@@ -43,8 +48,16 @@ impl Writer<'_> {
                 self.out.bind(skip);
             }
             pseudo::CLEAR => self.out.inst(&Inst::new(Opcode::XOR_RM, Size::S32).with_regs([reg(0); 2])),
+            pseudo::ZERO_VECTOR | pseudo::ONES_VECTOR if reg(0).bank() == Bank::Mask => {
+                let opcode = if inst.opcode == pseudo::ZERO_VECTOR { Opcode::KXORQ_KKK } else { Opcode::KXNORQ_KKK };
+                self.out.inst(&Inst::new(opcode, Size::S64).with_regs([reg(0), Reg::K0, Reg::K0]))
+            }
             pseudo::ZERO_VECTOR => self.on_itself(Opcode::XORPS_RM, Size::S128, reg(0), 0),
             pseudo::ONES_VECTOR => match inst.size() {
+                _ if inst.size() == Size::S512 || reg(0).needs_evex() => {
+                    let size = inst.size().max(Size::S128);
+                    self.out.inst(&Inst::new(Opcode::VPTERNLOGD_RRMI, size).with_regs([reg(0); 3]).with_imm(0xff))
+                }
                 Size::S256 if !self.features.contains(Features::AVX2) => {
                     self.on_itself(Opcode::CMPPS_RMI, Size::S256, reg(0), 15)
                 }
@@ -110,6 +123,7 @@ impl Writer<'_> {
     fn copy(&mut self, to: Operand, from: Reg) {
         let inst = match self.shape(to) {
             (true, size) => Inst::new(Opcode::MOV_RM, size),
+            (_, size) if from.bank() == Bank::Mask => Inst::new(mask_moves(size)[0], size),
             (false, size) => Inst { scheme: self.scheme, ..Inst::new(Opcode::MOVAPS_RM, size.max(Size::S128)) },
         };
         self.out.inst(&inst.with_regs([physical(to.reg), from]));
@@ -120,6 +134,7 @@ impl Writer<'_> {
         let (is_general, size) = self.shape(operand);
         let [load, store] = match size {
             _ if is_general => [Opcode::MOV_RM, Opcode::MOV_MR],
+            _ if physical(operand.reg).bank() == Bank::Mask => mask_moves(size),
             Size::S32 => [Opcode::MOVSS_RM, Opcode::MOVSS_MR],
             Size::S64 => [Opcode::MOVSD_RM, Opcode::MOVSD_MR],
             _ => [Opcode::MOVUPS_RM, Opcode::MOVUPS_MR],

@@ -6,6 +6,7 @@ pub use lowr_codegen::features::FeatureSet;
 
 lowr_codegen::feature_set! {
     /// `ASSEMBLY_ONLY` is in no subtarget: it marks instructions that only inline assembly may use.
+    /// `WITHOUT_512_BIT` keeps a function from the longest registers of AVX-512.
     /// `HARDENING` stands for the mitigations of speculative execution, such as retpolines.
     Features: u64 {
     X87 CMOV SSE SSE2 SSE3 SSSE3 SSE4_1 SSE4_2 AVX AVX2 FMA F16C
@@ -13,7 +14,7 @@ lowr_codegen::feature_set! {
     AES PCLMUL CRC32 SHA GFNI VAES VPCLMULQDQ AVXVNNI
     AVX512F AVX512VL AVX512BW AVX512DQ AVX512CD AVX512VBMI AVX512VBMI2 AVX512VNNI AVX512BITALG AVX512VPOPCNTDQ AVX512IFMA
     AVX512BF16
-    PREFER_128_BIT PREFER_256_BIT VZEROUPPER SOFT_FLOAT HARDENING ASSEMBLY_ONLY
+    PREFER_128_BIT PREFER_256_BIT WITHOUT_512_BIT VZEROUPPER SOFT_FLOAT HARDENING ASSEMBLY_ONLY
     }
 }
 
@@ -105,4 +106,32 @@ const WITHOUT_EFFECT: &str = "16bit-mode 32bit-mode 64bit 64bit-mode allow-light
 impl FeatureSet for Features {
     const NAMED: &[(&str, Self, &str)] = NAMED;
     const CPUS: &[(&str, &str, &str)] = cpus::CPUS;
+}
+
+impl Features {
+    /// The bits of the longest vector register.
+    pub fn vector_bits(self) -> u32 {
+        match () {
+            _ if self.contains(Self::AVX512F) && !self.contains(Self::WITHOUT_512_BIT) => 512,
+            _ if self.contains(Self::AVX) => 256,
+            _ => 128,
+        }
+    }
+
+    /// Whether vectors of `i1` live in mask registers, and there are 32 vector registers. With less of AVX-512, too
+    /// many lane widths and lengths lack the instructions.
+    #[inline]
+    pub fn has_masks(self) -> bool {
+        self.contains(Self::AVX512VL.union(Self::AVX512BW).union(Self::AVX512DQ))
+    }
+
+    /// Applies a function's `prefer-vector-width` and `min-legal-vector-width` as llc does, which decides how long
+    /// vectors are passed.
+    pub fn limit_vectors(&mut self, preferred: Option<u32>, required: Option<u32>) {
+        let prefers_less = preferred
+            .filter(|&bits| bits != 0)
+            .map_or(self.intersects(Self::PREFER_128_BIT | Self::PREFER_256_BIT), |bits| bits < 512);
+        let needs_less = required.is_some_and(|bits| bits <= 256);
+        self.set(Self::WITHOUT_512_BIT, self.contains(Self::AVX512VL) && prefers_less && needs_less);
+    }
 }

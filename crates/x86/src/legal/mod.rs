@@ -10,15 +10,19 @@ use lowr_ir::Type;
 
 use crate::features::Features;
 
-const MOVES: &[Type] = &[Type::I8.vector(16), Type::I64, Type::I32, Type::I16, Type::I8];
+const MOVES: &[Type] = &[Type::I8.vector(32), Type::I8.vector(16), Type::I64, Type::I32, Type::I16, Type::I8];
 
 pub fn rules(features: Features) -> Rules {
     Rules::new(Type::I64, |rules| {
         rules.long_double = Type::F80;
         // The parts of any other type are passed one by one, as if they were unrelated.
         rules.marked_split = one_of(&[Type::I128]);
-        rules.memory_moves = MemoryMoves { types: MOVES, misaligned: true, limit: 8 };
+        rules.memory_moves = MemoryMoves {
+            types: &MOVES[usize::from(!features.contains(Features::AVX2))..],
+            misaligned: true,
+            limit: 8,
+        };
         scalar::describe(rules, features);
-        vector::describe(rules);
+        vector::describe(rules, features);
     })
 }

@@ -21,6 +21,7 @@ pub struct Address {
     pub index: VReg,
     pub scale_log2: u8,
     pub modifier: Modifier,
+    /// Also whether one element is read for all lanes.
     pub segment: Form,
     pub anchor: Anchor,
     pub offset: i32,

@@ -167,7 +167,7 @@ impl Selector<'_> {
             let flag = code.strip_prefix("{@cc").and_then(|name| Cond::parse(name.strip_suffix('}')?));
             let place = match (code.as_str(), named_register(code), flag) {
                 (_, _, Some(cond)) if !is_input => return Ok(Place::Flag(cond)),
-                (_, Some(reg), _) if ALL.contains(reg) => Place::Register(bank_of(reg), reg),
+                (_, Some(reg), _) if (GENERAL | VECTOR).contains(reg) => Place::Register(bank_of(reg), reg),
                 ("r" | "q" | "l" | "g" | "p", ..) => Place::Register(GENERAL, Reg::NONE),
                 ("x" | "v" | "Yi" | "Yt" | "Y2", ..) => Place::Register(VECTOR, Reg::NONE),
                 ("X", ..) => Place::Register(if ty.is_scalar_int() { GENERAL } else { VECTOR }, Reg::NONE),

@@ -57,6 +57,7 @@ impl Selector<'_> {
             ..MInst::default()
         };
         self.transfer(inst, function.operands(root)[0], &fixed, Reg::NONE);
+        self.note_long_vectors(signature.params);
 
         let (mut defined, mut values) = (fixed[first_result..].iter(), needed().peekable());
         for (index, (&location, param)) in
@@ -98,7 +99,19 @@ impl Selector<'_> {
         self.pass_arguments(inst, pointer, Anchor::Incoming, &mut fixed)?;
         let jump = MInst { flags: InstFlags::EXIT, ..MInst::new(pseudo::TAIL_CALL) };
         self.transfer(jump, function.operands(inst)[0], &fixed, R11);
+        self.note_long_vectors(signature.params);
         Ok(true)
+    }
+
+    /// Marks the call or return that was just emitted, if it hands over a vector of more than 128 bits.
+    #[inline]
+    pub(super) fn note_long_vectors(&mut self, params: lowr_ir::Span) {
+        if self.vex
+            && self.selection.function.abi_params(params).iter().any(|param| param.ty.total_bits() > 128)
+            && let Some(last) = self.selection.machine.insts.last_mut()
+        {
+            *last = last.with_form(Form::PASSES_LONG);
+        }
     }
 
     fn tail_call_obstacle(&self, call: &Inst, signature: &Signature) -> Result<Option<&'static str>, Error> {

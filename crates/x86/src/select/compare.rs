@@ -5,6 +5,7 @@ use lowr_ir::{FloatCond, Inst, IntCond, Op, Type, Value};
 
 use super::operand::Arg;
 use super::{Selector, wide};
+use crate::features::Features;
 use crate::isa::{Cond, Opcode};
 use crate::machine::Test;
 
@@ -21,6 +22,12 @@ impl Selector<'_> {
     }
 
     pub(super) fn compare_integers(&mut self, inst: &Inst, is_sole: bool) -> Cond {
+        if self.has(Features::SSE4_1)
+            && inst.int_cond().is_equality()
+            && let Some(cond) = self.test_all_lanes(inst)
+        {
+            return cond;
+        }
         let ([mut left, mut right, _], mut cond) = (inst.args, inst.int_cond());
         let is_memory = |value: Value| is_sole && self.sole_load(value).is_some();
         if self.look(left).op == Op::Const || is_memory(left) && self.immediate(right).is_none() {

@@ -40,6 +40,7 @@ impl Selector<'_> {
             }
             _ => match uniform_vector(inst) {
                 Some(opcode) => self.selection.recipe(class_of(inst.ty), sized(opcode, size_of(inst.ty)), scope),
+                None if inst.ty.is_vector() && self.vex => self.vector_constant(value, scope),
                 None => {
                     let size = size_of(inst.ty).max(Size::S32);
                     let symbol = self.pool_entry(value, size.bytes());
@@ -62,6 +63,25 @@ impl Selector<'_> {
 
     pub(super) fn zero_vector(&mut self, ty: Type) -> VReg {
         self.selection.recipe(class_of(ty), sized(pseudo::ZERO_VECTOR, size_of(ty)), self.selection.local_scope())
+    }
+
+    pub(super) fn ones_vector(&mut self, ty: Type) -> VReg {
+        self.selection.recipe(class_of(ty), sized(pseudo::ONES_VECTOR, size_of(ty)), self.selection.scope())
+    }
+
+    /// Of a constant that repeats itself, the pool need hold only the start.
+    fn vector_constant(&mut self, value: Value, scope: u32) -> VReg {
+        let (ty, bytes) = (self.ty(value), self.constant_bytes(value));
+        let repeats = |period: usize| period < bytes.len() && bytes[period..] == bytes[..bytes.len() - period];
+        let (opcode, period) = match () {
+            _ if ty.bits() == 1 => (Opcode::KMOVQ_KM, 8),
+            _ if repeats(4) => (Opcode::VBROADCASTSS_RM, 4),
+            _ if repeats(8) && bytes.len() > 16 => (Opcode::VBROADCASTSD_RM, 8),
+            _ if repeats(16) => (Opcode::VBROADCASTF128_RM, 16),
+            _ => (Opcode::MOVAPS_RM, bytes.len()),
+        };
+        let symbol = self.selection.machine.code.constant(&bytes[..period], period.ilog2() as u8);
+        self.selection.recipe(class_of(ty), Address::symbol(symbol).describe(instruction(opcode, size_of(ty))), scope)
     }
 
     pub(super) fn address_recipe(&mut self, opcode: Opcode, address: Address, scope: u32) -> VReg {
@@ -137,14 +157,23 @@ impl Selector<'_> {
             && !self.selection.hoists_constants()
     }
 
-    /// The constant `value`, with zeros after it if it has fewer than `least_bytes`.
-    pub(super) fn pool_entry(&mut self, value: Value, least_bytes: u8) -> Symbol {
+    fn constant_bytes(&self, value: Value) -> SmallVec<[u8; 64]> {
         let (inst, mut bytes) = (self.look(value), SmallVec::<[u8; 64]>::new());
+        if inst.ty.bits() == 1 {
+            let bit = |lane: u32| self.selection.function.constant_word(inst, lane as usize, 0) << lane;
+            return SmallVec::from_slice(&(0..inst.ty.lanes()).map(bit).sum::<u64>().to_le_bytes());
+        }
         let lane_bytes = inst.ty.element().store_bytes() as usize;
         for lane in 0..inst.ty.lanes() as usize {
             let words = (0..inst.ty.lane_words()).map(|word| self.selection.function.constant_word(inst, lane, word));
             bytes.extend(words.flat_map(u64::to_le_bytes).take(lane_bytes));
         }
+        bytes
+    }
+
+    /// The constant `value`, with zeros after it if it has fewer than `least_bytes`.
+    pub(super) fn pool_entry(&mut self, value: Value, least_bytes: u8) -> Symbol {
+        let mut bytes = self.constant_bytes(value);
         bytes.resize(bytes.len().max(least_bytes.into()).next_power_of_two(), 0);
         self.selection.machine.code.constant(&bytes, bytes.len().ilog2() as u8)
     }

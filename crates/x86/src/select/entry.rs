@@ -162,6 +162,7 @@ impl Selector<'_> {
             operands.push(Operand::fixed(Role::Use, self.reg(pointer), RAX));
         }
         self.selection.emit(MInst { flags: InstFlags::EXIT, ..MInst::new(pseudo::RETURN) }, &operands);
+        self.note_long_vectors(function.signature.results);
         Ok(())
     }
 }

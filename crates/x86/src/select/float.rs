@@ -2,7 +2,7 @@
 
 use lowr_codegen::mir::VReg;
 use lowr_codegen::select::Selector as _;
-use lowr_ir::{FloatCond, Inst, Op, Type, Value};
+use lowr_ir::{Flags, FloatCond, Inst, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::operand::Arg;
@@ -45,27 +45,47 @@ impl Selector<'_> {
         }
     }
 
-    /// `x * y + z`, with negations of its operands folded in.
-    pub(super) fn fused(&mut self, root: &Inst) -> VReg {
+    /// A sum or difference with a product, if both may round as one.
+    pub(super) fn contracted(&mut self, root: &Inst) -> Option<VReg> {
+        let may_fuse = |inst: &Inst| inst.flags & (Flags::CONTRACT | Flags::VOLATILE) == Flags::CONTRACT;
+        (may_fuse(root) && self.has(Features::FMA) && self.selection.optimize).then_some(())?;
+        let is_product =
+            |value: Value| self.look(value).op == Op::FMul && may_fuse(self.look(value)) && self.once(value);
+        let side = (0..2).find(|&side| is_product(root.args[side]))?;
+        let ([x, y, _], subtracts) = (self.look(root.args[side]).args, root.op == Op::FSub);
+        Some(self.fused(root.ty, [x, y, root.args[1 - side]], [subtracts && side == 1, subtracts && side == 0]))
+    }
+
+    /// `x * y + z` of scalars or vectors, where the product and the addend may be `negated`.
+    pub(super) fn fused(&mut self, ty: Type, operands: [Value; 3], negated: [bool; 2]) -> VReg {
         use Opcode::*;
+        #[rustfmt::skip]
+        const FORMS: [[Opcode; 4]; 8] = [
+            [VFMADD213SS_RRM, VFMADD213SD_RRM, VFMADD213PS_RRM, VFMADD213PD_RRM],
+            [VFMSUB213SS_RRM, VFMSUB213SD_RRM, VFMSUB213PS_RRM, VFMSUB213PD_RRM],
+            [VFNMADD213SS_RRM, VFNMADD213SD_RRM, VFNMADD213PS_RRM, VFNMADD213PD_RRM],
+            [VFNMSUB213SS_RRM, VFNMSUB213SD_RRM, VFNMSUB213PS_RRM, VFNMSUB213PD_RRM],
+            [VFMADD231SS_RRM, VFMADD231SD_RRM, VFMADD231PS_RRM, VFMADD231PD_RRM],
+            [VFMSUB231SS_RRM, VFMSUB231SD_RRM, VFMSUB231PS_RRM, VFMSUB231PD_RRM],
+            [VFNMADD231SS_RRM, VFNMADD231SD_RRM, VFNMADD231PS_RRM, VFNMADD231PD_RRM],
+            [VFNMSUB231SS_RRM, VFNMSUB231SD_RRM, VFNMSUB231PS_RRM, VFNMSUB231PD_RRM],
+        ];
         let strip = |value: Value| {
             if self.look(value).op == Op::FNeg { (self.look(value).args[0], true) } else { (value, false) }
         };
-        let [(mut x, x_negated), (mut y, y_negated), (z, z_negated)] = root.args.map(strip);
-        let is_memory = |value: Value| self.sole_load(value).is_some() || self.is_pooled(value);
-        if is_memory(x) {
+        let [(mut x, x_negated), (mut y, y_negated), (z, z_negated)] = operands.map(strip);
+        if self.is_memory(x) && x != self.kept || y == self.kept {
             (x, y) = (y, x);
         }
         // The first form overwrites a factor and may read the addend from memory; the second overwrites the addend.
-        let keeps_addend = !is_memory(y) && (is_memory(z) || self.selection.use_count(z) > 1);
-        let forms = match (x_negated != y_negated, z_negated) {
-            (false, false) => [[VFMADD213SS_RRM, VFMADD213SD_RRM], [VFMADD231SS_RRM, VFMADD231SD_RRM]],
-            (false, true) => [[VFMSUB213SS_RRM, VFMSUB213SD_RRM], [VFMSUB231SS_RRM, VFMSUB231SD_RRM]],
-            (true, false) => [[VFNMADD213SS_RRM, VFNMADD213SD_RRM], [VFNMADD231SS_RRM, VFNMADD231SD_RRM]],
-            (true, true) => [[VFNMSUB213SS_RRM, VFNMSUB213SD_RRM], [VFNMSUB231SS_RRM, VFNMSUB231SD_RRM]],
-        };
-        let opcode = forms[usize::from(!keeps_addend)][usize::from(root.ty == Type::F64)];
-        self.machine(opcode, root.ty, &if keeps_addend { [x, y, z] } else { [z, x, y] }.map(Arg::from))
+        let is_lasting =
+            self.selection.use_count(z) > 1 || self.look(z).op.is_floating() || self.selection.is_outside_loop(z);
+        let keeps_addend =
+            z != self.kept && (x == self.kept || !self.is_memory(y) && (self.is_memory(z) || is_lasting));
+        let signs = 2 * usize::from(x_negated ^ y_negated ^ negated[0]) + usize::from(z_negated ^ negated[1]);
+        let shape = 2 * usize::from(ty.is_vector()) + usize::from(ty.bits() == 64);
+        let opcode = FORMS[4 * usize::from(!keeps_addend) + signs][shape];
+        self.machine(opcode, ty, &if keeps_addend { [x, y, z] } else { [z, x, y] }.map(Arg::from))
     }
 
     /// A select of floats on a comparison of such floats, without a branch.

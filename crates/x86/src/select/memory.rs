@@ -132,6 +132,9 @@ impl Selector<'_> {
             let inst = address.attach(MInst { imm, ..instruction(Opcode::MOV_MI, size_of(ty)) }, &mut operands);
             return self.selection.emit(inst, &operands);
         }
+        if self.has(Features::F16C) && self.store_row(address, value, ty.store_bytes()).is_some() {
+            return;
+        }
         match inst.op {
             Op::Bitcast if ty.total_bits() >= 32 && ty != Type::F80 && self.ty(inst.args[0]) != Type::F80 => {
                 value = inst.args[0]

@@ -30,6 +30,8 @@ use crate::registers::{RAX, RDX, class_of};
 
 include!(concat!(env!("OUT_DIR"), "/select_scalar.rs"));
 
+pub(crate) use vector::by_length;
+
 pub struct Selector<'a> {
     selection: Selection<'a>,
     features: Features,
@@ -44,6 +46,9 @@ pub struct Selector<'a> {
     saved_arguments: SlotId,
     /// A select that must leave the flags of its condition for the next.
     keeps_flags: Value,
+    /// Whether the operation that is being selected will be put under a mask, and the value whose lanes it then keeps.
+    awaits_mask: bool,
+    kept: Value,
     /// Those that inline assembly names.
     assembly_registers: RegSet,
     /// The most general registers that one piece of inline assembly needs.
@@ -66,6 +71,8 @@ pub fn select(selection: Selection, features: Features) -> Result<(), Error> {
         scratch: SlotId::NONE,
         saved_arguments: SlotId::NONE,
         keeps_flags: Value::NONE,
+        awaits_mask: false,
+        kept: Value::NONE,
         assembly_registers: RegSet::EMPTY,
         assembly_demand: 0,
         fault: None,
@@ -91,6 +98,8 @@ impl<'a> select::Selector<'a> for Selector<'a> {
         match root.op {
             Op::Load | Op::AtomicLoad => return Ok(Some(self.load(root))),
             Op::Store => self.store(root),
+            Op::MaskedStore | Op::CompressStore => self.masked_store(root),
+            Op::EffectIntrinsic if root.imm < Opcode::COUNT as u64 => self.access_scattered(root),
             Op::Branch => self.branch(root),
             Op::Call => self.call(root)?,
             Op::Return => self.ret(root)?,

@@ -8,10 +8,11 @@ use smallvec::SmallVec;
 
 use super::address::Address;
 use super::{Selector, size_of};
+use crate::features::Features;
 use crate::isa::{self, Access, Bank, Field, Opcode, Row, Size, Traits};
 use crate::machine::Mode;
 use crate::machine::instruction;
-use crate::registers::{general_class, vector_class};
+use crate::registers::{MASK_16, MASK_64, general_class, vector_class};
 
 pub type Operands = SmallVec<[Operand; 16]>;
 
@@ -48,7 +49,8 @@ impl Selector<'_> {
 
     /// `args` are the operands that the row reads.
     pub(super) fn build(&mut self, mut inst: MInst, args: &[Arg], implicit: &[Operand]) -> VReg {
-        let (row, size) = (Opcode::from_index(inst.opcode.into()).row(), inst.size());
+        let opcode = Opcode::from_index(inst.opcode.into());
+        let (row, size) = (opcode.row(), inst.size());
         let commutes = row.has(Traits::COMMUTES) && args.len() >= 2;
         let swap = usize::from(commutes && self.folds_better_swapped(row, size, args));
         let mut operands = Operands::new();
@@ -77,7 +79,7 @@ impl Selector<'_> {
                     }
                     let arg = *arg.expect("each operand that is read has an argument");
                     let may_fold = operand.access == Access::Read && operand.may_be_memory();
-                    if may_fold && let Some(memory) = self.fold(arg, row, operand, size) {
+                    if may_fold && let Some(memory) = self.fold(arg, opcode, operand, size) {
                         address = Some(memory);
                     } else {
                         let reg = if let Field::Fixed(reg) = operand.field { Reg(reg.0) } else { Reg::NONE };
@@ -114,7 +116,12 @@ impl Selector<'_> {
     #[inline]
     fn result_for(&mut self, operand: isa::Operand, size: Size) -> VReg {
         let bytes = operand.bytes(size);
-        self.vreg(if operand.bank == Bank::General { general_class(bytes) } else { vector_class(bytes.max(16)) })
+        self.vreg(match operand.bank {
+            Bank::General => general_class(bytes),
+            Bank::Mask if self.has(Features::AVX512BW) => MASK_64,
+            Bank::Mask => MASK_16,
+            _ => vector_class(bytes.max(16)),
+        })
     }
 
     #[inline]
@@ -131,7 +138,10 @@ impl Selector<'_> {
     #[inline]
     fn folds_better_swapped(&self, row: &Row, size: Size, args: &[Arg]) -> bool {
         let (Arg::Value(first), &[.., operand]) = (args[0], row.operands()) else { return false };
-        let is_memory = |value: Value| self.foldable_load(value, row, operand, size).is_some() || self.is_pooled(value);
+        let is_memory = |value: Value| match self.look(value).op {
+            Op::Shuffle | Op::Splat => self.vex && self.is_memory(value),
+            _ => self.foldable_load(value, row, operand, size).is_some() || self.is_pooled(value),
+        };
         args.len() == 2
             && operand.may_be_memory()
             && is_memory(first)
@@ -164,8 +174,12 @@ impl Selector<'_> {
     }
 
     #[inline]
-    fn fold(&mut self, arg: Arg, row: &Row, operand: isa::Operand, size: Size) -> Option<Address> {
+    fn fold(&mut self, arg: Arg, opcode: Opcode, operand: isa::Operand, size: Size) -> Option<Address> {
+        let row = opcode.row();
         match arg {
+            Arg::Value(value) if operand.bank == Bank::Vector && self.ty(value).is_vector() => {
+                self.fold_vector(value, opcode, operand.bytes(size), size)
+            }
             Arg::Value(value) if operand.bank == Bank::Vector && self.is_pooled(value) => {
                 Some(Address::symbol(self.pool_entry(value, operand.bytes(size))))
             }

@@ -9,8 +9,9 @@ use super::Selector;
 use super::address::Address;
 use crate::abi;
 use crate::isa::Opcode;
+use crate::machine::out_of_reach;
 use crate::machine::pseudo;
-use crate::registers::{BASE_POINTER, CLASSES, GENERAL, GENERAL_64, RBP, VECTOR};
+use crate::registers::{BASE_POINTER, CLASSES, GENERAL, GENERAL_64, HIGH_VECTOR, MASKS, RBP, VECTOR};
 
 const RETURN_ADDRESS: Address = Address::anchored(Anchor::Incoming, -8);
 const SAVED_FRAME_POINTER: Address = Address::anchored(Anchor::Incoming, -16);
@@ -72,9 +73,11 @@ impl Selector<'_> {
             return Err(Error::Invalid("inline assembly: it needs more registers than there are".into()));
         }
         let callee_saved = abi::preserved(function.signature.convention)? - self.results.registers;
+        let has_masks = self.features.has_masks();
         machine.registers = RegisterFile {
             classes: CLASSES,
-            banks: [GENERAL - reserved, VECTOR, RegSet::EMPTY, RegSet::EMPTY],
+            banks: [GENERAL - reserved, if has_masks { VECTOR | HIGH_VECTOR } else { VECTOR }, MASKS, RegSet::EMPTY],
+            out_of_reach: has_masks.then_some(out_of_reach),
             callee_saved,
             compact: RegSet::EMPTY,
         };

@@ -15,7 +15,7 @@ const UNDEFINED: Lane = (Value::NONE, 0);
 
 impl Rewriter<'_> {
     /// Finds the part in which a lane lies.
-    fn locate(&self, (mut value, mut lane): Lane) -> Lane {
+    pub fn locate(&self, (mut value, mut lane): Lane) -> Lane {
         if value.is_none() || lane >= self.ty(value).lanes() {
             return UNDEFINED;
         }

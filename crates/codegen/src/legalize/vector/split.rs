@@ -53,18 +53,39 @@ pub fn scalarize(cx: &mut Rewriter, inst: &Inst, ty: Type) -> Option<Value> {
     if !inst.op.has(Traits::LANEWISE) && inst.op != Op::Bitcast {
         return super::access_each_lane(cx, inst, ty);
     }
-    let live = cx.live_lanes(ty);
-    let on_lane = |lane: u32| {
-        let mut scalar = Inst { ty: inst.ty.element(), ..*inst };
-        for operand in &mut scalar.args[..inst.op.arity()] {
-            if cx.ty(*operand).is_vector() {
-                *operand = cx.element(*operand, lane);
+    Some(cx.on_each_lane(inst))
+}
+
+impl Rewriter<'_> {
+    /// Computes a lanewise operation with scalars.
+    pub fn on_each_lane(&mut self, inst: &Inst) -> Value {
+        let live = self.live_lanes(inst.ty);
+        let on_lane = |lane: u32| {
+            let mut scalar = Inst { ty: inst.ty.element(), ..*inst };
+            for operand in &mut scalar.args[..inst.op.arity()] {
+                if self.ty(*operand).is_vector() {
+                    *operand = self.element(*operand, lane);
+                }
             }
-        }
-        cx.build(scalar)
-    };
-    let elements: Values = (0..live).map(on_lane).collect();
-    Some(cx.join_pieces(inst.ty, &elements))
+            self.build(scalar)
+        };
+        let elements: Values = (0..live).map(on_lane).collect();
+        self.join_pieces(inst.ty, &elements)
+    }
+
+    /// The lanes of all ones or all zeros in which a mask lies, where no register holds it as it is.
+    pub fn mask_lanes(&mut self, mask: Value) -> Value {
+        let ty = self.ty(mask);
+        let bits = match self.form(mask) {
+            Form::Wide(wide, _)
+                if self.ty(wide).bits().is_power_of_two() && (8..=64).contains(&self.ty(wide).bits()) =>
+            {
+                self.ty(wide).bits()
+            }
+            _ => self.carrier(ty).bits(),
+        };
+        self.cast(Op::SExt, mask, ty.with_int_bits(bits))
+    }
 }
 
 /// Logic on masks runs in the lanes in which the first of them already lies.

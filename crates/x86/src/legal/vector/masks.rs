@@ -1,0 +1,173 @@
+//! Vectors of `i1`: in mask registers, or else as lanes of all ones or all zeros.
+
+use lowr_codegen::legalize::{Condition, Rules};
+use lowr_ir::Op::*;
+use lowr_ir::{Inst, IntCond, Type, Value};
+
+use super::lowering::{Values, by, is_regular};
+use super::{High, INT, Lowering, MASK};
+use crate::features::Features;
+use crate::isa::Opcode::{self, *};
+use crate::select::by_length;
+
+pub fn describe(rules: &mut Rules, features: Features) {
+    if !features.has_masks() {
+        rules.on(&[Bitcast]).custom(INT.with(MASK), by(features, gather_signs));
+        return;
+    }
+    rules.on(&[And, Or, Xor]).legal(MASK);
+    rules.on(&[Bitcast]).custom(INT.with(MASK), by(features, to_bits)).custom(MASK.with(INT), by(features, from_bits));
+    rules.on(&[Shuffle]).custom(MASK, by(features, shuffle));
+    rules.on(&[Extract]).custom(MASK, by(features, extract));
+    rules.on(&[Splat]).custom(MASK, by(features, splat));
+    rules.on(&[Trunc]).custom(MASK, by(features, from_signs));
+}
+
+fn gather_signs(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
+    let (mask, ty, lanes) = (inst.args[0], inst.ty, inst.ty.bits());
+    let length = cx.length_for(PMOVMSKB_RR, u64::MAX);
+    if lanes > length / 8 {
+        let count = length / 8;
+        let parts = cx.pieces(mask, count);
+        let words: Values = parts.iter().map(|&part| cx.bitcast(part, Type::int(count))).collect();
+        return Some(cx.concatenate(&words, ty));
+    }
+    // Only the signs are read, and packing keeps them.
+    let compare = cx.look(mask);
+    let tested = (compare.op == ICmp).then(|| {
+        match (compare.int_cond(), cx.small(compare.args[0]), cx.small(compare.args[1])) {
+            (IntCond::Slt, _, Some(0)) => Some(compare.args[0]),
+            (IntCond::Sgt, Some(0), _) => Some(compare.args[1]),
+            _ => None,
+        }
+    });
+    let tested = tested.flatten().filter(|&tested| is_regular(cx.ty(tested)) && cx.ty(tested).bits() > 1);
+    let mut signs = tested.unwrap_or_else(|| cx.mask_lanes(mask));
+    let negation = cx.look(signs);
+    let is_negated = negation.op == Xor && cx.small(negation.args[1]) == Some(negation.ty.mask());
+    signs = cx.slice(if is_negated { negation.args[0] } else { signs }, 0, lanes.next_power_of_two());
+    if cx.ty(signs).bits() == 64 && cx.ty(signs).total_bits() > cx.length_for(MOVMSKPD_RR, u64::MAX).into() {
+        let (halves, upper) = (cx.view(signs, 32), cx.ty(signs).with_int_bits(32));
+        signs = cx.assemble(upper, (0..upper.lanes()).map(|lane| (halves, 2 * lane + 1)));
+    }
+    let from = cx.ty(signs);
+    let mut is_exact = lanes.is_power_of_two() && from.total_bits() >= 128;
+    if from.bits() == 16 && lanes == 8 {
+        let zero = cx.constant(from, 0);
+        signs = cx.row(PACKSSWB_RM, Type::I8.vector(16), &[signs.into(), zero.into()]);
+    } else if from.bits() == 16 || from.bits() == 32 && from.total_bits() > cx.length_for(MOVMSKPS_RR, u64::MAX).into()
+    {
+        signs = cx.pack(signs, from.with_int_bits(8), High::SIGN);
+        is_exact &= lanes >= 16;
+    }
+    let opcode = match cx.ty(signs).bits() {
+        8 => PMOVMSKB_RR,
+        32 => MOVMSKPS_RR,
+        _ => MOVMSKPD_RR,
+    };
+    let register = cx.padded(signs);
+    let bits = cx.row(opcode, Type::I32, &[register.into()]);
+    let bits = cx.op_with(Xor, bits, if is_negated { ty.mask() } else { 0 });
+    Some(cx.truncate(bits, ty, if is_exact { High::ZERO } else { High::ANY }))
+}
+
+fn to_bits(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
+    let mask = (inst.ty.bits() <= 64).then(|| cx.padded(inst.args[0]))?;
+    let (held, word) = (cx.ty(mask), if inst.ty.bits() > 32 { Type::I64 } else { Type::I32 });
+    let bits = cx.row(by_length(held, [KMOVB_RK, KMOVW_RK, KMOVD_RK, KMOVQ_RK]), word, &[mask.into()]);
+    Some(cx.truncate(bits, inst.ty, if inst.ty.bits() == held.lanes().max(8) { High::ZERO } else { High::ANY }))
+}
+
+fn from_bits(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
+    let held = (inst.ty.lanes() <= 64).then(|| cx.carrier(inst.ty))?;
+    let bits = cx.resize(inst.args[0], Type::int(held.lanes().max(8)), High::ANY);
+    let mask = cx.row(by_length(held, [KMOVB_KR, KMOVW_KR, KMOVD_KR, KMOVQ_KR]), held, &[bits.into()]);
+    Some(cx.slice(mask, 0, inst.ty.lanes()))
+}
+
+const JOINS: [Opcode; 3] = [KUNPCKBW_KKK, KUNPCKWD_KKK, KUNPCKDQ_KKK];
+
+/// The lanes of a mask register from `start` on. A shift by zero is free, and only changes the type.
+fn window(cx: &mut Lowering, mask: Value, start: u32, ty: Type) -> Value {
+    let inst = cx.look(mask);
+    let half = inst.ty.lanes() / 2;
+    if inst.op == Intrinsic && JOINS.iter().any(|&join| inst.imm == join as u64) && start % half + ty.lanes() <= half {
+        let part = cx.function.operands(&inst)[usize::from(start < half)];
+        return window(cx, part, start % half, ty);
+    }
+    if start == 0 && inst.ty == ty {
+        return mask;
+    }
+    let opcode = by_length(inst.ty, [KSHIFTRB_KKI, KSHIFTRW_KKI, KSHIFTRD_KKI, KSHIFTRQ_KKI]);
+    cx.row(opcode, ty, &[mask.into(), i64::from(start).into()])
+}
+
+/// Takes a run of lanes, or joins two.
+fn shuffle(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
+    let (ty, from) = (inst.ty, cx.ty(inst.args[0]));
+    if !cx.is_register(ty) || !cx.is_register(from) {
+        return None;
+    }
+    // The operand and the lane from which all of `lanes` follow each other.
+    let run = |lanes: &[i32]| {
+        let mut starts = (0..)
+            .zip(lanes)
+            .filter(|&(_, &lane)| lane >= 0)
+            .map(|(index, &lane)| (lane - index, lane as u32 / from.lanes()));
+        let (start, operand) = starts.next()?;
+        let start_within = u32::try_from(start).ok()?.checked_sub(operand * from.lanes())?;
+        starts.all(|other| other == (start, operand)).then_some((inst.args[operand as usize], start_within))
+    };
+    let lanes = cx.function.shuffle_mask(inst);
+    if let Some((source, start)) = run(lanes) {
+        return Some(window(cx, source, start, ty));
+    }
+    let (low, high) = lanes.split_at(lanes.len() / 2);
+    let half = ty.vector(ty.lanes() / 2);
+    let runs = [run(low)?, run(high)?];
+    let [low, high] = (half.lanes() > 1).then(|| runs.map(|(source, start)| window(cx, source, start, half)))?;
+    if half.lanes() >= 8 {
+        return Some(cx.row(JOINS[half.lanes().ilog2() as usize - 3], ty, &[high.into(), low.into()]));
+    }
+    let unused = i64::from(8 - half.lanes());
+    let raised = cx.row(KSHIFTLB_KKI, ty, &[low.into(), unused.into()]);
+    let low = cx.row(KSHIFTRB_KKI, ty, &[raised.into(), unused.into()]);
+    if cx.small(high) == Some(0) || cx.small(runs[1].0) == Some(0) {
+        return Some(low);
+    }
+    let high = cx.row(KSHIFTLB_KKI, ty, &[high.into(), i64::from(half.lanes()).into()]);
+    Some(cx.op(Or, [low, high]))
+}
+
+fn extract(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
+    let [mask, index, _] = inst.args;
+    let lanes = cx.is_in_register(mask).then(|| cx.ty(mask).lanes())?;
+    let (word, bits) = (Type::int(lanes.max(32)), cx.bitcast(mask, Type::int(lanes)));
+    let (bits, index) = (cx.resize(bits, word, High::ANY), cx.resize(index, word, High::ZERO));
+    let shifted = cx.op(LShr, [bits, index]);
+    Some(cx.cast(Trunc, shifted, Type::I1))
+}
+
+fn splat(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
+    let bits = cx.is_register(inst.ty).then(|| cx.cast(SExt, inst.args[0], Type::int(inst.ty.lanes())))?;
+    Some(cx.bitcast(bits, inst.ty))
+}
+
+fn from_signs(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
+    let source = inst.args[0];
+    let is_full = inst.flags.contains(lowr_ir::Flags::NSW) || cx.signs(source) == cx.ty(source).bits();
+    is_full.then(|| cx.compare_with(IntCond::Slt, source, 0))
+}
+
+/// The instruction tells the signs of zeros and infinities apart, but not those of subnormal numbers.
+pub fn classify(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
+    // LLVM's classes for each bit of the immediate. Those that see zeros would also see flushed subnormal numbers.
+    const CLASSES: [(u64, i64); 4] = [(2, 1), (0x200, 8), (4, 0x10), (1, 0x80)];
+    let value = Some(inst.args[0]).filter(|&value| cx.is_in_register(value))?;
+    let opcode = if cx.ty(value).bits() == 32 { VFPCLASSPS_KMI } else { VFPCLASSPD_KMI };
+    let is_inverted = inst.imm & 0x100 != 0;
+    let classes = if is_inverted { !inst.imm & 0x3ff } else { inst.imm };
+    let tested: i64 = CLASSES.iter().filter(|class| classes & class.0 != 0).map(|class| class.1).sum();
+    let found = (classes & !0x207 == 0).then(|| cx.row(opcode, inst.ty, &[value.into(), tested.into()]))?;
+    Some(cx.op_with(Xor, found, is_inverted))
+}
