@@ -123,7 +123,8 @@ impl Selector<'_> {
         let table = self.truth_table(&formula, root);
         let is_and_not = formula.covered.len() == 1 && is_short && table.count_ones() == 2;
         let is_not = formula.inputs[0] == last;
-        if formula.covered.is_empty() && !(is_not && !self.selection.hoists_constants()) || is_and_not {
+        let saves_constant = is_not && !self.selection.hoists_constants();
+        if formula.covered.is_empty() && !saves_constant || is_and_not {
             return None;
         }
         let first = self.reg(formula.inputs[0]).into();
