@@ -92,5 +92,5 @@ pub fn class_of(ty: Type) -> Class {
 }
 
 pub fn dwarf_number(reg: Reg) -> u16 {
-    [0, 2, 1, 3, 7, 6, 4, 5].get(reg.index()).map_or(reg.0.into(), |&number| number)
+    physical(reg).dwarf_number().expect("the allocator's registers have numbers")
 }

@@ -165,7 +165,10 @@ impl Walk<'_> {
             if wasted_reloads > cost_of_dropping + total * 1e-4 {
                 continue;
             }
-            let is_dirty = tally.dirty > 0.0 || has_later_edges && params.range().contains(&vreg.index());
+            // Where few edges bring it unstored, they store it, so that the others need not do so again.
+            let is_dirty = tally.dirty > 0.2 * total
+                || tally.dirty > 0.0 && self.value(vreg).spill_cost == 0.0 && tally.dirty >= tally.in_register
+                || has_later_edges && params.range().contains(&vreg.index());
             let mut arrival = (vreg, outlook, is_dirty);
             if self.room(vreg, self.occupied).contains(tally.reg) {
                 self.occupy(tally.reg, vreg, outlook, is_dirty);

@@ -292,7 +292,8 @@ impl Walk<'_> {
             }
             // A loop's next value takes the register of its present one, which moves aside.
             let joined = goal.joins.is_some() && self.value(self.webs.of(goal.joins)).preferred == input.reg;
-            if joined && !is_full {
+            let is_passed_on = goal.end == self.function.blocks[self.block as usize].insts.end;
+            if joined && is_passed_on && !is_full {
                 let outlook = self.forecast.after[input_index];
                 let aside = self.best(input.vreg, &outlook, free);
                 self.emit_copy(input.vreg, aside, input.reg);

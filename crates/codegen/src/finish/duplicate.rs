@@ -8,6 +8,8 @@ use crate::mir::{InstFlags, MEdge, MFunction, opcode};
 const LARGEST_DISPATCH: usize = 24;
 /// The edges that copies of dispatch blocks may add to one function.
 const EDGE_BUDGET: usize = 100_000;
+/// How often a block must run, beside the busiest handler, to get a dispatch of its own.
+const LEAST_DISPATCH_SHARE: f32 = 0.2;
 const LARGEST_TAIL: usize = 3;
 /// Jumps that run less often than this for each run of the function stay.
 const LEAST_FREQUENCY: f32 = 0.5;
@@ -17,12 +19,15 @@ pub fn dispatch_blocks(function: &mut MFunction) {
     if function.blocks.iter().all(|block| block.label.is_none()) {
         return;
     }
+    let handlers = function.blocks.iter().filter(|block| block.label.is_some());
+    let least_frequency = LEAST_DISPATCH_SHARE * handlers.map(|block| block.frequency).fold(0.0, f32::max);
     let limit = function.edges.len() + EDGE_BUDGET;
     // A block that takes a copy may itself become worth copying.
     for block in function.block_numbers().rev().chain(function.block_numbers()) {
         let Some(target) = copyable_target(function, block, LARGEST_DISPATCH) else { continue };
         let is_labelled = |edge: &MEdge| function.blocks[edge.target as usize].label.is_some();
-        if function.edges_of(target).first().is_some_and(is_labelled) && function.edges.len() < limit {
+        let is_hot = function.blocks[block as usize].frequency >= least_frequency;
+        if is_hot && function.edges_of(target).first().is_some_and(is_labelled) && function.edges.len() < limit {
             append_copy(function, block, target);
         }
     }

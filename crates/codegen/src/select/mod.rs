@@ -9,7 +9,7 @@ mod linkage;
 mod tail;
 mod usage;
 
-use lowr_ir::{Block, Flags, Function, Inst, Op, Type, Value};
+use lowr_ir::{Block, Cfg, Flags, Function, Inst, Op, Type, Value};
 
 use crate::analysis::Analysis;
 use crate::mir::{Class, InstFlags, MFunction, MInst, Operand, Recipe, Reg, VReg, opcode};
@@ -99,6 +99,22 @@ pub struct Buffers {
     values: Vec<ValueState>,
     /// The recipes of the present scope, for reuse by equal constants.
     recent: Vec<VReg>,
+    /// For each block, the root of the tree of blocks with one predecessor that it lies in, and its depth there.
+    tree_roots: Vec<(u32, u32)>,
+}
+
+impl Buffers {
+    /// Within such a tree a constant can stay in its register at no cost.
+    fn find_trees(&mut self, cfg: &Cfg) {
+        const DEEPEST: u32 = 12;
+        for (position, &block) in (0..).zip(cfg.order()) {
+            let above = match cfg.predecessors(block) {
+                [_] => Some(self.tree_roots[cfg.position(cfg.idom(block)) as usize]).filter(|above| above.1 < DEEPEST),
+                _ => None,
+            };
+            self.tree_roots.push(above.map_or((position, 0), |(root, depth)| (root, depth + 1)));
+        }
+    }
 }
 
 pub struct Selection<'a> {
@@ -114,6 +130,7 @@ pub struct Selection<'a> {
     scope: u32,
     /// The epoch in which the innermost loop round `block` starts.
     loop_epoch: u32,
+    is_hoisting: bool,
     buffers: &'a mut Buffers,
 }
 
@@ -129,6 +146,10 @@ impl<'a> Selection<'a> {
         buffers.recent.clear();
         usage::survey(function, analysis, &mut buffers.values);
         let (block, root, optimize) = (Block::ENTRY, Value::NONE, context.optimizes(function));
+        buffers.tree_roots.clear();
+        if optimize {
+            buffers.find_trees(&analysis.cfg);
+        }
         Self {
             context,
             function,
@@ -140,6 +161,7 @@ impl<'a> Selection<'a> {
             block_number: 0,
             scope: 0,
             loop_epoch: 0,
+            is_hoisting: false,
             buffers,
         }
     }
@@ -163,16 +185,21 @@ impl<'a> Selection<'a> {
     /// Whether the root's block lies in a loop across which constants stay in registers.
     #[inline]
     pub fn hoists_constants(&self) -> bool {
-        self.scope != self.block_number
+        self.is_hoisting
     }
 
     /// Whether `value` is a load that would give the same result at the root.
     #[inline]
     pub fn is_movable_load(&self, value: Value) -> bool {
+        self.is_movable_to(value, self.root)
+    }
+
+    #[inline]
+    pub fn is_movable_to(&self, value: Value, place: Value) -> bool {
         let (inst, values) = (&self.function[value], &self.buffers.values);
         inst.op == Op::Load
             && !inst.flags.contains(Flags::VOLATILE)
-            && values[value.index()].epoch == values[self.root.index()].epoch
+            && values[value.index()].epoch == values[place.index()].epoch
     }
 
     /// Whether `value` is a load that the root may as well do itself.
@@ -300,7 +327,9 @@ impl<'a> Selection<'a> {
         let is_central = |header: Block| self.analysis.frequency(block) >= 0.5 * self.analysis.frequency(header);
         let hoisting =
             around.filter(|around| around.blocks.len() <= LARGEST_HOISTING_LOOP || is_central(around.header));
-        let scope = cfg.position(hoisting.map_or(block, |around| cfg.idom(around.header)));
+        let start = cfg.position(hoisting.map_or(block, |around| cfg.idom(around.header)));
+        let scope = self.buffers.tree_roots.get(start as usize).map_or(start, |&(root, _)| root);
+        self.is_hoisting = hoisting.is_some();
         if scope != self.scope {
             self.buffers.recent.clear();
         }

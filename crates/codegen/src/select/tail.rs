@@ -6,9 +6,10 @@ use super::Selection;
 
 impl Selection<'_> {
     /// The call whose results the root, a return, passes straight on, if that call may give up the caller's frame.
-    pub fn tail_call(&self, ret: &Inst) -> Option<Value> {
+    /// With `truncates_freely`, the upper bits of a narrow result's register do not matter.
+    pub fn tail_call(&self, ret: &Inst, truncates_freely: bool) -> Option<Value> {
         let function = self.function;
-        let has_no_code = |op: Op| op.is_floating() || matches!(op, Op::Result | Op::LifetimeEnd);
+        let has_no_code = |op: Op| op.is_floating() || matches!(op, Op::Result | Op::LifetimeEnd | Op::Trunc);
         let call = function.values(self.block).rev().skip(1).find(|&value| !has_no_code(function[value].op))?;
         let signature = (function[call].op == Op::Call).then(|| function.call_signature(&function[call]))?;
 
@@ -19,6 +20,9 @@ impl Selection<'_> {
         let (own, callee) = (function.abi_params(function.signature.results), function.abi_params(signature.results));
         let is_passed_on = |(index, &value): (usize, &Value)| {
             let (result, extension) = (&function[value], ParamFlags::ZERO_EXTEND | ParamFlags::SIGN_EXTEND);
+            let is_low_part =
+                result.op == Op::Trunc && result.ty.is_scalar_int() && !own[index].flags.intersects(extension);
+            let result = if is_low_part && truncates_freely { &function[result.args[0]] } else { result };
             let is_same = result.op == Op::Result && result.args[0] == call && result.imm == index as u64;
             result.op == Op::Undef || is_same && callee[index].flags.contains(own[index].flags & extension)
         };

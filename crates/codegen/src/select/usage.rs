@@ -66,8 +66,8 @@ pub fn survey(function: &Function, analysis: &Analysis, values: &mut Vec<ValueSt
 #[inline]
 fn address_operands(inst: &Inst, marks: Marks) -> u8 {
     match inst.op {
-        Op::Load => 0b01,
-        Op::Store => 0b10,
+        Op::Load | Op::AtomicLoad | Op::Prefetch => 0b01,
+        Op::Store | Op::AtomicStore | Op::AtomicRmw => 0b10,
         _ if marks.contains(Marks::PLAIN) => 0,
         Op::Add | Op::Shl => 0b11,
         Op::Or if inst.flags.contains(Flags::DISJOINT) => 0b11,

@@ -35,6 +35,14 @@ impl Selector<'_> {
         }
         let ty = self.ty(left);
         let Some(number) = self.immediate(right) else {
+            if cond.is_equality()
+                && let Some(difference) = self.difference_of(left, right)
+            {
+                // The flags of the subtraction mostly make this needless.
+                let difference = self.reg(difference);
+                self.machine(Opcode::CMP_MI, ty, &[difference.into(), 0.into()]);
+                return cond_of(cond);
+            }
             let args = [self.reg(left).into(), self.compared(right, is_sole)];
             self.machine(Opcode::CMP_RM, ty, &args);
             // The emitter turns the comparison round if its first operand stays in its slot.
@@ -51,6 +59,10 @@ impl Selector<'_> {
             (IntCond::Slt, 128) => (Cond::Le, 127),
             _ => (cond_of(cond), number),
         };
+        let reads_result = number == 0 && matches!(cond, Cond::E | Cond::Ne | Cond::S | Cond::Ns);
+        if reads_result && is_sole && self.update_for_flags(left).is_some() {
+            return cond;
+        }
         let operand = self.look(left);
         if number == 0
             && operand.op == Op::And
@@ -73,6 +85,18 @@ impl Selector<'_> {
             self.machine(Opcode::CMP_MI, ty, &args);
         }
         cond
+    }
+
+    /// A subtraction of the two values that is computed shortly before the root.
+    fn difference_of(&self, left: Value, right: Value) -> Option<Value> {
+        let near =
+            (0..self.selection.root.0).rev().take(4).map(Value).take_while(|&value| self.selection.is_in_block(value));
+        near.filter(|&value| self.selection.use_count(value) > 0 && !self.selection.is_only_address(value)).find(
+            |&value| {
+                let inst = self.look(value);
+                inst.op == Op::Sub && (inst.args[..2] == [left, right] || inst.args[..2] == [right, left])
+            },
+        )
     }
 
     /// Compares `and` with zero.

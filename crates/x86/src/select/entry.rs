@@ -130,7 +130,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn ret(&mut self, root: &Inst) -> Result<(), Error> {
-        if let Some(call) = self.selection.tail_call(root)
+        if let Some(call) = self.selection.tail_call(root, true)
             && self.tail_call(call)?
         {
             return Ok(());

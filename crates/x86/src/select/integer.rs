@@ -181,6 +181,13 @@ impl Selector<'_> {
         self.conditional_move(ty, Cond::S, vreg.into(), negated)
     }
 
+    /// The number of the highest bit that is set, plus `offset`.
+    pub(super) fn highest_bit(&mut self, value: Value, offset: i64) -> VReg {
+        let (ty, vreg) = (self.ty(value), self.reg(value));
+        let highest = self.machine(Opcode::BSR_RM, ty, &[vreg.into(), vreg.into()]);
+        if offset == 0 { highest } else { self.machine(Opcode::ADD_MI, ty, &[highest.into(), offset.into()]) }
+    }
+
     /// Counts zeros without the instructions made for it. A scan leaves its destination alone if no bit is set.
     pub(super) fn scan_bits(&mut self, root: &Inst) -> VReg {
         let (value, bits) = (self.reg(root.args[0]), u64::from(root.ty.bits()));

@@ -76,7 +76,10 @@ impl Selector<'_> {
     #[inline]
     pub(super) fn store(&mut self, root: &Inst) {
         let (value, inst) = (root.args[0], self.look(root.args[0]));
-        if self.once(value) && !root.flags.contains(Flags::VOLATILE) && self.update_in_place(root, inst).is_some() {
+        if self.once(value)
+            && !root.flags.contains(Flags::VOLATILE)
+            && self.update_in_place(self.selection.root, inst).is_some()
+        {
             return;
         }
         let address = self.accessed(root);
@@ -91,11 +94,13 @@ impl Selector<'_> {
 
     /// Stores an operation on what the same address held.
     #[inline]
-    fn update_in_place(&mut self, store: &Inst, operation: &Inst) -> Option<()> {
+    fn update_in_place(&mut self, place: Value, operation: &Inst) -> Option<()> {
+        let store = self.look(place);
         let opcodes = update_opcodes(operation.op).filter(|_| operation.ty.is_scalar_int())?;
         let is_old = |value: Value| {
             let load = self.look(value);
-            self.selection.is_foldable_load(value)
+            self.selection.is_movable_to(value, place)
+                && self.selection.use_count(value) == 1
                 && load.imm == store.imm
                 && self.is_same_address(load.args[0], store.args[1])
         };
@@ -106,6 +111,27 @@ impl Selector<'_> {
         };
         self.update(opcodes, store, operand, Form::empty());
         Some(())
+    }
+
+    /// Sets the zero and sign flags for `value` by updating memory, if the root is a branch directly after its store.
+    pub(super) fn update_for_flags(&mut self, value: Value) -> Option<()> {
+        let (root, function) = (self.selection.root, self.selection.function);
+        if self.selection.use_count(value) != 2
+            || self.look(root).op != Op::Branch
+            || !self.selection.is_in_block(value)
+        {
+            return None;
+        }
+        let place = (value.0..root.0)
+            .rev()
+            .take(8)
+            .map(Value)
+            .find(|&each| !function[each].op.is_pure() || function[each].has_effect())?;
+        let store = self.look(place);
+        if store.op != Op::Store || store.args[0] != value || !store.flags.is_empty() {
+            return None;
+        }
+        self.update_in_place(place, self.look(value)).inspect(|()| self.selection.cover(place))
     }
 
     fn is_same_address(&self, one: Value, other: Value) -> bool {
