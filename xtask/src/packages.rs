@@ -5,13 +5,15 @@ use std::process::Command;
 use crate::{Result, process};
 
 /// Each package with a program or an absolute path that shows it to be there, however it was installed.
-const PACKAGES: [(&str, &str); 7] = [
+const PACKAGES: [(&str, &str); 9] = [
     ("llvm-22", "llc-22"),
     ("clang-22", "clang-22"),
     ("lld-22", "ld.lld-22"),
     ("llvm-15", "llvm-as-15"),
     ("csmith", "csmith"),
     ("libcsmith-dev", "/usr/include/csmith/csmith.h"),
+    ("bochs", "bochs"),
+    ("bochs-term", "/usr/lib/x86_64-linux-gnu/bochs/plugins/libbx_term_gui.so"),
     ("qemu-user", "qemu-x86_64"),
 ];
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::native::{file_of, output_of};
-use crate::{Outputs, Program, run_native};
+use crate::{Outputs, Program, run_emulated, run_native};
 
 /// More than any generated loop takes, yet soon spent by one that shrinking has made endless.
 const STEPS_PER_LINE: u64 = 100;
@@ -19,6 +19,8 @@ pub struct Compiler {
     pub program: PathBuf,
     /// With `-filetype=asm` among them, `llvm-mc-22` makes the object.
     pub options: Vec<String>,
+    /// Whether its code runs in the emulator.
+    pub is_emulated: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,7 +84,7 @@ impl Outputs {
 impl Compiler {
     /// `options` are separated by spaces.
     pub fn new(program: impl Into<PathBuf>, options: &str) -> Self {
-        Self { program: program.into(), options: options.split_whitespace().map(String::from).collect() }
+        Self { program: program.into(), options: options.split_whitespace().map(String::from).collect(), is_emulated: false }
     }
 
     /// The object file for a module of LLVM text.
@@ -103,7 +105,8 @@ impl Compiler {
 
     /// Compiles and runs a module, which must write what [`Outputs::expected`] gave for it.
     pub fn check(&self, text: &str, seed: u64, expected: &Outputs) -> Result<(), Failure> {
-        let outputs = run_native(&self.compile(text)?, seed).map_err(|message| Symptom::NotRun.with(message))?;
+        let run = if self.is_emulated { run_emulated } else { run_native };
+        let outputs = run(&self.compile(text)?, seed).map_err(|message| Symptom::NotRun.with(message))?;
         outputs.compare(expected).map_err(|message| Symptom::WrongResult.with(message))
     }
 

@@ -5,6 +5,7 @@
 //! two, and [`shrink`] cuts down a module that fails.
 
 mod check;
+mod emulate;
 mod generate;
 mod native;
 mod profile;
@@ -13,7 +14,7 @@ mod shrink;
 
 pub use check::{Compiler, Failure, Symptom};
 pub use generate::generate;
-pub use native::run_native;
+pub use native::{run_emulated, run_native};
 pub use profile::{Features, PROFILES, Profile};
 pub use run::{Outputs, Program};
 pub use shrink::shrink;

@@ -1,9 +1,11 @@
 //! Runs generated functions on the host. A missing tool is a panic.
 
 use std::fs::{self, File};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use crate::emulate::emulate;
 use crate::run::{Outputs, ROUNDS, buffers};
 use crate::{BUFFER_BYTES, MOST_FUNCTIONS};
 
@@ -31,16 +33,29 @@ pub(crate) fn file_of(bytes: &[u8]) -> tempfile::NamedTempFile {
     file
 }
 
-/// Links an object, and runs its generated functions as [`crate::Program::interpret`] does.
-pub fn run_native(object: &[u8], seed: u64) -> Result<Outputs, String> {
-    let directory = tempfile::tempdir().expect("a temporary directory");
-    let executable = directory.path().join("driver");
+fn link(object: &[u8], option: &str, directory: &Path) -> Result<PathBuf, String> {
+    let executable = directory.join("driver");
     let objects = [file_of(&DRIVER), file_of(object)];
     // The system's linker starts in a fraction of the time that LLVM's tools take.
     let mut link = Command::new("cc");
-    link.arg("-no-pie").args(objects.iter().map(|object| object.path()));
-    output_of(link.args(["-lm", "-o"]).arg(&executable))?;
-    let inputs: Vec<_> = (0..MOST_FUNCTIONS * ROUNDS).flat_map(|call| buffers(seed, call)).collect();
-    let inputs = file_of(&inputs.concat());
+    link.args([option, "-s"]).args(objects.iter().map(|object| object.path()));
+    output_of(link.args(["-lm", "-o"]).arg(&executable)).map(|_| executable)
+}
+
+fn inputs(seed: u64) -> Vec<u8> {
+    (0..MOST_FUNCTIONS * ROUNDS).flat_map(|call| buffers(seed, call)).collect::<Vec<_>>().concat()
+}
+
+/// Links an object, and runs its generated functions as [`crate::Program::interpret`] does.
+pub fn run_native(object: &[u8], seed: u64) -> Result<Outputs, String> {
+    let directory = tempfile::tempdir().expect("a temporary directory");
+    let (executable, inputs) = (link(object, "-no-pie", directory.path())?, file_of(&inputs(seed)));
     output_of(Command::new(executable).stdin(File::open(&inputs).expect("the file of inputs"))).map(Outputs)
+}
+
+/// As [`run_native`], on an emulated processor that has AVX-512.
+pub fn run_emulated(object: &[u8], seed: u64) -> Result<Outputs, String> {
+    let directory = tempfile::tempdir().expect("a temporary directory");
+    let program = fs::read(link(object, "-static", directory.path())?).expect("the linker has written it");
+    emulate(&program, &inputs(seed), directory.path()).map(Outputs)
 }

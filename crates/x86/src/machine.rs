@@ -3,6 +3,7 @@
 //! The operands follow the instruction's row, with a definition and a use for one that is both read and written. Then
 //! come the base and index of the address, and last the implicit registers.
 
+use lowr_codegen::Error;
 use lowr_codegen::mir::{MInst, RegSet};
 
 use crate::features::Features;
@@ -186,6 +187,20 @@ pub fn out_of_reach(inst: &MInst) -> RegSet {
         None => inst.opcode != pseudo::ASSEMBLY,
     };
     if reaches_all { RegSet::EMPTY } else { HIGH_VECTOR }
+}
+
+/// Checks that the subtarget has every vector instruction, at its size and with its mask or broadcast.
+pub fn check_features(insts: &[MInst], features: Features) -> Result<(), Error> {
+    let is_missing = |inst: &&MInst| {
+        opcode_of(inst).filter(|opcode| !opcode.row().has(Traits::GENERAL)).is_some_and(|opcode| {
+            let size = if opcode.sizes().next().is_none() { Size::S128 } else { inst.size() };
+            match inst.form().intersects(Form::MASKED | Form::BROADCAST) {
+                true => !opcode.is_available_as(Scheme::Evex, size, features),
+                false => !opcode.is_available(size, features),
+            }
+        })
+    };
+    insts.iter().find(is_missing).map_or(Ok(()), |inst| Err(Error::Internal(format!("the subtarget lacks {}", name(inst)))))
 }
 
 pub fn name(inst: &MInst) -> String {

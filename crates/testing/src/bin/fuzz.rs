@@ -21,9 +21,12 @@ struct Arguments {
     /// What the programs hold [default: each profile in turn]
     #[arg(long, value_delimiter = ',', value_parser = profile_parser())]
     profile: Vec<(&'static str, Features)>,
-    /// The processor to compile for, whose code this machine must be able to run
+    /// The processor to compile for
     #[arg(long, default_value = "x86-64")]
     cpu: String,
+    /// Run the code on an emulated processor that has AVX-512
+    #[arg(long)]
+    emulate: bool,
     /// The optimization levels
     #[arg(long, value_delimiter = ',', default_values = ["0", "2"])]
     levels: Vec<u8>,
@@ -67,7 +70,7 @@ impl Arguments {
             let model = if seed.is_multiple_of(2) { "static" } else { "pic" };
             let options = format!("-O{level} -mcpu={} -relocation-model={model} {listing}", self.cpu);
             let verify = if self.is_llc() { "" } else { "-verify-machineinstrs" };
-            let compiler = Compiler::new(&self.compiler, &format!("{options} {verify}"));
+            let compiler = Compiler { is_emulated: self.emulate, ..Compiler::new(&self.compiler, &format!("{options} {verify}")) };
             let outcome = expected.clone().and_then(|expected| compiler.check(text, seed, &expected));
             outcome.err().map(|failure| (compiler, failure))
         })

@@ -79,6 +79,9 @@ pub fn select(selection: Selection, features: Features) -> Result<(), Error> {
     };
     select::run(&mut selector)?;
     selector.reserve_registers()?;
+    if selector.selection.context.options.verify {
+        crate::machine::check_features(&selector.selection.machine.insts, features)?;
+    }
     selector.fault.map_or(Ok(()), Err)
 }
 
