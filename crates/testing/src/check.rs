@@ -84,7 +84,11 @@ impl Outputs {
 impl Compiler {
     /// `options` are separated by spaces.
     pub fn new(program: impl Into<PathBuf>, options: &str) -> Self {
-        Self { program: program.into(), options: options.split_whitespace().map(String::from).collect(), is_emulated: false }
+        Self {
+            program: program.into(),
+            options: options.split_whitespace().map(String::from).collect(),
+            is_emulated: false,
+        }
     }
 
     /// The object file for a module of LLVM text.

@@ -43,7 +43,9 @@ pub(crate) fn emulate(program: &[u8], input: &[u8], directory: &Path) -> Result<
         rom.resize(start, 0);
         rom.extend(part);
     }
-    for (name, bytes) in [("rom", &rom[..]), ("video", &[0; 512]), ("machine", MACHINE.as_bytes()), ("commands", b"c\n")] {
+    for (name, bytes) in
+        [("rom", &rom[..]), ("video", &[0; 512]), ("machine", MACHINE.as_bytes()), ("commands", b"c\n")]
+    {
         fs::write(directory.join(name), bytes).expect("room for the emulator's files");
     }
     let mut bochs = Command::new("timeout");
@@ -53,8 +55,12 @@ pub(crate) fn emulate(program: &[u8], input: &[u8], directory: &Path) -> Result<
         .unwrap_or_else(|_| panic!("cannot start bochs: {}", String::from_utf8_lossy(&ended.stderr)));
     let mut output = fs::read(directory.join("output")).unwrap_or_default();
     if !log.contains("shutdown requested") {
-        let clues = log.lines().filter(|line| ["PANIC", "RIP=", "CR2=", "e[CPU"].iter().any(|clue| line.contains(clue)));
-        return Err(format!("the emulated processor faults or hangs\n{}", clues.take(6).collect::<Vec<_>>().join("\n")));
+        let clues =
+            log.lines().filter(|line| ["PANIC", "RIP=", "CR2=", "e[CPU"].iter().any(|clue| line.contains(clue)));
+        return Err(format!(
+            "the emulated processor faults or hangs\n{}",
+            clues.take(6).collect::<Vec<_>>().join("\n")
+        ));
     }
     match output.pop() {
         Some(0) => Ok(output),

@@ -200,7 +200,10 @@ pub fn check_features(insts: &[MInst], features: Features) -> Result<(), Error> 
             }
         })
     };
-    insts.iter().find(is_missing).map_or(Ok(()), |inst| Err(Error::Internal(format!("the subtarget lacks {}", name(inst)))))
+    insts
+        .iter()
+        .find(is_missing)
+        .map_or(Ok(()), |inst| Err(Error::Internal(format!("the subtarget lacks {}", name(inst)))))
 }
 
 pub fn name(inst: &MInst) -> String {

@@ -30,7 +30,8 @@ fn expand(name: &str, element: &str, lanes: usize) -> (String, usize) {
         "f64" => "double",
         other => other,
     };
-    let vector = |lanes: usize, element: &str, bits: usize| (format!("<{lanes} x {element}>"), (lanes * bits).div_ceil(8));
+    let vector =
+        |lanes: usize, element: &str, bits: usize| (format!("<{lanes} x {element}>"), (lanes * bits).div_ceil(8));
     let ints = |lanes: usize, bits: usize| vector(lanes, &format!("i{bits}"), bits);
     let list = |bits: usize, count: usize, lane: &dyn Fn(usize) -> usize| {
         (format!("<{}>", (0..count).map(|index| format!("i{bits} {}", lane(index))).collect::<Vec<_>>().join(", ")), 0)
@@ -76,8 +77,13 @@ fn function(name: &str, case: &Case, element: &str, lanes: usize) -> (String, us
         %a = load {T}, ptr %in, align 8\n%b = load {T}, ptr %pb, align 8\n%c = load {T}, ptr %pc, align 64";
     let template = format!("{loads}\n{}\nstore {{{}}} %r, ptr %out, align 1\n", case.body, case.result);
     let pieces = template.split(['{', '}']).enumerate();
-    let body: String = pieces.map(|(index, piece)| if index % 2 == 0 { piece.into() } else { expand(piece, element, lanes).0 }).collect();
-    (format!("define void @{name}(ptr %in, ptr %out) #0 {{\nentry:\n{body}ret void\n}}\n"), expand(case.result, element, lanes).1)
+    let body: String = pieces
+        .map(|(index, piece)| if index % 2 == 0 { piece.into() } else { expand(piece, element, lanes).0 })
+        .collect();
+    (
+        format!("define void @{name}(ptr %in, ptr %out) #0 {{\nentry:\n{body}ret void\n}}\n"),
+        expand(case.result, element, lanes).1,
+    )
 }
 
 pub fn single(name: &str, bits: usize, lanes: usize) -> String {

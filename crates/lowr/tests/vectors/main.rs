@@ -24,7 +24,9 @@ fn lowr(options: &str, is_emulated: bool) -> Compiler {
 fn check(options: &str, is_emulated: bool, attributes: &str) {
     let (lowr, mut failures) = (lowr(options, is_emulated), String::new());
     for (module, expected) in MODULES.iter() {
-        if let Err(failure) = lowr.check(&format!("{}attributes #0 = {{ nounwind {attributes} }}\n", module.text), SEED, expected) {
+        if let Err(failure) =
+            lowr.check(&format!("{}attributes #0 = {{ nounwind {attributes} }}\n", module.text), SEED, expected)
+        {
             failures += &format!("{failure}\n{}\n", module.culprit(&failure.message));
         }
     }

@@ -70,7 +70,8 @@ impl Arguments {
             let model = if seed.is_multiple_of(2) { "static" } else { "pic" };
             let options = format!("-O{level} -mcpu={} -relocation-model={model} {listing}", self.cpu);
             let verify = if self.is_llc() { "" } else { "-verify-machineinstrs" };
-            let compiler = Compiler { is_emulated: self.emulate, ..Compiler::new(&self.compiler, &format!("{options} {verify}")) };
+            let compiler =
+                Compiler { is_emulated: self.emulate, ..Compiler::new(&self.compiler, &format!("{options} {verify}")) };
             let outcome = expected.clone().and_then(|expected| compiler.check(text, seed, &expected));
             outcome.err().map(|failure| (compiler, failure))
         })
