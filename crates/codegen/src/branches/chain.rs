@@ -3,13 +3,12 @@
 use lowr_ir::{Block, Edge, Flags, Function, Op, Span, Value};
 
 use super::{branch, edge_to, shareable, weighted_pair};
-use crate::analysis::Analysis;
-use crate::edit::Usage;
+use crate::analysis::{Analysis, refill};
 
 #[derive(Default)]
 pub struct Chains {
-    usage: Usage,
-    heads: Vec<Block>,
+    /// For each value of the block in hand, its uses there.
+    uses: Vec<u32>,
     work: Vec<Link>,
 }
 
@@ -43,24 +42,18 @@ fn junction(function: &Function, condition: Value) -> Option<Junction> {
 }
 
 impl Chains {
-    pub fn find(&mut self, function: &Function, analysis: &Analysis) {
-        let has_junction = |&block: &Block| {
-            let terminator = &function[function.terminator(block)];
-            terminator.op == Op::Branch
-                && !terminator.flags.contains(Flags::UNPREDICTABLE)
-                && junction(function, terminator.args[0]).is_some()
-        };
-        self.heads.extend(analysis.cfg.order().iter().copied().filter(has_junction));
-        if !self.heads.is_empty() {
-            self.usage.compute(function, &analysis.cfg);
-        }
-    }
-
-    /// Splits what `find` found. Edges may have got other targets since.
+    /// Edges may have got other targets since the analysis.
     pub fn split(&mut self, function: &mut Function, analysis: &Analysis) {
-        while let Some(block) = self.heads.pop() {
-            // A condition from another block has been computed already, perhaps outside a loop.
-            let (condition, local) = (function[function.terminator(block)].args[0], function[block].insts);
+        for &block in analysis.cfg.order() {
+            let terminator = function[function.terminator(block)];
+            let (condition, local) = (terminator.args[0], function[block].insts);
+            if terminator.op != Op::Branch
+                || terminator.flags.contains(Flags::UNPREDICTABLE)
+                || junction(function, condition).is_none()
+            {
+                continue;
+            }
+            self.count_uses(function, block);
             if self.splits(function, condition, local).is_some() {
                 let edges = [0, 1].map(|index| function[block].edges.start as usize + index);
                 let edges = edges.map(|edge| (function.edges[edge], f64::from(analysis.probability(edge))));
@@ -70,9 +63,21 @@ impl Chains {
         }
     }
 
+    fn count_uses(&mut self, function: &Function, block: Block) {
+        let local = function[block].insts;
+        refill(&mut self.uses, local.len(), 0);
+        let operands = function.insts[local.range()].iter().flat_map(|inst| function.operands(inst));
+        for value in operands.chain(function.edges_of(block).iter().flat_map(|edge| function.edge_args(edge))) {
+            if let Some(count) = self.uses.get_mut(value.0.wrapping_sub(local.start) as usize) {
+                *count += 1;
+            }
+        }
+    }
+
+    /// A condition from another block has been computed already, perhaps outside a loop.
     fn splits(&self, function: &Function, condition: Value, local: Span) -> Option<Junction> {
-        junction(function, condition)
-            .filter(|_| self.usage.count(condition) == 1 && local.range().contains(&condition.index()))
+        let uses = self.uses.get(condition.0.wrapping_sub(local.start) as usize);
+        junction(function, condition).filter(|_| uses == Some(&1))
     }
 
     fn make_links(&mut self, function: &mut Function, head: Block, local: Span) {

@@ -21,7 +21,6 @@ impl Branches {
     pub fn run(&mut self, tuning: &Tuning, context: &Context, function: &mut Function, analysis: &Analysis) -> bool {
         let blocks = function.blocks.len();
         if context.optimizes(function) {
-            self.chains.find(function, analysis);
             landings::add_landings(function, analysis);
             self.chains.split(function, analysis);
         }

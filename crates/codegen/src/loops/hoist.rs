@@ -10,8 +10,10 @@ const MOST_LEVELS: usize = 4;
 /// How many times less often a value must run to be worth a register all through the loop.
 const LEAST_GAIN: f32 = 2.0;
 
-pub fn hoist(function: &Function, analysis: &Analysis, editor: &mut Editor) {
-    for &block in analysis.cfg.order().iter().filter(|&&block| analysis.loops.of(block).is_some()) {
+pub fn hoist(function: &Function, analysis: &Analysis, is_tight: &[bool], editor: &mut Editor) {
+    for &block in
+        analysis.cfg.order().iter().filter(|&&block| is_tight.get(analysis.loops.of(block).index()) == Some(&true))
+    {
         for value in function.values(block) {
             let inst = &function[value];
             if is_movable(inst)

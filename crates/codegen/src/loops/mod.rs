@@ -11,15 +11,20 @@ mod rewrite;
 mod sink;
 mod survey;
 
-use lowr_ir::{Block, Cfg, Function};
+use lowr_ir::{Block, Cfg, Function, Op};
 
 use crate::Tuning;
-use crate::analysis::{Analysis, Loop};
+use crate::analysis::{Analysis, Loop, refill};
 use crate::edit::Editor;
+
+/// A block that runs in more than this part of the trips lies on the usual path of its loop.
+const USUAL: f32 = 0.7;
 
 #[derive(Default)]
 pub struct Loops {
     editor: Editor,
+    /// For each loop, whether its usual path has no call. Beside a call, an instruction is not worth a register.
+    is_tight: Vec<bool>,
     survey: survey::Survey,
     plan: plan::Plan,
     rewriter: rewrite::Rewriter,
@@ -30,15 +35,27 @@ impl Loops {
     /// Keeps `analysis` valid.
     pub fn run(&mut self, tuning: &Tuning, function: &mut Function, analysis: &Analysis) {
         let cfg = &analysis.cfg;
-        if !analysis.loops.all().is_empty() {
+        self.find_tight_loops(function, analysis);
+        if self.is_tight.contains(&true) {
             self.editor.begin(function, cfg);
-            hoist::hoist(function, analysis, &mut self.editor);
+            hoist::hoist(function, analysis, &self.is_tight, &mut self.editor);
             self.reduce(tuning, function, analysis);
             self.apply(function, cfg);
         }
         self.editor.begin_uncounted(function);
         self.sinker.sink(function, analysis, &mut self.editor);
         self.apply(function, cfg);
+    }
+
+    fn find_tight_loops(&mut self, function: &Function, analysis: &Analysis) {
+        refill(&mut self.is_tight, analysis.loops.all().len(), true);
+        for &block in analysis.cfg.order() {
+            let id = analysis.loops.of(block);
+            if id.is_some() && self.is_tight[id.index()] {
+                let is_usual = analysis.frequency(block) > USUAL * analysis.frequency(analysis.loops[id].header);
+                self.is_tight[id.index()] = !(is_usual && has_call(function, block));
+            }
+        }
     }
 
     fn apply(&mut self, function: &mut Function, cfg: &Cfg) {
@@ -49,13 +66,17 @@ impl Loops {
 
     fn reduce(&mut self, tuning: &Tuning, function: &mut Function, analysis: &Analysis) {
         self.survey.reset(function, tuning);
-        for around in analysis.loops.all().iter().rev() {
+        for (around, _) in analysis.loops.all().iter().zip(&self.is_tight).rev().filter(|(_, is_tight)| **is_tight) {
             if self.survey.take(function, analysis, &mut self.editor, around) && self.plan.make(function, &self.survey)
             {
                 self.rewriter.rewrite(function, &analysis.cfg, &mut self.editor, &self.survey, &self.plan);
             }
         }
     }
+}
+
+fn has_call(function: &Function, block: Block) -> bool {
+    function.insts[function[block].insts.range()].iter().any(|inst| matches!(inst.op, Op::Call | Op::Invoke))
 }
 
 /// The last block before the loop that dominates it, unless that lies in another loop beside it.

@@ -1,5 +1,7 @@
 //! Moves values down to the colder blocks that use them, and increments past the uses of the old value.
 
+use std::ops::Range;
+
 use lowr_ir::{Block, Flags, Function, Inst, Op, Traits, Value};
 
 use crate::analysis::{Analysis, refill};
@@ -13,6 +15,8 @@ const COLDER: f32 = 0.98;
 const MOST_COPIES: usize = 12;
 const COLDER_COPIES: f32 = 0.7;
 const NO_USE: u32 = u32::MAX;
+/// Stands for any list of needs that has one in the block of the value itself.
+const AT_HOME: u32 = u32::MAX - 1;
 
 /// Where a value is used.
 #[derive(Clone, Copy)]
@@ -65,7 +69,9 @@ struct Walk<'a> {
     reaches: &'a mut [Reach],
     needs: &'a mut Vec<Need>,
     blocks: &'a mut [(Block, Obstacles)],
-    /// The comparison that was moved to the end of the block in hand.
+    /// The block in hand, its instructions, and the comparison that was moved to its end.
+    block: Block,
+    insts: Range<usize>,
     last_test: Value,
 }
 
@@ -76,9 +82,20 @@ impl Sinker {
         refill(reaches, function.insts.len(), UNUSED);
         refill(blocks, analysis.cfg.order().len(), Default::default());
         needs.clear();
-        let mut walk = Walk { function, analysis, editor, reaches, needs, blocks, last_test: Value::NONE };
+        let mut walk = Walk {
+            function,
+            analysis,
+            editor,
+            reaches,
+            needs,
+            blocks,
+            block: Block::NONE,
+            insts: 0..0,
+            last_test: Value::NONE,
+        };
         for &block in analysis.cfg.order().iter().rev() {
             let end = walk.point(block, walk.function.terminator(block));
+            (walk.block, walk.insts, walk.last_test) = (block, walk.function[block].insts.range(), Value::NONE);
             walk.note_arguments(end);
             walk.note_operands(end.anchor, end);
             walk.blocks[end.number as usize] = (block, walk.body(end));
@@ -129,8 +146,24 @@ impl Walk<'_> {
             _ => usize::MAX,
         };
         for (index, &operand) in args[..op.arity()].iter().enumerate() {
-            let is_covered = index == address && self.is_covered(operand, at.block);
-            self.note_use(operand, (!is_covered).then_some(Site::Operand(user, index)), at);
+            if at.block == self.block && self.insts.contains(&operand.index()) {
+                self.note_use_at_home(operand, index != address, at);
+            } else {
+                let is_covered = index == address && self.is_covered(operand, at.block);
+                self.note_use(operand, (!is_covered).then_some(Site::Operand(user, index)), at);
+            }
+        }
+    }
+
+    /// The usual case, after which the value cannot leave its block.
+    #[inline(always)]
+    fn note_use_at_home(&mut self, value: Value, needs_register: bool, at: Point) {
+        self.editor.usage.add_use(value);
+        let reach = &mut self.reaches[value.index()];
+        reach.first = if reach.low == at.number { reach.first.min(at.anchor) } else { at.anchor };
+        reach.low = at.number;
+        if needs_register {
+            reach.needs = AT_HOME;
         }
     }
 
@@ -161,7 +194,9 @@ impl Walk<'_> {
             (reach.low, reach.first) = (at.number, at.anchor);
         }
         reach.high = reach.high.max(at.number);
-        if let (Op::Add, Some(site)) = (op, site) {
+        if let (Op::Add, Some(site)) = (op, site)
+            && reach.needs != AT_HOME
+        {
             let next = std::mem::replace(&mut reach.needs, self.needs.len() as u32);
             self.needs.push(Need { site, at, next });
         }
@@ -170,7 +205,6 @@ impl Walk<'_> {
     fn body(&mut self, end: Point) -> Obstacles {
         let invokes = self.function[end.anchor].op == Op::Invoke;
         let (block, mut obstacles) = (end.block, Obstacles { effect: invokes, call: invokes });
-        self.last_test = Value::NONE;
         let is_in_loop = self.analysis.loops.of(block).is_some();
         for value in (self.function.first_after_params(block).0..end.anchor.0).rev().map(Value) {
             let inst = &self.function[value];
@@ -188,7 +222,7 @@ impl Walk<'_> {
             {
                 at = self.point(home, self.function.first_after_params(home));
                 self.editor.move_ahead(value, home, at.anchor);
-            } else if reach.needs != NO_USE && self.copies_pay(block, value, obstacles) {
+            } else if reach.needs < AT_HOME && self.copies_pay(block, value, obstacles) {
                 self.copy_to_needs(value);
                 if self.editor.usage.count(value) == 0 {
                     continue;

@@ -3,7 +3,7 @@
 use lowr_ir::{Block, Flags, Function, Inst, Op, Traits, Value};
 
 use super::affine::Affine;
-use super::preheader;
+use super::{has_call, preheader};
 use crate::Tuning;
 use crate::analysis::{Analysis, Loop, refill};
 use crate::edit::{Editor, Site};
@@ -12,8 +12,6 @@ use crate::edit::{Editor, Site};
 const AT_BRANCH: u32 = u32::MAX;
 /// How often a value that only the code after a loop needs is computed, beside the loop's header.
 const AFTER_LOOP: f32 = 0.25;
-/// Beside a call that runs more often than this, an instruction is not worth a register.
-const RARE_CALL: f32 = 0.7;
 const MOST_VARIABLES: usize = 16;
 
 /// A value of the loop that is affine.
@@ -109,7 +107,7 @@ impl Survey {
         (index < self.nodes.len()).then_some(index)
     }
 
-    /// Returns whether the loop has one entry, one latch and an induction variable, and is worth the work.
+    /// Returns whether the loop has one entry, one latch and an induction variable.
     pub fn take(&mut self, function: &mut Function, analysis: &Analysis, editor: &mut Editor, around: &Loop) -> bool {
         let &[entry, back] = analysis.cfg.predecessors(around.header) else { return false };
         let (entry, back) = if around.contains(&analysis.cfg, entry.block) { (back, entry) } else { (entry, back) };
@@ -125,9 +123,10 @@ impl Survey {
 
         let scene = &mut Scene { function, analysis, editor, around };
         self.find_variables(scene);
-        if !(1..=MOST_VARIABLES).contains(&self.nodes.len()) || !self.find_own_blocks(scene) {
+        if !(1..=MOST_VARIABLES).contains(&self.nodes.len()) {
             return false;
         }
+        self.find_own_blocks(scene);
         for index in 0..self.blocks.len() {
             self.scan(scene, self.blocks[index]);
         }
@@ -154,8 +153,8 @@ impl Survey {
         }
     }
 
-    /// Lists the blocks that lie in no inner loop, and looks at their terminators. Gives up on a loop that often calls.
-    fn find_own_blocks(&mut self, scene: &Scene) -> bool {
+    /// Lists the blocks that lie in no inner loop, and looks at their terminators.
+    fn find_own_blocks(&mut self, scene: &Scene) {
         let (function, cfg, loops) = (&*scene.function, &scene.analysis.cfg, &scene.analysis.loops);
         let (mut position, mut exits) = (scene.around.blocks.start, 0);
         self.blocks.clear();
@@ -167,12 +166,7 @@ impl Survey {
             }
             position += 1;
             self.blocks.push(block);
-            if function.insts[function[block].insts.range()].iter().any(|inst| inst.op == Op::Call) {
-                if scene.weight(block) > RARE_CALL {
-                    return false;
-                }
-                self.is_crowded = true;
-            }
+            self.is_crowded |= has_call(function, block);
             let terminator = function.terminator(block);
             if function.edges_of(block).iter().any(|edge| !scene.around.contains(cfg, edge.target)) {
                 (self.only_exit, exits) = (terminator, exits + 1);
@@ -188,7 +182,6 @@ impl Survey {
         if exits != 1 || !scene.around.is_innermost {
             self.only_exit = Value::NONE;
         }
-        true
     }
 
     fn scan(&mut self, scene: &mut Scene, block: Block) {
