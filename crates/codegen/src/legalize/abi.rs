@@ -56,6 +56,11 @@ impl Rewriter<'_> {
         self.carrier(Type::int(1 << 12))
     }
 
+    /// Whether the type is a scalar of more than a word.
+    pub(super) fn is_long(&mut self, ty: Type) -> bool {
+        !ty.is_vector() && ty.bits() > self.word().bits()
+    }
+
     /// Appends the registers of a value to `out`.
     pub(super) fn flatten(&mut self, value: Value, purpose: Op, high: High, out: &mut Values) {
         let ty = self.ty(value);

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use lowr_ir::Block;
+use lowr_ir::{Block, GlobalId};
 
 use super::policy::Step;
 use super::rewriter::Firing;
@@ -13,6 +13,7 @@ use crate::Error;
 pub fn explain(rules: &Rules, instruction: &str) -> Result<String, Error> {
     let mut function =
         instruction.parse::<Sample>().and_then(|sample| sample.function(rules.pointer)).map_err(Error::Invalid)?;
+    function.global = GlobalId(0);
     let mut legalizer = Legalizer::default();
     legalizer.state.trace = Some(Vec::new());
     legalizer.rebuild(rules, &mut function, &[Block::ENTRY], Preferences::default())?;

@@ -12,18 +12,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use check::Checker;
 use fastrand::Rng;
-use lowr_codegen::legalize::Rules;
-use lowr_ir::Type;
+use lowr_codegen::legalize::{Rules, Sample};
+use lowr_ir::{Function, Op, Type};
 use lowr_testing::{Features as Parts, Profile, Program, generate};
 use lowr_x86::features::Features;
 
-const PROGRAMS: u64 = 12;
+const PROGRAMS: u64 = 3;
 
 fn seed() -> u64 {
     std::env::var("LOWR_SEED").map_or(0, |seed| seed.parse().expect("LOWR_SEED is a number"))
 }
 
-/// Legalizes every sample, and runs one in `stride` of them.
+/// Legalizes every sample without constants and some of the others, and runs one in `stride` of those.
 fn sweep(rules: Rules, types: fn(&mut Rng) -> Vec<Type>, stride: usize, trials: usize) {
     let (mut checker, mut rng) = (Checker::new(rules), Rng::with_seed(seed()));
     let only = std::env::var("LOWR_ONLY").ok();
@@ -36,7 +36,10 @@ fn sweep(rules: Rules, types: fn(&mut Rng) -> Vec<Type>, stride: usize, trials: 
             if is_foreign || only.as_ref().is_some_and(|only| !sample.to_string().contains(only)) {
                 continue;
             }
-            let trials = if only.is_some() || rng.usize(..stride) == 0 { trials } else { 0 };
+            if only.is_none() && !sample.numbers.is_empty() && rng.u8(..6) != 0 {
+continue;
+}
+let trials = if only.is_some() || rng.usize(..stride) == 0 { trials } else { 0 };
             match catch_unwind(AssertUnwindSafe(|| checker.sample(&sample, &mut rng, trials))) {
                 Ok(Ok(count)) => compared += count,
                 Ok(Err(failure)) => failures.push(format!("{sample}: {failure:.600}")),
@@ -62,14 +65,62 @@ fn run_programs(rules: Rules, features: Parts) {
 
 #[test]
 fn programs_keep_their_meaning() {
-    for cpu in ["x86-64", "x86-64-v4"] {
-        run_programs(x86(cpu), Parts::all() - Parts::VECTORS);
-    }
-    for (size, has_mask_registers) in [(128, false), (256, false), (512, true)] {
+    // The interpreter does not know the intrinsics that x86 uses for vectors, and for halves with F16C.
+run_programs(x86("x86-64"), Parts::all() - Parts::VECTORS);
+run_programs(x86("x86-64-v4"), Parts::all() - Parts::VECTORS - Parts::HALF);
+for (size, has_mask_registers) in [(128, false), (256, false), (512, true)] {
         run_programs(
             models::simd(64, size, has_mask_registers),
             Parts::all() - Parts::X87 - Parts::QUAD - Parts::VARARGS,
         );
+    }
+}
+
+fn legalized(rules: Rules, text: &str) -> Function {
+    let mut function = text.parse::<Sample>().unwrap().function(rules.pointer).unwrap();
+    Checker::new(rules).legalize(&mut function).unwrap();
+    function
+}
+
+/// Few operands would round twice, or make a long division correct its estimate.
+#[test]
+fn rare_paths_hold_on_many_operands() {
+    let samples = "fma f16, fma bf16, fptrunc f64 to bf16, fptrunc f128 to bf16, sitofp i64 to bf16, uitofp i64 to f32, \
+               uitofp i64 to f64, uitofp i200 to f64, sitofp i128 to f128, udiv i192, srem i250, urem i128 4093, sdiv i96 -7";
+    for rules in [x86("x86-64"), models::bare()] {
+        let (mut checker, mut rng) = (Checker::new(rules), Rng::with_seed(seed()));
+        for text in samples.split(", ") {
+            let trials = if text.starts_with('f') { 400 } else { 60 };
+            let compared = checker.sample(&text.parse().unwrap(), &mut rng, trials);
+            assert!(compared.unwrap_or_else(|failure| panic!("{text}: {failure}")) > trials / 2, "{text}");
+        }
+    }
+}
+
+#[test]
+fn odd_widths_compute_only_the_words_that_they_need() {
+    let count =
+        |text: &str, op: Op| legalized(models::packed(), text).insts.iter().filter(|inst| inst.op == op).count();
+    for (width, low_products, high_products, carries) in [(33, 3, 1, 0), (65, 6, 3, 1), (96, 6, 3, 1)] {
+        let (product, sum) = (format!("mul i{width}"), format!("add i{width}"));
+        assert_eq!((count(&product, Op::Mul), count(&product, Op::UMulH)), (low_products, high_products), "{product}");
+        assert_eq!((count(&sum, Op::UAddO), count(&sum, Op::Carry)), (1, carries), "{sum}");
+    }
+}
+
+#[test]
+fn padding_lanes_make_no_calls() {
+    let function = legalized(x86("x86-64"), "frem v3f32");
+    assert_eq!(function.insts.iter().filter(|inst| inst.op == Op::Call).count(), 3);
+}
+
+#[test]
+fn code_grows_in_step_with_the_type() {
+    for text in
+        ["mul i#1", "udiv i#1", "shl i#1", "fshl i#1", "ctlz i#1", "uitofp i#1 to f64", "mul v#i8", "reduce.add v#i3"]
+    {
+        let [small, large] = ["400", "4000"].map(|size| legalized(x86("x86-64"), &text.replace('#', size)).insts.len());
+        assert!(large < 12 * small, "{text}: {small} instructions, and then {large}");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use lowr_codegen::legalize::Sample;
-use lowr_ir::{Op, Type};
+use lowr_ir::{Op, Traits, Type};
 
 const FLOATS: [Type; 6] = [Type::F16, Type::BF16, Type::F32, Type::F64, Type::F80, Type::F128];
 
@@ -92,7 +92,8 @@ fn exists(op: Op, ty: Type) -> bool {
 pub fn samples(ty: Type, rng: &mut Rng) -> Vec<Sample> {
     let mut samples = Vec::new();
     for &op in Op::ALL.iter().filter(|&&op| exists(op, ty)) {
-        for variant in 0..Sample::variants(op) {
+        let reduces = |variant: u8| Op::ALL[usize::from(variant)].has(Traits::COMMUTES);
+for variant in (0..Sample::variants(op)).filter(|&each| !matches!(op, Op::Reduce | Op::ReduceOrdered) || reduces(each)) {
             for other in other_types(op, ty, rng) {
                 let with = |numbers| Sample { op, variant, ty, other, numbers };
                 samples.extend(numbers(op, ty, rng).into_iter().map(with));

@@ -14,7 +14,7 @@ pub fn divide_by_constant(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     let size = if is_negative { power(ty.bits()) - bits } else { bits };
     let twos = size.trailing_zeros()? as u32;
     let (word, is_quotient) = (cx.word().bits(), matches!(inst.op, Op::UDiv | Op::SDiv));
-    let (is_long, needs_loop) = (!ty.is_vector() && ty.bits() > word, 2 * ty.bits() > UNROLLED_WORDS as u32 * word);
+    let (is_long, needs_loop) = (cx.is_long(ty), 2 * ty.bits() > UNROLLED_WORDS as u32 * word);
     let is_short_divisor = 2 * size.bits() <= word.into();
     let quotient = match size.count_ones() {
         1 if inst.op == Op::URem => {

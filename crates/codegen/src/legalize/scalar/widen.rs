@@ -26,10 +26,6 @@ impl Rewriter<'_> {
         self.widening.1 - self.widening.0
     }
 
-    fn is_one_word(&mut self, value: Value) -> bool {
-        self.ty(value).bits() <= self.word().bits()
-    }
-
     /// Whether the widened funnel shift by `amount` is cheaper than two shifts.
     fn has_funnel(&mut self, amount: Value) -> bool {
         let (ty, word) = (self.widened(self.ty(amount)), self.word());
