@@ -37,9 +37,9 @@ fn sweep(rules: Rules, types: fn(&mut Rng) -> Vec<Type>, stride: usize, trials: 
                 continue;
             }
             if only.is_none() && !sample.numbers.is_empty() && rng.u8(..6) != 0 {
-continue;
-}
-let trials = if only.is_some() || rng.usize(..stride) == 0 { trials } else { 0 };
+                continue;
+            }
+            let trials = if only.is_some() || rng.usize(..stride) == 0 { trials } else { 0 };
             match catch_unwind(AssertUnwindSafe(|| checker.sample(&sample, &mut rng, trials))) {
                 Ok(Ok(count)) => compared += count,
                 Ok(Err(failure)) => failures.push(format!("{sample}: {failure:.600}")),
@@ -66,9 +66,9 @@ fn run_programs(rules: Rules, features: Parts) {
 #[test]
 fn programs_keep_their_meaning() {
     // The interpreter does not know the intrinsics that x86 uses for vectors, and for halves with F16C.
-run_programs(x86("x86-64"), Parts::all() - Parts::VECTORS);
-run_programs(x86("x86-64-v4"), Parts::all() - Parts::VECTORS - Parts::HALF);
-for (size, has_mask_registers) in [(128, false), (256, false), (512, true)] {
+    run_programs(x86("x86-64"), Parts::all() - Parts::VECTORS);
+    run_programs(x86("x86-64-v4"), Parts::all() - Parts::VECTORS - Parts::HALF);
+    for (size, has_mask_registers) in [(128, false), (256, false), (512, true)] {
         run_programs(
             models::simd(64, size, has_mask_registers),
             Parts::all() - Parts::X87 - Parts::QUAD - Parts::VARARGS,

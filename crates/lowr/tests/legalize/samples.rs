@@ -93,7 +93,9 @@ pub fn samples(ty: Type, rng: &mut Rng) -> Vec<Sample> {
     let mut samples = Vec::new();
     for &op in Op::ALL.iter().filter(|&&op| exists(op, ty)) {
         let reduces = |variant: u8| Op::ALL[usize::from(variant)].has(Traits::COMMUTES);
-for variant in (0..Sample::variants(op)).filter(|&each| !matches!(op, Op::Reduce | Op::ReduceOrdered) || reduces(each)) {
+        for variant in
+            (0..Sample::variants(op)).filter(|&each| !matches!(op, Op::Reduce | Op::ReduceOrdered) || reduces(each))
+        {
             for other in other_types(op, ty, rng) {
                 let with = |numbers| Sample { op, variant, ty, other, numbers };
                 samples.extend(numbers(op, ty, rng).into_iter().map(with));
