@@ -5,7 +5,8 @@ use std::process::Command;
 use crate::{Result, process};
 
 /// Each package with a program or an absolute path that shows it to be there, however it was installed.
-const PACKAGES: [(&str, &str); 9] = [
+const PACKAGES: &[(&str, &str)] = &[
+    ("chromium", "chromium"),
     ("llvm-22", "llc-22"),
     ("clang-22", "clang-22"),
     ("lld-22", "ld.lld-22"),

@@ -13,6 +13,7 @@ mod group;
 pub mod legalize;
 pub mod loops;
 pub mod mir;
+mod observe;
 mod options;
 mod pipeline;
 pub mod select;
@@ -20,6 +21,7 @@ mod target;
 mod tuning;
 
 pub use context::{Context, Error};
+pub use observe::{Observer, Snapshot};
 pub use options::*;
 pub use pipeline::Compiler;
 pub use target::Target;

@@ -58,5 +58,7 @@ pub struct Options {
     /// Check the result of each stage.
     pub verify: bool,
     pub print_after: Vec<Stage>,
+    /// The functions to print, or none for all.
+    pub print_only: Vec<String>,
     pub time_stages: bool,
 }

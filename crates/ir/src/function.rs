@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::{AbiParam, GlobalId, Handlers, InlineAsm, Inst, Op, Signature, Span, Traits, Type, Value};
+use crate::{AbiParam, GlobalId, Handlers, InlineAsm, Inst, Lineage, Op, Signature, Span, Traits, Type, Value};
 
 crate::id!(Block, "b");
 crate::id!(
@@ -75,6 +75,7 @@ pub struct Function {
     pub pools: Pools,
     /// The block that is being appended to.
     pub current: Block,
+    pub lineage: Lineage,
 }
 
 impl Index<Value> for Function {

@@ -9,7 +9,7 @@ use std::time::Duration;
 pub struct Report {
     pub warnings: Vec<String>,
     /// What `Options::print_after` asks for, in the order of the module.
-    pub printed: String,
+    pub snapshots: Vec<crate::Snapshot>,
     /// The time of each stage, summed over the threads, if `Options::time_stages` is set.
     pub times: Vec<(&'static str, Duration)>,
 }

@@ -10,7 +10,7 @@ use lowr_reader::{Reader, Scratch};
 
 use crate::error::guarded;
 use crate::target::Subtargets;
-use crate::{Error, Options, Report, Stage, parallel};
+use crate::{Error, Options, Report, Snapshot, Stage, parallel};
 
 /// The bytes of input that are worth starting a thread for. Each fills buffers and caches of its own.
 const BYTES_PER_THREAD: usize = 512 << 10;
@@ -31,7 +31,7 @@ struct Job {
 
 struct Outcome {
     code: Result<Code, Error>,
-    printed: String,
+    snapshots: Vec<Snapshot>,
     times: Option<Box<[Duration; Stage::ALL.len()]>>,
 }
 
@@ -46,16 +46,16 @@ pub fn compile(reader: &Reader, context: &Context, options: &Options, report: &m
         let code = guarded(|| worker.compile(reader, context, &subtargets, job));
         Outcome {
             code: code.map_err(|error| error.in_function(context.names.get(reader.bodies()[job.body].global))),
-            printed: std::mem::take(&mut worker.compiler.printed),
-            times: options.time_stages.then(|| Box::new(std::mem::take(&mut worker.compiler.times))),
+            snapshots: std::mem::take(&mut worker.compiler.observer.snapshots),
+            times: options.time_stages.then(|| Box::new(std::mem::take(&mut worker.compiler.observer.times))),
         }
     };
-    let outcomes = parallel::run(&sizes, thread_count(options, &sizes), run, |outcome| outcome.code.is_err());
+    let mut outcomes = parallel::run(&sizes, thread_count(options, &sizes), run, |outcome| outcome.code.is_err());
     if options.time_stages {
         let times = || outcomes.iter().filter_map(|outcome| outcome.times.as_deref());
         report.times.extend(Stage::ALL.map(|stage| (stage.name(), times().map(|times| times[stage as usize]).sum())));
     }
-    report.printed.extend(outcomes.iter().map(|outcome| outcome.printed.as_str()));
+    report.snapshots.extend(outcomes.iter_mut().flat_map(|outcome| outcome.snapshots.drain(..)));
     outcomes.into_iter().map(|outcome| outcome.code).collect()
 }
 
@@ -88,7 +88,7 @@ impl Worker {
     ) -> Result<Code, Error> {
         let start = context.options.time_stages.then(Instant::now);
         reader.read_body(job.body, &mut self.scratch, &mut self.function)?;
-        self.compiler.times[Stage::Read as usize] += start.map_or(Duration::ZERO, |start| start.elapsed());
+        self.compiler.observer.times[Stage::Read as usize] += start.map_or(Duration::ZERO, |start| start.elapsed());
         self.compiler.compile(subtargets.get(job.attributes), context, &mut self.function).map_err(Error::new)
     }
 }

@@ -10,13 +10,14 @@
 mod error;
 mod functions;
 mod options;
+mod page;
 mod parallel;
 mod target;
 
 use std::time::Instant;
 
 use lowr_codegen::Context;
-pub use lowr_codegen::{CodeModel, RelocationModel, Stage};
+pub use lowr_codegen::{CodeModel, RelocationModel, Snapshot, Stage};
 pub use lowr_ir::FramePointer;
 use lowr_output::{Code, Layout, Names};
 use lowr_reader::Reader;
@@ -58,6 +59,12 @@ pub fn explain(instruction: &str, options: &Options) -> Result<Output, Error> {
     Ok(Output { bytes: text.into_bytes(), report })
 }
 
+/// A self-contained web page that shows each function after each stage, as far as the compilation gets.
+pub fn page(input: &[u8], options: &Options) -> String {
+    let options = Options { file_type: FileType::Assembly, print_after: Stage::ALL.into(), ..options.clone() };
+    page::render(&compile(input, &options).map_or_else(|error| *error.report, |output| output.report).snapshots)
+}
+
 fn compile_module(input: &[u8], options: &Options, report: &mut Report) -> Result<Vec<u8>, Error> {
     let start = Instant::now();
     let triple = if options.triple.is_none() { lowr_reader::triple(input)? } else { None };
@@ -94,6 +101,7 @@ fn stage_options(options: &Options, code_model: CodeModel) -> lowr_codegen::Opti
         listing: options.file_type == FileType::Assembly,
         verify: options.verify,
         print_after: options.print_after.clone(),
+        print_only: options.print_only.clone(),
         time_stages: options.time_stages,
     }
 }

@@ -39,8 +39,10 @@ pub struct Options {
     pub threads: Option<NonZeroUsize>,
     /// Checks the result of each stage.
     pub verify: bool,
-    /// Fills [`crate::Report::printed`].
+    /// Fills [`crate::Report::snapshots`].
     pub print_after: Vec<Stage>,
+    /// Limits `print_after` and [`crate::page`] to these functions.
+    pub print_only: Vec<String>,
     /// Fills [`crate::Report::times`].
     pub time_stages: bool,
     /// Saves the time that freeing takes, for a process that is about to exit.
@@ -65,6 +67,7 @@ impl Default for Options {
             threads: None,
             verify: false,
             print_after: Vec::new(),
+            print_only: Vec::new(),
             time_stages: false,
             leak_memory: false,
         }

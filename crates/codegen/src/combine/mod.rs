@@ -106,6 +106,7 @@ impl Combine {
             changed_edges: false,
         };
         combiner.rebuild();
+        combiner.function.lineage.advance_by(&combiner.tables.map);
         self.tables = combiner.tables;
         if combiner.changed_edges {
             analysis.compute(function);

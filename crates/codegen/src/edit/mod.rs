@@ -173,6 +173,7 @@ impl Editor {
         for &block in cfg.order() {
             self.copy_block(&source, function, block);
         }
+        function.lineage.advance_by(&self.map);
         self.source = source;
     }
 

@@ -35,6 +35,9 @@ impl Legalizer {
         for &block in order {
             pass.block(block);
         }
+        let mut lineage = std::mem::take(&mut pass.cx.function.lineage);
+        lineage.advance(|old| pass.cx.registers_of(pass.map[old.index()]));
+        pass.cx.function.lineage = lineage;
         pass.cx.error.map_or(Ok(()), Err)
     }
 }

@@ -132,6 +132,20 @@ impl<'a> Rewriter<'a> {
         }
     }
 
+    /// The values of the function that hold `value`, which may be none.
+    pub(super) fn registers_of(&self, value: Value) -> Values {
+        if value.0 < COMPOSITE || value.is_none() {
+            return Values::from_elem(value, 1);
+        }
+        match self.state.composites[(value.0 ^ COMPOSITE) as usize].1 {
+            Form::Whole => Values::new(),
+            Form::Wide(inner, _) | Form::Bits(inner) => self.registers_of(inner),
+            Form::Words(parts) | Form::Lanes { parts, .. } => {
+                self.state.parts[parts.range()].iter().flat_map(|&part| self.registers_of(part)).collect()
+            }
+        }
+    }
+
     /// The instruction that gives the value, or a `Param` where that is not known.
     #[inline]
     pub fn look(&self, value: Value) -> Inst {

@@ -6,7 +6,7 @@ mod registers;
 
 use std::ops::Range;
 
-use lowr_ir::{CallFlags, Function, Label, SlotId, Span, StackSlot};
+use lowr_ir::{CallFlags, Function, Label, Lineage, SlotId, Span, StackSlot};
 use lowr_output::Code;
 
 use crate::analysis::refill;
@@ -96,6 +96,8 @@ pub struct MFunction {
     pub frame: FrameNeeds,
     /// Holds the constants and names so far. Until emission, a jump table lists edges of its block by number.
     pub code: Code,
+    /// Here the values are the numbers of virtual registers.
+    pub lineage: Lineage,
 }
 
 impl MFunction {

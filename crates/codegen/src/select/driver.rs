@@ -1,6 +1,6 @@
 //! The walk over blocks and roots.
 
-use lowr_ir::{Block, CallFlags, Op, Span, Type};
+use lowr_ir::{Block, CallFlags, Op, Span, Type, Value};
 
 use super::{PENDING, Selection, Selector, invoke};
 use crate::Error;
@@ -128,5 +128,7 @@ impl Selection<'_> {
             }
             values[value].vreg = *vreg;
         }
+        machine.lineage.clone_from(&self.function.lineage);
+        machine.lineage.advance(|value| Some(Value(values[value.index()].vreg.0)).filter(|vreg| vreg.0 & PENDING == 0));
     }
 }

@@ -1,6 +1,9 @@
 //! Checks that a function keeps every rule of the IR. Only what the entry reaches has to.
 
+mod dominance;
 mod types;
+
+pub use dominance::Dominance;
 
 use crate::print::reachable_blocks;
 use crate::{AbiParam, Block, Cfg, Function, Inst, Op, Span, Traits, Type, Value};
@@ -30,12 +33,15 @@ pub fn verify(function: &Function) -> Result<(), VerifyError> {
     blocks().try_for_each(|block| check_layout(function, block, &mut homes).map_err(in_block(block)))?;
     let mut cfg = Cfg::default();
     cfg.compute(function);
-    let verifier = Verifier { function, cfg, homes };
+    let verifier = Verifier { function, cfg };
     for block in blocks() {
         for value in function.values(block).filter(|&value| !function[value].op.is_floating()) {
             verifier.inst(block, value).map_err(|rule| verifier.error(block, value, rule))?;
         }
         verifier.edges(block).map_err(in_block(block))?;
+    }
+    if let Some(value) = Dominance::default().find_fault(function, &verifier.cfg) {
+        return Err(VerifyError(format!("the definition of {value} does not dominate its use")));
     }
     check_indirect_jumps(function, blocks()).map_err(|rule| VerifyError(rule.into()))
 }
@@ -98,8 +104,6 @@ fn abi_types(params: &[AbiParam]) -> impl Iterator<Item = Type> {
 struct Verifier<'a> {
     function: &'a Function,
     cfg: Cfg,
-    /// The reachable block in which each instruction lies.
-    homes: Vec<Block>,
 }
 
 impl Verifier<'_> {
@@ -121,7 +125,7 @@ impl Verifier<'_> {
     fn inst(&self, block: Block, value: Value) -> Check {
         let inst = &self.function[value];
         require(self.has_valid_list(inst), "its operands lie outside their pool")?;
-        self.function.operands(inst).iter().try_for_each(|&operand| self.operand(block, value, operand))?;
+        self.function.operands(inst).iter().try_for_each(|&operand| self.operand(value, operand))?;
         if !inst.op.has(Traits::LIST) && !matches!(inst.op, Op::LifetimeStart | Op::LifetimeEnd) {
             require(inst.args[inst.op.arity()..].iter().all(|arg| arg.is_none()), "it has a stray operand")?;
         }
@@ -138,15 +142,10 @@ impl Verifier<'_> {
         types::check(self.function, inst)
     }
 
-    fn operand(&self, block: Block, user: Value, operand: Value) -> Check {
+    fn operand(&self, user: Value, operand: Value) -> Check {
         let source = self.function.insts.get(operand.index()).ok_or("an operand does not exist")?;
         require(!source.ty.is_void() || self.function[user].op == Op::Result, "an operand has no value")?;
-        if source.op.is_floating() {
-            return types::check(self.function, source);
-        }
-        let home = self.homes[operand.index()];
-        let dominates = if home == block { operand < user } else { home.is_some() && self.cfg.dominates(home, block) };
-        require(dominates, "the definition of an operand does not dominate its use")
+        if source.op.is_floating() { types::check(self.function, source) } else { Ok(()) }
     }
 
     fn edges(&self, block: Block) -> Check {
@@ -169,7 +168,7 @@ impl Verifier<'_> {
         require(count_fits, "its edges do not suit its terminator")?;
         for edge in edges {
             let args = function.edge_args(edge);
-            args.iter().try_for_each(|&arg| self.operand(block, terminator, arg))?;
+            args.iter().try_for_each(|&arg| self.operand(terminator, arg))?;
             let params = function.params(edge.target).map(|param| function.ty(param));
             require(
                 params.eq(args.iter().map(|&arg| function.ty(arg))),

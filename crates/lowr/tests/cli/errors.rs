@@ -71,3 +71,18 @@ fn debug_info_is_left_out_with_one_warning() {
     let warnings = folder.run("echo 'int a, b;' | clang-22 -g -xc -S -emit-llvm - -o - | lowr -o out.s 2>&1");
     assert_eq!(warnings, "lowr: warning: debug info is not yet supported and is left out\n");
 }
+
+#[test]
+fn a_use_that_its_definition_does_not_dominate_is_refused() {
+    let across_blocks = "br i1 %c, label %a, label %b\na:\n%x = add i32 %n, 1\nbr label %b\nb:\nret i32 %x";
+    let through_phi = "br i1 %c, label %a, label %b\na:\n%x = add i32 %n, 1\nbr label %b\nb:\n\
+                       %y = phi i32 [%x, %0], [%x, %a]\nret i32 %y";
+    let in_order = "%y = add i32 %x, 1\n%x = add i32 %y, 1\nret i32 %x";
+    for body in [across_blocks, through_phi, in_order] {
+        let folder = Folder::with(format!("define i32 @f(i1 %c, i32 %n) {{\n{body}\n}}"));
+        for level in ["-O0", "-O2"] {
+            let message = folder.fail(&format!("lowr {level} in.ll"));
+            assert_has(&message, "in function 'f': an instruction (add i32) does not dominate all its uses");
+        }
+    }
+}

@@ -85,6 +85,12 @@ pub struct Arguments {
     /// Print each function after these stages
     #[arg(long, value_name = "STAGES", value_delimiter = ',', value_parser = one_of(Stage::ALL.map(|stage| (stage.name(), stage))))]
     print_after: Vec<Stage>,
+    /// Write a web page that shows each function after each stage
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
+    /// Print and report only these functions
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    filter_print_funcs: Vec<String>,
     /// Check the result of each stage
     #[arg(long)]
     verify_machineinstrs: bool,
@@ -130,6 +136,7 @@ impl Arguments {
             threads: self.threads,
             verify: self.verify_machineinstrs,
             print_after: self.print_after.clone(),
+            print_only: self.filter_print_funcs.clone(),
             time_stages: self.time_passes,
             leak_memory: true,
         }

@@ -32,6 +32,9 @@ fn compile(arguments: &Arguments) -> Result<(), String> {
     let input = files::read(path).map_err(|error| format!("cannot read {name}: {error}"))?;
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     heap::prepare(input.len());
+    if let Some(page) = &arguments.report {
+        write(page, lowr::page(&input, &arguments.options()).as_bytes())?;
+    }
     let output = lowr::compile(&input, &arguments.options()).map_err(|error| {
         messages::report(&error.report);
         messages::describe(&error, &name, &input)

@@ -15,7 +15,7 @@ pub fn print(text: impl Display) {
 }
 
 pub fn report(report: &Report) {
-    print(&report.printed);
+    report.snapshots.iter().for_each(|each| print(format_args!("; after {}\n{}\n", each.stage.name(), each.text)));
     report.warnings.iter().for_each(|warning| print(format_args!("lowr: warning: {warning}\n")));
     if !report.times.is_empty() {
         let total: Duration = report.times.iter().map(|&(_, time)| time).sum();
