@@ -202,15 +202,29 @@ operations! {
     Extract "extract" 2;
     /// Vector, element, index.
     Insert "insert" 3;
-    /// `imm` is a span of `Function::masks`, in which -1 is an undefined lane.
+    /// `imm` is a span of `Function::masks`, in which -1 is an undefined lane. In scalable vectors each entry
+    /// stands for a run of `vscale` lanes.
     Shuffle "shuffle" 2;
+    /// Vector, indices: lane `i` is the one that index `i` names, and poison if there is none.
+    Permute "permute" 2;
+    /// Two vectors and a count, at most their length: as many lanes of the two together, from that one on.
+    Splice "splice" 3;
+    /// Takes a lane of each of its vectors in turn.
+    Interleave "interleave" 0 LIST;
+    /// Lane `imm` of each group of the operand, which has a group for each lane of the result.
+    Deinterleave "deinterleave" 1;
+    /// A fixed-length vector as a scalable one, or the reverse. Lanes are dropped at the end, or are undefined there.
+    Reshape "reshape" 1;
     Splat "splat" 1;
     BuildVector "build_vector" 0 LIST;
-    /// Combines the lanes, in any order, with the operation in `aux`.
+    /// Combines the lanes, in any order, with the operation in `aux`. In legal code, either reduction may give a vector
+    /// of one lane, and then starts from one.
     Reduce "reduce" 1;
     /// Start value, vector: combines the lanes from first to last with the operation in `aux`.
     ReduceOrdered "reduce_ordered" 2;
     VScale "vscale" 0;
+    /// The mask that enables as many lanes as its operand says. It is poison if there are not so many.
+    FirstLanes "first_lanes" 1;
     StepVector "step_vector" 0;
 
     /// Address. In this and the other memory operations, `aux` is the alignment's logarithm and `imm` an `Access`.

@@ -63,6 +63,12 @@ impl Type {
         Self(self.vector(lanes).0 | SCALABLE)
     }
 
+    /// A vector of `lanes` of this type's element, which is scalable if this type is.
+    #[inline]
+    pub const fn with_lanes(self, lanes: u32) -> Self {
+        Self(self.vector(lanes).0 | self.0 & SCALABLE)
+    }
+
     #[inline]
     pub const fn kind(self) -> Kind {
         match (self.0 >> 24) & 3 {

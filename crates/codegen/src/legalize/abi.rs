@@ -34,7 +34,7 @@ impl Rewriter<'_> {
             Step::Legal => return (ty, 1),
             Step::Widen(bits) => (ty.with_int_bits(bits), 1),
             Step::Narrow(bits) => (Type::int(bits), ty.bits() / bits),
-            Step::Lanes(lanes) => (ty.vector(lanes), ty.lanes().div_ceil(lanes)),
+            Step::Lanes(lanes) => (ty.with_lanes(lanes), ty.lanes().div_ceil(lanes)),
             Step::Scalarize => (ty.element(), ty.lanes()),
             Step::Bitcast(to) => (to, 1),
             _ => {
@@ -84,7 +84,7 @@ impl Rewriter<'_> {
         let parts = match layout {
             Step::Widen(bits) => parts(ty.with_int_bits(bits), 1),
             Step::Narrow(bits) => parts(Type::int(bits), ty.bits() / bits),
-            Step::Lanes(lanes) => parts(ty.vector(lanes), ty.lanes().div_ceil(lanes)),
+            Step::Lanes(lanes) => parts(ty.with_lanes(lanes), ty.lanes().div_ceil(lanes)),
             Step::Scalarize => parts(ty.element(), ty.lanes()),
             Step::Bitcast(to) => parts(to, 1),
             _ => return std::mem::replace(next, Value(next.0 + 1)),

@@ -85,6 +85,9 @@ impl Rewriter<'_> {
         let words: SmallVec<[u64; 16]> =
             places.map(|(lane, index)| word(self, lane, index) & ones_in_word(ty.bits(), index)).collect();
         let inst = self.function.constant_from_words(ty, &words);
+        if ty.is_scalable() && inst.op != Op::Const {
+            return self.unsupported(ty, format!("this constant of type {ty}"));
+        }
         self.floating(inst)
     }
 
@@ -125,12 +128,13 @@ impl Rewriter<'_> {
     pub(super) fn fold_constants(&mut self, inst: &Inst) -> Option<Value> {
         let (ty, operands) = (inst.ty, &inst.args[..inst.op.arity()]);
         let folds = inst.op.has(Traits::LANEWISE) || inst.op == Op::Bitcast;
-        if !folds || ty.is_scalable() || !operands.iter().all(|&operand| self.is_constant(operand)) {
+        if !folds || !operands.iter().all(|&operand| self.is_constant(operand)) {
             return None;
         }
         let (source, from) = (operands[0], self.ty(operands[0]));
         match inst.op {
             Op::Trunc | Op::Bitcast if self.look(source).op == Op::Undef => Some(self.undef(ty)),
+            Op::Bitcast if ty.is_scalable() && ty.bits() != from.bits() => None,
             Op::Trunc | Op::ZExt => Some(self.constant_by(ty, |cx, lane, index| cx.constant_word(source, lane, index))),
             Op::SExt => Some(self.constant_by(ty, |cx, lane, index| {
                 let top = from.bits() as usize - 1;

@@ -16,9 +16,11 @@ mod integer;
 mod memory;
 mod pure;
 mod runtime;
+mod scale;
 
 pub use datum::Datum;
 pub use memory::Memory;
+pub use scale::fix_vscale;
 
 use crate::{
     Address, Block, Function, GlobalId, GlobalKind, InlineAsm, Inst, Label, Linkage, Module, Op, Type, Value,

@@ -9,6 +9,7 @@ pub(super) fn run(function: &Function, inst: &Inst, args: &[Datum]) -> Result<Da
     let indices = 0..ty.lanes() as usize;
     let poison = || Datum::splat(ty, &Lane::poison(ty.bits()));
     let position = |index: &Datum| index.word("").ok().filter(|&index| index < args[0].ty().lanes().into());
+    let count = |count: &Datum| Some(count.word("").ok().filter(|&count| count <= ty.lanes().into())? as usize);
     Ok(match inst.op {
         Op::ICmp | Op::FCmp if ty.bits() > 1 => {
             lanewise(&operation(Op::SExt, ty, 0), &[lanewise(&Inst { ty: ty.as_bool(), ..*inst }, args)?])?
@@ -32,6 +33,26 @@ pub(super) fn run(function: &Function, inst: &Inst, args: &[Datum]) -> Result<Da
             };
             Datum::from_lanes(ty, function.shuffle_mask(inst).iter().map(pick))
         }
+        Op::Permute => {
+            let pick = |index: &Lane| index.word("").ok().and_then(|index| args[0].lanes.get(index as usize)).cloned();
+            Datum::from_lanes(ty, args[1].lanes.iter().map(|index| pick(index).unwrap_or(Lane::poison(ty.bits()))))
+        }
+        Op::Splice => count(&args[2]).map_or_else(poison, |skipped| {
+            Datum::from_lanes(
+                ty,
+                args[0].lanes.iter().chain(args[1].lanes.iter()).skip(skipped).take(indices.end).cloned(),
+            )
+        }),
+        Op::Interleave => {
+            Datum::from_lanes(ty, indices.map(|index| args[index % args.len()].lane(index / args.len()).clone()))
+        }
+        Op::Deinterleave => {
+            let group = args[0].lanes.len() / indices.end;
+            Datum::from_lanes(ty, indices.map(|index| args[0].lane(index * group + inst.imm as usize).clone()))
+        }
+        Op::FirstLanes => count(&args[0]).map_or_else(poison, |count| {
+            Datum::from_lanes(ty, indices.map(|index| Lane::new(u8::from(index < count))))
+        }),
         Op::Splat => Datum::splat(ty, args[0].lane(0)),
         Op::BuildVector => Datum::from_lanes(ty, args.iter().map(|arg| arg.lane(0).clone())),
         Op::Reduce | Op::ReduceOrdered => {

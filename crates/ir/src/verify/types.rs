@@ -71,6 +71,8 @@ fn has_valid_types(function: &Function, inst: &Inst) -> bool {
     let uniform = || types(operands).all(|each| each == ty);
     let shaped = |other: Type| other.as_bool() == ty.as_bool();
     let (ints, floats) = (a.is_int() && ty.is_int() && shaped(a), a.is_float() && ty.is_float() && shaped(a));
+    let resized = ty.is_vector() && ty == a.with_lanes(ty.lanes());
+    let is_lane_of = |vector: Type| vector.is_vector() && (ty == vector.element() || ty == vector.vector(1));
     let words = || types(operands).all(Type::is_scalar_int);
     match inst.op {
         Const | Undef | Param => !ty.is_void(),
@@ -116,13 +118,24 @@ fn has_valid_types(function: &Function, inst: &Inst) -> bool {
         Powi | Ldexp => ty.is_float() && a == ty && b.is_int() && shaped(b),
         Extract => a.is_vector() && ty == a.element() && b.is_scalar_int(),
         Insert => ty.is_vector() && a == ty && b == ty.element() && c.is_scalar_int(),
-        Shuffle => a.is_vector() && a == b && ty.is_vector() && ty.element() == a.element(),
+        Shuffle => a.is_vector() && a == b && resized,
+        Permute => a.is_vector() && resized && b.is_int() && shaped(b),
+        Splice => ty.is_vector() && a == ty && b == ty && c.is_scalar_int(),
+        Interleave => {
+            let lanes = u64::from(a.lanes()) * operands.len() as u64;
+            a.is_vector() && resized && lanes == ty.lanes().into() && types(operands).all(|each| each == a)
+        }
+        Deinterleave => resized && a.lanes().is_multiple_of(ty.lanes()) && inst.imm < (a.lanes() / ty.lanes()).into(),
+        Reshape => {
+            a.is_vector() && ty.is_vector() && a.element() == ty.element() && a.is_scalable() != ty.is_scalable()
+        }
+        FirstLanes => ty.is_vector() && ty == ty.as_bool() && words(),
         Splat => ty.is_vector() && a == ty.element(),
         BuildVector => {
             ty == a.vector(operands.len() as u32) && ty.is_vector() && types(operands).all(|each| each == ty.element())
         }
-        Reduce => a.is_vector() && ty == a.element() && reduces(inst.reduction(), ty),
-        ReduceOrdered => b.is_vector() && ty == b.element() && a == ty && reduces(inst.reduction(), ty),
+        Reduce => is_lane_of(a) && reduces(inst.reduction(), ty),
+        ReduceOrdered => is_lane_of(b) && a == ty && reduces(inst.reduction(), ty),
         StepVector => ty.is_vector() && ty.is_int(),
         Load | AtomicLoad | VaArg => !ty.is_void() && words(),
         Store | AtomicStore => ty.is_void() && b.is_scalar_int(),

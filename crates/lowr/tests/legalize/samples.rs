@@ -65,11 +65,12 @@ fn numbers(op: Op, ty: Type, rng: &mut Rng) -> Vec<Vec<i128>> {
             let random = [each_lane(1, 2, 4096), each_lane(1, -large, large), each_lane(lanes, 1, 100)];
             [1, -1, 2, -4, 7, 10, 14, -7, large].map(|number| vec![number]).into_iter().chain(random).collect()
         }
-        Extract | Insert => vec![vec![lanes - 1], each_lane(1, 0, lanes)],
+        Extract | Insert | Splice | FirstLanes => vec![vec![lanes - 1], each_lane(1, 0, lanes)],
         Add | Sub | And | Or | Xor | ICmp | UAddO | SAddO | USubO | SSubO | UMulO | SMulO | UMin | SMax => {
             vec![vec![0], vec![-1], each_lane(1, -200, 200)]
         }
         MemCopy | MemMove | MemSet if bits >= 8 => (0..6).map(|_| each_lane(1, 0, 128)).collect(),
+        Permute => vec![each_lane(lanes, 0, lanes)],
         MaskedStore | Scatter | CompressStore => vec![each_lane(lanes, 0, 2)],
         _ => Vec::new(),
     };

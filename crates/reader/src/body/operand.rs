@@ -92,7 +92,10 @@ impl Builder<'_> {
             Some(Node::Assembly { .. } | Node::Undeclared(_)) => bail!("this value can only be called"),
             Some(Node::Splat(element)) if ty.is_scalable() => {
                 let element = self.value(element)?;
-                Ok(self.emit(Op::Splat, ty, [element]))
+                Ok(match self.function.constant(element) {
+                    Some(bits) => self.constant(ty, bits),
+                    None => self.emit(Op::Splat, ty, [element]),
+                })
             }
             _ if ty.is_vector() => self.vector_constant(constant, ty),
             _ => {

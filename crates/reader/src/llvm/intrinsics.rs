@@ -13,6 +13,8 @@ pub enum Intrinsic {
     Generic(&'static Row),
     /// The constrained form of a floating-point operation, which takes metadata strings after its operands.
     Constrained(&'static Row),
+    /// A `vp` intrinsic. The row leaves out the mask and the length, which are its last arguments.
+    Predicated(&'static Row),
     Target(TargetIntrinsic),
 }
 
@@ -69,6 +71,7 @@ pub enum Meaning {
     LoadRelative,
     TypeNumber,
     Vector(VectorMeaning),
+    Enabled(EnabledMeaning),
     /// Keeps the name from being taken for a shorter one with a type suffix.
     Unsupported,
 }
@@ -89,6 +92,24 @@ pub enum VectorMeaning {
     Compress,
     FirstSetLane,
     LastActiveLane,
+    Length,
+}
+
+/// The `vp` intrinsics for which it matters which lanes are enabled.
+#[derive(Clone, Copy, Debug)]
+pub enum EnabledMeaning {
+    Divide(Op),
+    /// Has no mask beside its condition, and neither has `Merge`.
+    Choose,
+    Merge,
+    Fold(Op),
+    Access(Op),
+    Strided(Op),
+    LoadUntilFault,
+    Broadcast,
+    Backwards,
+    Join,
+    CountClearLanes,
 }
 
 const IGNORED: &[&str] = &[
@@ -109,6 +130,7 @@ const fn fixed_point(op: Op, signed: bool, saturates: bool) -> Meaning {
     Meaning::FixedPoint { op, signed, saturates }
 }
 
+use EnabledMeaning::*;
 use Meaning::*;
 use VectorMeaning::*;
 
@@ -223,6 +245,7 @@ const GENERIC: &[Row] = &[
     Row("vscale", ">n", Plain(Op::VScale)),
     Row("stepvector", ">I", Vector(Step)),
     Row("get.active.lane.mask", "nn>I", Vector(ActiveLanes)),
+    Row("get.vector.length", "nkk>n", Vector(Length)),
     Row("vector.extract", "Vk>v", Vector(Extract)),
     Row("vector.insert", "Vvk>T", Vector(Insert)),
     Row("vector.reverse", "V>T", Vector(Reverse)),
@@ -300,7 +323,7 @@ const GENERIC: &[Row] = &[
     Row("widenable.condition", ">1", Constant(1)),
 ];
 
-/// What has a constrained form, but otherwise is an instruction.
+/// What has a constrained or a predicated form, but otherwise is an instruction.
 const CONSTRAINED: &[Row] = &[
     Row("fadd", "FT>T", Instruction(Operation::Binary(Op::FAdd))),
     Row("fsub", "FT>T", Instruction(Operation::Binary(Op::FSub))),
@@ -315,6 +338,59 @@ const CONSTRAINED: &[Row] = &[
     Row("fpext", "F>f", Convert(Cast::FpExt)),
     Row("fcmp", "FT>b", Compare(Flags::empty())),
     Row("fcmps", "FT>b", Compare(Flags::SIGNALING)),
+];
+
+/// The `vp` intrinsics that the other tables lack.
+const PREDICATED: &[Row] = &[
+    Row("add", "IT>T", Instruction(Operation::Binary(Op::Add))),
+    Row("sub", "IT>T", Instruction(Operation::Binary(Op::Sub))),
+    Row("mul", "IT>T", Instruction(Operation::Binary(Op::Mul))),
+    Row("shl", "IT>T", Instruction(Operation::Binary(Op::Shl))),
+    Row("lshr", "IT>T", Instruction(Operation::Binary(Op::LShr))),
+    Row("ashr", "IT>T", Instruction(Operation::Binary(Op::AShr))),
+    Row("xor", "IT>T", Instruction(Operation::Binary(Op::Xor))),
+    Row("and", "IT>T", Instruction(Operation::Binary(Op::And))),
+    Row("or", "IT>T", Instruction(Operation::Binary(Op::Or))),
+    Row("udiv", "IT>T", Enabled(Divide(Op::UDiv))),
+    Row("sdiv", "IT>T", Enabled(Divide(Op::SDiv))),
+    Row("urem", "IT>T", Enabled(Divide(Op::URem))),
+    Row("srem", "IT>T", Enabled(Divide(Op::SRem))),
+    Row("fneg", "F>T", Plain(Op::FNeg)),
+    Row("roundtozero", "F>T", Plain(Op::FTrunc)),
+    Row("icmp", "AT>b", Compare(Flags::empty())),
+    Row("trunc", "I>i", Convert(Cast::Trunc)),
+    Row("zext", "I>i", Convert(Cast::ZExt)),
+    Row("sext", "I>i", Convert(Cast::SExt)),
+    Row("ptrtoint", "q>I", Convert(Cast::PtrToInt)),
+    Row("inttoptr", "I>q", Convert(Cast::IntToPtr)),
+    Row("select", "bVT>T", Enabled(Choose)),
+    Row("merge", "bVT>T", Enabled(Merge)),
+    Row("reduce.add", "eI>e", Enabled(Fold(Op::Add))),
+    Row("reduce.mul", "eI>e", Enabled(Fold(Op::Mul))),
+    Row("reduce.xor", "eI>e", Enabled(Fold(Op::Xor))),
+    Row("reduce.smin", "eI>e", Enabled(Fold(Op::SMin))),
+    Row("reduce.smax", "eI>e", Enabled(Fold(Op::SMax))),
+    Row("reduce.umin", "eI>e", Enabled(Fold(Op::UMin))),
+    Row("reduce.umax", "eI>e", Enabled(Fold(Op::UMax))),
+    Row("reduce.and", "eI>e", Enabled(Fold(Op::And))),
+    Row("reduce.or", "eI>e", Enabled(Fold(Op::Or))),
+    Row("reduce.fadd", "eF>e", Enabled(Fold(Op::FAdd))),
+    Row("reduce.fmul", "eF>e", Enabled(Fold(Op::FMul))),
+    Row("reduce.fmin", "eF>e", Enabled(Fold(Op::MinNum))),
+    Row("reduce.fmax", "eF>e", Enabled(Fold(Op::MaxNum))),
+    Row("reduce.fminimum", "eF>e", Enabled(Fold(Op::Minimum))),
+    Row("reduce.fmaximum", "eF>e", Enabled(Fold(Op::Maximum))),
+    Row("load", "p>V", Enabled(Access(Op::MaskedLoad))),
+    Row("store", "Vp>", Enabled(Access(Op::MaskedStore))),
+    Row("gather", "q>V", Enabled(Access(Op::Gather))),
+    Row("scatter", "Vq>", Enabled(Access(Op::Scatter))),
+    Row("strided.load", "pn>V", Enabled(Strided(Op::Gather))),
+    Row("strided.store", "Vpn>", Enabled(Strided(Op::Scatter))),
+    Row("load.ff", "p>Vn", Enabled(LoadUntilFault)),
+    Row("splat", "e>V", Enabled(Broadcast)),
+    Row("reverse", "V>T", Enabled(Backwards)),
+    Row("splice", "VTkb>T", Enabled(Join)),
+    Row("cttz.elts", "Ik>n", Enabled(CountClearLanes)),
 ];
 
 /// Whether `name` is `stem`, with or without suffixes.
@@ -341,9 +417,12 @@ impl Intrinsic {
             return Some(Self::Ignored);
         }
         let name = name.strip_prefix(b"experimental.").unwrap_or(name);
-        let generic = match name.strip_prefix(b"constrained.") {
-            Some(name) => find(CONSTRAINED, name).or_else(|| find(GENERIC, name)).map(Self::Constrained),
-            None => find(GENERIC, name).map(Self::Generic),
+        let generic = if let Some(name) = name.strip_prefix(b"constrained.") {
+            find(CONSTRAINED, name).or_else(|| find(GENERIC, name)).map(Self::Constrained)
+        } else if let Some(name) = name.strip_prefix(b"vp.") {
+            [PREDICATED, CONSTRAINED, GENERIC].into_iter().find_map(|table| find(table, name)).map(Self::Predicated)
+        } else {
+            find(GENERIC, name).map(Self::Generic)
         };
         let shorter = |name: &&[u8]| memchr::memrchr(b'.', name).filter(|&dot| is_type_suffix(&name[dot + 1..]));
         let mut names = std::iter::successors(Some(full_name), |name| shorter(name).map(|dot| &name[..dot]));

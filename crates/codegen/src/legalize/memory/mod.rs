@@ -40,6 +40,16 @@ impl Place {
         self.moved_to(cx.offset(self.address, bytes), bytes)
     }
 
+    /// The place of a lane of a vector whose bits up to there are whole bytes.
+    pub fn at_lane(self, cx: &mut Rewriter, ty: Type, lane: u32) -> Self {
+        let bytes = u64::from(lane) * u64::from(ty.bits()) / 8;
+        if !ty.is_scalable() || lane == 0 {
+            return self.plus(cx, bytes);
+        }
+        let vscale = cx.build(Inst::new(Op::VScale, cx.ty(self.address), []));
+        self.moved_to(cx.index(self.address, vscale, bytes), bytes)
+    }
+
     fn access(self, cx: &mut Rewriter, inst: Inst) -> Value {
         let access = Access { address_space: self.address_space, ..Access::PLAIN };
         cx.build(inst.with_aux(self.align_log2).with_flags(self.flags).with_imm(access.pack()))

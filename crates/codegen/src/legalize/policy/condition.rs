@@ -22,10 +22,9 @@ const SCALAR_SHAPE: u8 = 1;
 const FIXED_SHAPE: u8 = 2;
 const SCALABLE_SHAPE: u8 = 4;
 
-/// Every type but the scalable vectors.
 pub const ANY: Types = Types {
     kinds: u8::MAX,
-    shapes: SCALAR_SHAPE | FIXED_SHAPE,
+    shapes: u8::MAX,
     bits: (0, u32::MAX),
     lanes: (0, u32::MAX),
     total_bits: (0, u32::MAX),
@@ -35,7 +34,8 @@ pub const ANY: Types = Types {
     listed: None,
 };
 pub const SCALAR: Types = Types { shapes: SCALAR_SHAPE, ..ANY };
-pub const VECTOR: Types = Types { shapes: FIXED_SHAPE, ..ANY };
+pub const VECTOR: Types = Types { shapes: FIXED_SHAPE | SCALABLE_SHAPE, ..ANY };
+pub const FIXED: Types = Types { shapes: FIXED_SHAPE, ..ANY };
 pub const SCALABLE: Types = Types { shapes: SCALABLE_SHAPE, ..ANY };
 pub const INT: Types = SCALAR.of_ints();
 pub const FLOAT: Types = SCALAR.of_floats();
@@ -44,7 +44,7 @@ pub const FLOAT_VECTOR: Types = VECTOR.of_floats();
 pub const MASK: Types = INT_VECTOR.bits(1, 1);
 
 pub const fn one_of(types: &'static [Type]) -> Types {
-    Types { listed: Some(types), shapes: u8::MAX, ..ANY }
+    Types { listed: Some(types), ..ANY }
 }
 
 impl Types {
@@ -172,7 +172,7 @@ impl Condition for When {
 
 impl Condition for Types {
     fn when(self) -> When {
-        When { first: self, second: Types { shapes: u8::MAX, ..ANY }, variants: u128::MAX, facts: Facts::empty() }
+        When { first: self, second: ANY, variants: u128::MAX, facts: Facts::empty() }
     }
 }
 

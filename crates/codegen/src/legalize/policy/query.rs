@@ -58,13 +58,13 @@ impl Query {
             ICmp | FCmp | IsFpClass | UAddO | SAddO | USubO | SSubO | Carry | UBorrow | SBorrow | UMulO | SMulO
             | SCmp | UCmp => Self { variant: inst.aux, first: ty(0), second: inst.ty, ..plain },
             Select | Trunc | ZExt | SExt | FpTrunc | FpExt | FpToUi | FpToSi | FpToUiSat | FpToSiSat | UiToFp
-            | SiToFp | LRound | LRint | Bitcast | AddrSpaceCast | FrexpExponent | Shuffle | Gather => {
-                Self { second: ty(0), ..plain }
-            }
+            | SiToFp | LRound | LRint | Bitcast | AddrSpaceCast | FrexpExponent | Shuffle | Gather | Deinterleave
+            | Reshape | FirstLanes | Permute => Self { second: ty(0), ..plain },
             Powi | Ldexp | MaskedLoad | ExpandLoad => Self { second: ty(1), ..plain },
             Math => Self { variant: inst.aux, ..plain },
             Extract => Self { facts: facts(1), first: ty(0), second: ty(1), ..plain },
             Insert => Self { facts: facts(2), second: ty(2), ..plain },
+            Splice => Self { facts: facts(2), second: ty(2), ..plain },
             Reduce => Self { variant: inst.aux, first: ty(0), ..plain },
             ReduceOrdered => Self { variant: inst.aux, first: ty(1), ..plain },
             Store | Switch => Self { first: ty(0), ..plain },

@@ -64,6 +64,8 @@ pub struct Rules {
     /// The types whose parts are marked `ParamFlags::SPLIT` in a signature.
     pub marked_split: Types,
     pub memory_moves: MemoryMoves,
+    /// Without this, no rule applies to a scalable vector.
+    pub has_scalable_vectors: bool,
 }
 
 impl Rules {
@@ -77,6 +79,7 @@ impl Rules {
             pointer,
             long_double: Type::F128,
             marked_split: ANY,
+            has_scalable_vectors: false,
             memory_moves: MemoryMoves { types: &[Type::I32, Type::I16, Type::I8], misaligned: false, limit: 8 },
         };
         shared::leading(&mut rules);

@@ -4,7 +4,7 @@ use lowr_ir::Op::*;
 use lowr_ir::{FloatCond, Kind, Op, Type};
 
 use super::Size::{Exactly, NextPowerOfTwo};
-use super::{ANY, Condition, FLOAT, Facts, INT, MASK, Rules, SCALAR, Types, VECTOR};
+use super::{ANY, Condition, FLOAT, Facts, INT, MASK, Rules, SCALABLE, SCALAR, Types, VECTOR};
 use crate::legalize::{bitcast, memory, resize, scalar, vector};
 
 const HALF: Types = ANY.of_floats().bits(16, 16);
@@ -44,6 +44,9 @@ pub fn trailing(rules: &mut Rules) {
     rules.on(&[Freeze, Intrinsic, EffectIntrinsic, InlineAsm, Jump, Branch, Return, Unreachable]).legal(ANY);
     rules.on(&[LifetimeStart, LifetimeEnd, Switch, Invoke, LandingPad]).legal(ANY);
 
+    rules.on(&[Permute, Splice, Interleave, Deinterleave, Reshape, FirstLanes]).custom(VECTOR, vector::move_by_index);
+    rules.on(&[Load, Store, Bitcast, Extract, Insert, Splat, StepVector]).custom(SCALABLE, vector::expand_scalable);
+    rules.on(&[Reduce, ReduceOrdered]).custom(SCALABLE, vector::expand_scalable);
     rules.on(&[Trunc, ZExt, SExt]).custom(ANY, resize::change_width);
     rules.on(&[Bitcast]).custom(ANY, bitcast::reinterpret);
     rules.on(&[Load]).custom(ANY, memory::load);

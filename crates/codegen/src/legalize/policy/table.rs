@@ -26,7 +26,8 @@ pub(in crate::legalize) enum Step {
 impl Rules {
     /// The first rule from `start` on that applies.
     fn resolve(&self, query: &Query, start: usize) -> (Step, usize) {
-        (start..self.list.len())
+        let is_foreign = !self.has_scalable_vectors && (query.first.is_scalable() || query.second.is_scalable());
+        (start..if is_foreign { 0 } else { self.list.len() })
             .filter(|&index| self.ops[index].contains(query.op) && self.list[index].when.holds(query))
             .find_map(|index| Some((self.step(&self.list[index].action, query)?, index)))
             .unwrap_or((Step::NoRule, self.list.len()))
@@ -80,7 +81,7 @@ impl Rules {
             }
             Action::MoreLanes(size) => lanes(size.lanes(first), size.lanes(first) > first.lanes()),
             Action::FewerLanes(size) => lanes(size.lanes(first), size.lanes(first) < first.lanes()),
-            Action::Scalarize => first.is_vector().then_some(Step::Scalarize),
+            Action::Scalarize => (first.is_vector() && !first.is_scalable()).then_some(Step::Scalarize),
             Action::Bitcast(to) => Some(to.unwrap_or(first.as_int())).filter(|&to| to != first).map(Step::Bitcast),
             Action::PromoteFloat(to) => Some(Step::Promote(to)),
             Action::Lower => Some(Step::Lower),

@@ -7,7 +7,8 @@ use crate::legalize::policy::Step;
 use crate::legalize::rewriter::{Form, Values};
 use crate::legalize::{High, Rewriter, is_mask};
 
-/// A vector and one of its lanes, or a scalar and zero. `Value::NONE` stands for any bits.
+/// A vector and one of its lanes, or a scalar and zero. `Value::NONE` stands for any bits. A lane of a scalable vector
+/// is here a run of `vscale` elements.
 pub type Lane = (Value, u32);
 type Lanes = SmallVec<[Lane; 16]>;
 
@@ -28,6 +29,9 @@ impl Rewriter<'_> {
     }
 
     pub fn element(&mut self, vector: Value, lane: u32) -> Value {
+        if self.ty(vector).is_scalable() {
+            return self.unsupported(self.ty(vector).element(), format!("taking apart {}", self.ty(vector)));
+        }
         let (ty, (part, lane)) = (self.ty(vector).element(), self.locate((vector, lane)));
         if part.is_none() {
             return self.undef(ty);
@@ -57,9 +61,14 @@ impl Rewriter<'_> {
 
     /// `count` lanes from `start` on. Those beyond the end hold any bits.
     pub fn slice(&mut self, vector: Value, start: u32, count: u32) -> Value {
-        let (from, ty) = (self.ty(vector), self.ty(vector).vector(count));
+        let (from, ty) = (self.ty(vector), self.ty(vector).with_lanes(count));
         match self.form(vector) {
             _ if ty == from && start == 0 => vector,
+            _ if ty.is_scalable()
+                && let Some(slice) = self.slice_of_formula(vector, start, ty) =>
+            {
+                slice
+            }
             Form::Wide(wide, high) => {
                 let slice = self.slice(wide, start, count);
                 self.truncate(slice, ty, high)
@@ -126,6 +135,12 @@ impl Rewriter<'_> {
     }
 
     pub fn splat(&mut self, element: Value, ty: Type) -> Value {
+        if ty.is_scalable() {
+            return match self.small(element) {
+                Some(bits) => self.constant(ty, bits),
+                None => self.cast(Op::Splat, element, ty),
+            };
+        }
         self.assemble(ty, (0..ty.lanes()).map(|_| (element, 0)))
     }
 
@@ -142,7 +157,8 @@ impl Rewriter<'_> {
         if self.ty(first) == ty && defined().all(|(index, &lane)| lane == (first, index as u32)) {
             return first;
         }
-        if defined().all(|(_, lane)| self.is_constant(lane.0)) {
+        let is_uniform = || defined().all(|(_, lane)| self.small(lane.0) == self.small(first));
+        if defined().all(|(_, lane)| self.is_constant(lane.0)) && (!ty.is_scalable() || is_uniform()) {
             return self.constant_lanes(ty, &lanes);
         }
         if self.is_widened(ty) {
@@ -152,7 +168,7 @@ impl Rewriter<'_> {
             Step::Legal => return self.assemble_register(ty, lanes),
             Step::Lanes(count) => lanes
                 .chunks(count as usize)
-                .map(|chunk| self.assemble(ty.vector(count), chunk.iter().copied()))
+                .map(|chunk| self.assemble(ty.with_lanes(count), chunk.iter().copied()))
                 .collect(),
             Step::Scalarize => self.scalars(ty, &lanes),
             _ => return self.unsupported(ty, format!("values of type {ty}")),
@@ -196,13 +212,14 @@ impl Rewriter<'_> {
 
     /// Shuffles the vectors together, two at a time, and then inserts the scalars.
     fn assemble_register(&mut self, ty: Type, mut lanes: Lanes) -> Value {
-        let is_variable_vector =
-            |cx: &Self, part: Value| part.is_some() && cx.ty(part).is_vector() && !cx.is_constant(part);
+        let is_variable_vector = |cx: &Self, part: Value| {
+            part.is_some() && (ty.is_scalable() || cx.ty(part).is_vector() && !cx.is_constant(part))
+        };
         let mut sources = distinct(lanes.iter().map(|lane| lane.0).filter(|&part| is_variable_vector(self, part)));
-        if sources.is_empty() || sources.len() > (lanes.len() / 2).max(2) {
+        if !ty.is_scalable() && (sources.is_empty() || sources.len() > (lanes.len() / 2).max(2)) {
             return self.build_register(ty, &lanes);
         }
-        if lanes.iter().any(|lane| lane.0.is_some() && self.is_constant(lane.0)) {
+        if !ty.is_scalable() && lanes.iter().any(|lane| lane.0.is_some() && self.is_constant(lane.0)) {
             let constants = self.constant_lanes(ty, &lanes);
             let is_splat = self.small(constants).is_some();
             for (index, lane) in

@@ -8,6 +8,7 @@ use crate::legalize::{High, Rewriter};
 
 pub fn access_each_lane(cx: &mut Rewriter, inst: &Inst, ty: Type) -> Option<Value> {
     let (data, address, mask) = match (inst.op, inst.args) {
+        _ if ty.is_scalable() => return None,
         (Op::MaskedLoad | Op::Gather | Op::ExpandLoad, [address, mask, others]) => (others, address, mask),
         (Op::MaskedStore | Op::Scatter | Op::CompressStore, [value, address, mask]) => (value, address, mask),
         _ => return None,

@@ -20,6 +20,9 @@ pub fn move_lanes(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
             };
             let mut lanes: SmallVec<[Lane; 16]> = cx.function.shuffle_mask(inst).iter().map(source).collect();
             if cx.is_register(ty) && cx.is_in_register(first) {
+                if ty.is_scalable() {
+                    return None;
+                }
                 lanes
                     .iter_mut()
                     .filter(|lane| lane.0.is_some())
@@ -112,6 +115,9 @@ pub fn change_lane_width(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     if let Some(value) = resize_in_steps(cx, inst) {
         return Some(value);
     }
+    if ty.is_scalable() {
+        return None;
+    }
     if inst.op == Op::Trunc {
         let halves = cx.bitcast(source, ty.vector(2 * ty.lanes()));
         return Some(cx.assemble(ty, (0..ty.lanes()).map(|lane| (halves, 2 * lane))));
@@ -138,6 +144,10 @@ pub fn reduce(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     let flags = if ty.is_float() { inst.flags } else { Flags::empty() };
     let combine = |cx: &mut Rewriter, x, y| cx.build(Inst::new(op, cx.ty(x), [x, y]).with_flags(flags));
     let again = |cx: &mut Rewriter, vector| cx.build(Inst { args: [vector, Value::NONE, Value::NONE], ..*inst });
+    if inst.op == Op::ReduceOrdered && (flags.contains(Flags::REASSOC) || !matches!(op, Op::FAdd | Op::FMul)) {
+        let rest = cx.build(Inst { op: Op::Reduce, args: [vector, Value::NONE, Value::NONE], ..*inst });
+        return Some(combine(cx, inst.args[0], rest));
+    }
     if inst.op == Op::ReduceOrdered || !cx.carrier(ty).is_vector() || ty.lanes() == 2 && ty.bits() >= 64 {
         let start = (inst.op == Op::ReduceOrdered).then_some(inst.args[0]);
         return start.into_iter().chain(cx.elements(vector)).reduce(|sum, element| combine(cx, sum, element));

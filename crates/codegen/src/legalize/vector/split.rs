@@ -24,7 +24,7 @@ pub fn in_pieces(cx: &mut Rewriter, inst: &Inst, ty: Type, count: u32) -> Option
     }
     let live = if is_harmless { cx.live_lanes(ty) } else { ty.lanes() };
     let on_piece = |start: u32| {
-        let mut piece = Inst { ty: if inst.ty.is_void() { inst.ty } else { inst.ty.vector(count) }, ..*inst };
+        let mut piece = Inst { ty: if inst.ty.is_void() { inst.ty } else { inst.ty.with_lanes(count) }, ..*inst };
         for operand in &mut piece.args[..inst.op.arity()] {
             if is_masked && is_mask(cx.ty(*operand)) {
                 *operand = slice_or_false(cx, *operand, start, count);
@@ -33,7 +33,7 @@ pub fn in_pieces(cx: &mut Rewriter, inst: &Inst, ty: Type, count: u32) -> Option
             }
         }
         if let Some(index) = address {
-            let place = Place::like(inst, inst.args[index]).plus(cx, u64::from(start) * ty.element().store_bytes());
+            let place = Place::like(inst, inst.args[index]).at_lane(cx, ty, start);
             (piece.args[index], piece.aux) = (place.address, place.align_log2);
         }
         cx.with_padding((count, count.min(live - start)), |cx| cx.build(piece))
@@ -45,11 +45,20 @@ pub fn in_pieces(cx: &mut Rewriter, inst: &Inst, ty: Type, count: u32) -> Option
 /// The added lanes of a masked access are disabled.
 fn slice_or_false(cx: &mut Rewriter, mask: Value, start: u32, count: u32) -> Value {
     let (slice, length) = (cx.slice(mask, start, count), cx.ty(mask).lanes());
-    let own = cx.constant_by(cx.ty(slice), |_, lane, _| u64::from(start + (lane as u32) < length));
+    let ty = cx.ty(slice);
+    let own = if ty.is_scalable() && start + count > length {
+        let rest = cx.lane_count(ty.with_lanes(length - start));
+        cx.cast(Op::FirstLanes, rest, ty)
+    } else {
+        cx.constant_by(ty, |_, lane, _| u64::from(start + (lane as u32) < length))
+    };
     cx.op(Op::And, [slice, own])
 }
 
 pub fn scalarize(cx: &mut Rewriter, inst: &Inst, ty: Type) -> Option<Value> {
+    if ty.is_scalable() {
+        return None;
+    }
     if !inst.op.has(Traits::LANEWISE) && inst.op != Op::Bitcast {
         return super::access_each_lane(cx, inst, ty);
     }

@@ -1,6 +1,7 @@
 //! Calls of intrinsics.
 
 mod numeric;
+mod predicated;
 mod signature;
 mod vector;
 
@@ -24,6 +25,7 @@ impl Builder<'_> {
             Intrinsic::Ignored => self.buffers.context.types.expect(result, TypeId::VOID).map(|()| Operand::VOID),
             Intrinsic::Generic(row) => self.generic(row, call, result),
             Intrinsic::Constrained(row) => self.constrained(row, call, result),
+            Intrinsic::Predicated(row) => self.predicated(row, call, result),
             Intrinsic::Target(intrinsic) => self.target_intrinsic(intrinsic, call, result),
         }
         .map_err(|error| error.about(name()))
@@ -47,14 +49,20 @@ impl Builder<'_> {
         let Meaning::Compare(signaling) = row.2 else {
             return self.generic(row, &Call { arguments, flags, ..*call }, result);
         };
+        signature::check(&self.buffers.context.types, row.1, arguments, result)?;
+        let condition = self.predicate(settings, FloatCond::from_name)?;
+        self.operation(Operation::FCmp(condition), flags | signaling, arguments)
+    }
+
+    /// The condition that the first of a comparison's `settings` names.
+    fn predicate<T>(&self, settings: &[Operand], from_name: fn(&[u8]) -> Option<T>) -> Result<T> {
         let context = &self.buffers.context;
-        signature::check(&context.types, row.1, arguments, result)?;
         let condition = match settings.first().and_then(|&predicate| context.node(predicate)) {
-            Some(Node::Bytes(name)) => FloatCond::from_name(context.bytes_at(name)),
+            Some(Node::Bytes(name)) => from_name(context.bytes_at(name)),
             _ => None,
         };
         let Some(condition) = condition else { bail!("argument 3: expected the name of a predicate") };
-        self.operation(Operation::FCmp(condition), flags | signaling, arguments)
+        Ok(condition)
     }
 
     fn generic(&mut self, row: &Row, call: &Call, result: TypeId) -> Result<Operand> {
@@ -140,7 +148,9 @@ impl Builder<'_> {
             Meaning::LoadRelative => self.load_relative(arguments, result)?,
             Meaning::TypeNumber => self.type_number(arguments[0]).map(|number| self.constant(ty, number.into()))?,
             Meaning::Vector(meaning) => return self.vector_intrinsic(meaning, arguments, flags, result),
-            Meaning::Compare(_) | Meaning::Unsupported => return Err(Error::unsupported("this form of the intrinsic")),
+            Meaning::Compare(_) | Meaning::Enabled(_) | Meaning::Unsupported => {
+                return Err(Error::unsupported("this form of the intrinsic"));
+            }
         };
         Ok(if result == TypeId::VOID { Operand::VOID } else { single(result, value) })
     }

@@ -11,11 +11,8 @@ use crate::{Error, Result};
 /// The longest vector for which a mask is made.
 const MAX_LANES: u32 = 1 << 20;
 
-/// The lane count of a fixed-length vector.
-fn fixed_lanes(ty: Type) -> Result<u32> {
-    if ty.is_scalable() {
-        return Err(Error::unsupported("this operation on scalable vectors"));
-    }
+/// The lane count, which for a scalable vector is in runs of `vscale`.
+fn lanes_of(ty: Type) -> Result<u32> {
     if ty.lanes() > MAX_LANES {
         return Err(Error::unsupported(format_args!("this operation on more than {MAX_LANES} lanes")));
     }
@@ -24,9 +21,10 @@ fn fixed_lanes(ty: Type) -> Result<u32> {
 
 /// The lane at which `part` starts within `whole`.
 fn first_lane(index: Operand, part: Type, whole: Type) -> Result<u32> {
-    let (start, count) = (index.data, u64::from(fixed_lanes(part)?));
+    let (start, count) = (index.data, u64::from(lanes_of(part)?));
     ensure!(start.is_multiple_of(count), "the index must be a multiple of the subvector's length");
-    let limit = if whole.is_scalable() { MAX_LANES } else { fixed_lanes(whole)? };
+    ensure!(whole.is_scalable() || !part.is_scalable(), "a scalable vector cannot lie within one of fixed length");
+    let limit = if whole.is_scalable() && !part.is_scalable() { MAX_LANES } else { lanes_of(whole)? };
     ensure!(start.saturating_add(count) <= limit.into(), "the subvector does not lie within the vector");
     Ok(start as u32)
 }
@@ -57,8 +55,9 @@ impl Builder<'_> {
                 }
             }
             VectorMeaning::PartialReduce(op) => {
-                let (lanes, total) = (fixed_lanes(ty)?, fixed_lanes(self.function.ty(values[1]))?);
-                ensure!(total.is_multiple_of(lanes), "the length of argument 2 must be a multiple of the result's");
+                let (lanes, total) = (lanes_of(ty)?, lanes_of(self.function.ty(values[1]))?);
+                let fits = self.function.ty(values[1]) == ty.with_lanes(total) && total.is_multiple_of(lanes);
+                ensure!(fits, "the length of argument 2 must be a multiple of the result's");
                 (0..total / lanes).fold(values[0], |sum, part| {
                     let part = self.pick(values[1], None, part * lanes..(part + 1) * lanes);
                     self.emit(op, ty, [sum, part])
@@ -73,26 +72,46 @@ impl Builder<'_> {
             }
             VectorMeaning::Extract => self.subvector(values[0], arguments[1], ty)?,
             VectorMeaning::Insert => self.insert_subvector(values[0], values[1], arguments[2])?,
-            VectorMeaning::Reverse => self.pick(values[0], None, (0..fixed_lanes(ty)?).rev()),
+            VectorMeaning::Reverse if ty.is_scalable() => {
+                let length = self.lane_count(ty);
+                self.reversed(values[0], length)
+            }
+            VectorMeaning::Reverse => self.pick(values[0], None, (0..lanes_of(ty)?).rev()),
             VectorMeaning::Splice | VectorMeaning::SpliceRight => {
-                let lanes = fixed_lanes(ty)?;
+                let lanes = lanes_of(ty)?;
                 let offset = self.buffers.context.signed(arguments[2]).unwrap_or(0);
-                ensure!(offset.unsigned_abs() <= lanes.into(), "the offset exceeds the length of the vector");
                 let from_end = offset < 0 || matches!(meaning, VectorMeaning::SpliceRight);
+                if ty.is_scalable() {
+                    let (mut start, length) = (self.constant(Type::I32, offset.unsigned_abs()), self.lane_count(ty));
+                    if from_end {
+                        start = self.emit(Op::Sub, Type::I32, [length, start]);
+                    }
+                    return Ok(single(result, self.emit(Op::Splice, ty, [values[0], values[1], start])));
+                }
+                ensure!(offset.unsigned_abs() <= lanes.into(), "the offset exceeds the length of the vector");
                 let start = if from_end { lanes - offset.unsigned_abs() as u32 } else { offset as u32 };
                 self.pick(values[0], Some(values[1]), start..start + lanes)
             }
             VectorMeaning::Interleave(factor) => {
-                let lanes = fixed_lanes(self.function.ty(values[0]))?;
-                ensure!(fixed_lanes(ty)? == lanes * factor, "the result must be as long as all arguments together");
+                let lanes = lanes_of(self.function.ty(values[0]))?;
+                let fits = ty == self.function.ty(values[0]).with_lanes(lanes * factor);
+                ensure!(fits, "the result must be as long as all arguments together");
+                if ty.is_scalable() {
+                    let list = self.function.push_list(values);
+                    return Ok(single(result, self.function.push(Inst::new(Op::Interleave, ty, []).with_list(list))));
+                }
                 let whole = self.concatenate(&values);
                 self.pick(whole, None, (0..lanes * factor).map(|lane| lane % factor * lanes + lane / factor))
             }
             VectorMeaning::Deinterleave(factor) => {
-                let lanes = fixed_lanes(self.leaf_types(result)?[0].0)?;
-                let fits = fixed_lanes(self.function.ty(values[0]))? == lanes * factor;
+                let ty = self.leaf_types(result)?[0].0;
+                let lanes = lanes_of(ty)?;
+                let fits = self.function.ty(values[0]) == ty.with_lanes(lanes * factor);
                 ensure!(fits, "the argument must be as long as all results together");
                 return self.map_leaves(result, |this, part, _, _| {
+                    if ty.is_scalable() {
+                        return this.function.push(Inst::new(Op::Deinterleave, ty, [values[0]]).with_imm(part as u64));
+                    }
                     this.pick(values[0], None, (0..lanes).map(|lane| lane * factor + part as u32))
                 });
             }
@@ -102,7 +121,18 @@ impl Builder<'_> {
             }
             VectorMeaning::FirstSetLane => {
                 let shape = self.buffers.context.types.vector(arguments[0].ty)?;
-                self.first_set_lane(values[0], shape, ty)?
+                let count = self.lane_count(shape);
+                self.first_set_lane(values[0], count, ty)?
+            }
+            VectorMeaning::Length => {
+                let is_factor = (1..=MAX_LANES.into()).contains(&arguments[1].data);
+                ensure!(is_factor, "the vectorization factor is out of range");
+                let shape = if arguments[2].data == 0 { Type::vector } else { Type::scalable_vector };
+                let wide = Type::int(self.function.ty(values[0]).bits().max(32));
+                let most = self.lane_count(shape(wide, arguments[1].data as u32));
+                let operands = [values[0], most].map(|count| self.resize(count, wide, Op::ZExt));
+                let length = self.emit(Op::UMin, wide, operands);
+                self.resize(length, ty, Op::ZExt)
             }
             VectorMeaning::LastActiveLane => self.last_active_lane(values[0], values[1], values[2])?,
         };
@@ -114,13 +144,28 @@ impl Builder<'_> {
         self.function.push(inst.with_aux(op as u8).with_flags(flags))
     }
 
+    /// An `i32`.
+    pub(super) fn lane_count(&mut self, ty: Type) -> Value {
+        let count = self.constant(Type::I32, ty.lanes().into());
+        if ty.is_scalable() { self.times_vscale(count) } else { count }
+    }
+
+    /// The first `length` lanes, from the last to the first.
+    pub(super) fn reversed(&mut self, vector: Value, length: Value) -> Value {
+        let (ty, one) = (self.function.ty(vector), self.constant(Type::I32, 1));
+        let (shape, last) = (ty.with_element(Type::I32), self.emit(Op::Sub, Type::I32, [length, one]));
+        let operands = [self.broadcast(last, shape), self.emit(Op::StepVector, shape, [])];
+        let indices = self.emit(Op::Sub, shape, operands);
+        self.emit(Op::Permute, ty, [vector, indices])
+    }
+
     /// The vector whose lanes count from zero.
     fn steps(&mut self, ty: Type) -> Result<Value> {
         if ty.is_scalable() || ty.bits() > 64 {
             return Ok(self.emit(Op::StepVector, ty, []));
         }
         self.buffers.words.clear();
-        self.buffers.words.extend((0..fixed_lanes(ty)?).map(|lane| u64::from(lane) & ty.mask()));
+        self.buffers.words.extend((0..lanes_of(ty)?).map(|lane| u64::from(lane) & ty.mask()));
         Ok(self.constant_from_words(ty))
     }
 
@@ -141,7 +186,8 @@ impl Builder<'_> {
         let ty = self.function.ty(first);
         let second = second.unwrap_or_else(|| self.undef(ty));
         let mask = Span::append(&mut self.function.pools.masks, lanes.map(u32::cast_signed));
-        self.function.push(Inst::new(Op::Shuffle, ty.vector(mask.len() as u32), [first, second]).with_imm(mask.pack()))
+        self.function
+            .push(Inst::new(Op::Shuffle, ty.with_lanes(mask.len() as u32), [first, second]).with_imm(mask.pack()))
     }
 
     /// Lengthens a vector with undefined lanes.
@@ -170,9 +216,10 @@ impl Builder<'_> {
             return Ok(whole);
         }
         let start = first_lane(index, ty, source)?;
-        if source.is_scalable() {
-            let empty = self.undef(ty);
-            return Ok(self.copy_lanes(empty, 0, whole, start, ty.lanes()));
+        if source.is_scalable() && !ty.is_scalable() {
+            let operands = [whole, self.undef(source), self.constant(Type::I32, start.into())];
+            let lowered = if start == 0 { whole } else { self.emit(Op::Splice, source, operands) };
+            return Ok(self.emit(Op::Reshape, ty, [lowered]));
         }
         Ok(self.pick(whole, None, start..start + ty.lanes()))
     }
@@ -183,18 +230,26 @@ impl Builder<'_> {
             return Ok(part);
         }
         let (start, count) = (first_lane(index, part_type, ty)?, part_type.lanes());
-        if ty.is_scalable() {
-            return Ok(self.copy_lanes(whole, start, part, 0, count));
+        if ty.is_scalable() && !part_type.is_scalable() {
+            if start != 0 {
+                return Ok(self.insert_lanes(whole, start, part));
+            }
+            let (part, count) = (self.emit(Op::Reshape, ty, [part]), self.constant(Type::I32, count.into()));
+            if self.function[whole].op == Op::Undef {
+                return Ok(part);
+            }
+            let is_new = self.emit(Op::FirstLanes, ty.as_bool(), [count]);
+            return Ok(self.emit(Op::Select, ty, [is_new, part, whole]));
         }
         let (part, lanes) = (self.pad(part, ty.lanes()), ty.lanes());
         let source = |lane| if (start..start + count).contains(&lane) { lanes + lane - start } else { lane };
         Ok(self.pick(whole, Some(part), (0..lanes).map(source)))
     }
 
-    fn copy_lanes(&mut self, target: Value, target_start: u32, source: Value, source_start: u32, count: u32) -> Value {
+    fn insert_lanes(&mut self, target: Value, start: u32, source: Value) -> Value {
         let ty = self.function.ty(target);
-        (0..count).fold(target, |target, lane| {
-            let [from, to] = [source_start, target_start].map(|start| self.constant(Type::I32, (start + lane).into()));
+        (0..self.function.ty(source).lanes()).fold(target, |target, lane| {
+            let [from, to] = [lane, start + lane].map(|lane| self.constant(Type::I32, lane.into()));
             let element = self.emit(Op::Extract, ty.element(), [source, from]);
             self.emit(Op::Insert, ty, [target, element, to])
         })
@@ -203,7 +258,10 @@ impl Builder<'_> {
     /// Stores the chosen lanes over the `rest` in a stack slot.
     fn compress(&mut self, vector: Value, mask: Value, rest: Option<Value>) -> Result<Value> {
         let ty = self.function.ty(vector);
-        fixed_lanes(ty)?;
+        lanes_of(ty)?;
+        if ty.is_scalable() {
+            return Err(Error::unsupported("this operation on scalable vectors"));
+        }
         let stored = if ty.is_int() { ty.with_int_bits(ty.bits().next_multiple_of(8)) } else { ty };
         let types = &mut self.buffers.context.types;
         let pointer = types.pointer(types.layout.alloca_space)?;
@@ -222,12 +280,13 @@ impl Builder<'_> {
         Ok(self.resize(packed, ty, Op::ZExt))
     }
 
-    fn first_set_lane(&mut self, vector: Value, shape: Type, ty: Type) -> Result<Value> {
+    /// Gives the `i32` `count` if there is none.
+    pub(super) fn first_set_lane(&mut self, vector: Value, count: Value, ty: Type) -> Result<Value> {
+        let shape = self.function.ty(vector);
         let indices = shape.with_element(Type::I32);
         let zero = self.constant(shape, 0);
         let is_set = self.compare(IntCond::Ne, vector, zero);
-        let count = self.constant(indices, shape.lanes().into());
-        let count = if shape.is_scalable() { self.times_vscale(count) } else { count };
+        let count = self.broadcast(count, indices);
         let steps = self.steps(indices)?;
         let candidates = self.emit(Op::Select, indices, [is_set, steps, count]);
         let first = self.reduce(Op::UMin, candidates, Flags::empty());
