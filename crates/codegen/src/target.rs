@@ -1,6 +1,7 @@
 //! What the stages ask of a target.
 
 use lowr_ir::Type;
+use lowr_output::{Code, Names};
 
 use crate::emit::buffer::Buffer;
 use crate::finish::Layout;
@@ -35,6 +36,9 @@ pub trait Target: Sync {
         layout: &Layout,
         buffer: &mut Buffer,
     ) -> Result<(), Error>;
+
+    /// Assembles module-level assembly, as text if `names` are given.
+    fn assemble(&self, text: &[u8], names: Option<&Names>) -> Result<Code, Error>;
 
     fn register_name(&self, reg: Reg) -> String;
 

@@ -214,6 +214,8 @@ pub struct Module {
     pub assembly: Vec<u8>,
     /// The entries of `llvm.module.flags` whose values are integers, such as `PIE Level`.
     pub flags: Vec<(String, u64)>,
+    /// Those whose values are strings, such as `target-abi`.
+    pub string_flags: Vec<(String, String)>,
     /// The strings of `llvm.ident`.
     pub producers: Vec<Vec<u8>>,
     pub sync_scopes: Vec<String>,

@@ -36,14 +36,18 @@ struct Outcome {
 }
 
 /// The code of each function that the module defines, or the error of the first that fails.
-pub fn compile(reader: &Reader, context: &Context, options: &Options, report: &mut Report) -> Result<Vec<Code>, Error> {
+pub fn compile(
+    reader: &Reader,
+    context: &Context,
+    subtargets: &Subtargets,
+    options: &Options,
+    report: &mut Report,
+) -> Result<Vec<Code>, Error> {
     let jobs = jobs(reader);
-    let subtargets =
-        Subtargets::new(options, context.module, jobs.iter().map(|job| job.attributes), &mut report.warnings);
     let sizes: Vec<_> = jobs.iter().map(|job| reader.bodies()[job.body].size).collect();
     let run = |worker: &mut Worker, index: usize| {
         let job = &jobs[index];
-        let code = guarded(|| worker.compile(reader, context, &subtargets, job));
+        let code = guarded(|| worker.compile(reader, context, subtargets, job));
         Outcome {
             code: code.map_err(|error| error.in_function(context.names.get(reader.bodies()[job.body].global))),
             snapshots: std::mem::take(&mut worker.compiler.observer.snapshots),

@@ -12,6 +12,7 @@ mod functions;
 mod options;
 mod page;
 mod parallel;
+mod riscv;
 mod target;
 
 use std::time::Instant;
@@ -19,13 +20,13 @@ use std::time::Instant;
 use lowr_codegen::Context;
 pub use lowr_codegen::{CodeModel, RelocationModel, Snapshot, Stage};
 pub use lowr_ir::FramePointer;
-use lowr_output::{Code, Layout, Names};
+use lowr_output::{Code, Layout, Machine, Names};
 use lowr_reader::Reader;
 
 pub use error::{Error, Location, Report};
 pub use options::{FileType, Options};
-use target::Architecture;
 pub use target::Processors;
+use target::{Architecture, Subtargets};
 
 /// A compiled module.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,11 +52,12 @@ pub fn processors(options: &Options) -> Result<Processors, Error> {
 
 /// The text that tells which rules make an instruction such as `mul i65` legal, and what results.
 pub fn explain(instruction: &str, options: &Options) -> Result<Output, Error> {
-    Architecture::choose(options, None)?;
     let mut report = Report::default();
-    let target = target::default_subtarget(options, &mut report.warnings);
-    let text =
-        error::guarded(|| lowr_codegen::legalize::explain(target.legalizer_rules(), instruction).map_err(Error::new))?;
+    let subtargets =
+        Subtargets::new(Architecture::choose(options, None)?, options, &Default::default(), &mut report.warnings)?;
+    let text = error::guarded(|| {
+        lowr_codegen::legalize::explain(subtargets.plain().legalizer_rules(), instruction).map_err(Error::new)
+    })?;
     Ok(Output { bytes: text.into_bytes(), report })
 }
 
@@ -78,14 +80,22 @@ fn compile_module(input: &[u8], options: &Options, report: &mut Report) -> Resul
         RelocationModel::Static => Names::new(module),
         RelocationModel::Pic => Names::position_independent(module),
     };
+    let subtargets = Subtargets::new(architecture, options, module, &mut report.warnings)?;
     let for_stages = stage_options(options, architecture.code_model(options, module)?);
     report.times.extend(options.time_stages.then(|| ("module", start.elapsed())));
 
-    let codes = functions::compile(&reader, &Context { module, names: &names, options: &for_stages }, options, report)?;
+    let codes = functions::compile(
+        &reader,
+        &Context { module, names: &names, options: &for_stages },
+        &subtargets,
+        options,
+        report,
+    )?;
 
     let start = Instant::now();
-    let assembly = architecture.assemble(&module.assembly, for_stages.listing.then_some(&names))?;
-    let bytes = write(architecture, &names, &codes, &assembly, options).map_err(Error::new)?;
+    let assembly =
+        subtargets.plain().assemble(&module.assembly, for_stages.listing.then_some(&names)).map_err(Error::new)?;
+    let bytes = write(&subtargets.machine, &names, &codes, &assembly, options).map_err(Error::new)?;
     report.times.extend(options.time_stages.then(|| ("write", start.elapsed())));
     release(options, (codes, names));
     release(options, reader);
@@ -107,7 +117,7 @@ fn stage_options(options: &Options, code_model: CodeModel) -> lowr_codegen::Opti
 }
 
 fn write(
-    architecture: Architecture,
+    machine: &Machine,
     names: &Names,
     codes: &[Code],
     assembly: &Code,
@@ -119,7 +129,7 @@ fn write(
         data_sections: options.data_sections,
         separate_cold: options.optimize,
     };
-    let layout = Layout::new(architecture.machine(), names, codes, assembly, for_sections)?;
+    let layout = Layout::new(machine, names, codes, assembly, for_sections)?;
     let bytes = match options.file_type {
         FileType::Assembly => layout.listing(),
         FileType::Object => layout.object(),

@@ -1,13 +1,14 @@
 //! Picks the target by triple, and a subtarget for each function.
 
 use lowr_codegen::Target;
-use lowr_ir::{Attributes, Module};
-use lowr_output::{Code, Machine, Names};
+use lowr_ir::{Attributes, GlobalKind, Module};
+use lowr_output::Machine;
 use lowr_reader::{Platform, TargetIntrinsic};
+use lowr_riscv::RiscV;
 use lowr_x86::X86;
 use lowr_x86::features::{FeatureSet, Features};
 
-use crate::{CodeModel, Error, Options};
+use crate::{CodeModel, Error, Options, riscv};
 
 /// The names that `Options::cpu` and `Options::features` take.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +20,7 @@ pub struct Processors {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Architecture {
     X86_64,
+    RiscV { xlen: u32 },
 }
 
 const DEFAULT_TRIPLE: &str = "x86_64-unknown-linux-gnu";
@@ -33,30 +35,33 @@ impl Architecture {
         let triple =
             options.triple.as_deref().or(in_module).filter(|triple| !triple.is_empty()).unwrap_or(DEFAULT_TRIPLE);
         let mut parts = triple.split('-');
-        let is_x86_64 = matches!(parts.next(), Some("x86_64" | "amd64"));
+        let named = |name: &str| match name {
+            "x86_64" | "amd64" | "x86-64" => Some(Self::X86_64),
+            "riscv32" => Some(Self::RiscV { xlen: 32 }),
+            "riscv64" => Some(Self::RiscV { xlen: 64 }),
+            _ => None,
+        };
+        let in_triple = parts.next().and_then(named);
         let is_foreign = parts.any(|part| FOREIGN.split(' ').any(|foreign| part.starts_with(foreign)));
-        match (options.architecture.as_deref(), &options.abi) {
-            (Some(name), _) if name != "x86-64" => Err(Error::unsupported(format_args!("the architecture '{name}'"))),
-            (name, _) if is_foreign || (name.is_none() && !is_x86_64) => {
-                Err(Error::unsupported(format_args!("the target '{}'", triple.escape_debug())))
+        let stated = options.architecture.as_deref();
+        match (stated, stated.map_or(in_triple, named), &options.abi) {
+            (Some(name), None, _) => Err(Error::unsupported(format_args!("the architecture '{name}'"))),
+            (_, Some(Self::X86_64), Some(abi)) if !is_foreign => {
+                Err(Error::unsupported(format_args!("the ABI '{abi}'")))
             }
-            (_, Some(abi)) => Err(Error::unsupported(format_args!("the ABI '{abi}'"))),
-            _ => Ok(Self::X86_64),
+            (_, Some(architecture), _) if !is_foreign => Ok(architecture),
+            _ => Err(Error::unsupported(format_args!("the target '{}'", triple.escape_debug()))),
         }
     }
 
-    pub fn machine(self) -> &'static Machine {
-        &lowr_x86::elf::MACHINE
-    }
-
-    /// Assembles module-level assembly, as text if `names` are given.
-    pub fn assemble(self, text: &[u8], names: Option<&Names>) -> Result<Code, Error> {
-        lowr_x86::assembler::module(text, names).map_err(Error::new)
-    }
-
     pub fn processors(self) -> Processors {
-        let mut known =
-            Processors { cpus: Features::cpu_names().collect(), features: Features::feature_names().collect() };
+        fn names<F: FeatureSet>() -> Processors {
+            Processors { cpus: F::cpu_names().collect(), features: F::feature_names().collect() }
+        }
+        let mut known = match self {
+            Self::X86_64 => names::<Features>(),
+            Self::RiscV { .. } => names::<lowr_riscv::features::Features>(),
+        };
         known.cpus.sort_unstable();
         known.features.sort_unstable();
         known
@@ -65,6 +70,7 @@ impl Architecture {
     pub fn code_model(self, options: &Options, module: &Module) -> Result<CodeModel, Error> {
         let name = match (options.code_model, module.flag("Code Model")) {
             (Some(CodeModel::Small), _) | (None, None | Some(1)) => return Ok(CodeModel::Small),
+            (Some(CodeModel::Medium), _) | (None, Some(3)) if self != Self::X86_64 => return Ok(CodeModel::Medium),
             (Some(CodeModel::Kernel), _) | (None, Some(2)) => "kernel",
             (Some(CodeModel::Medium), _) | (None, Some(3)) => "medium",
             (Some(CodeModel::Large), _) | (None, Some(4..)) => "large",
@@ -76,7 +82,11 @@ impl Architecture {
 
 impl Platform for Architecture {
     fn data_layout(&self) -> &str {
-        "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
+        match self {
+            Self::X86_64 => "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128",
+            Self::RiscV { xlen: 32 } => "e-m:e-p:32:32-i64:64-n32-S128",
+            Self::RiscV { .. } => "e-m:e-p:64:64-i64:64-i128:128-n32:64-S128",
+        }
     }
 
     fn intrinsic(&self, _name: &[u8]) -> Option<TargetIntrinsic> {
@@ -86,34 +96,53 @@ impl Platform for Architecture {
 
 /// The subtargets that a module needs. Functions that ask for the same processor and features share one.
 pub struct Subtargets {
+    pub machine: Machine,
+    /// The first is that of a function that says nothing about it.
     distinct: Vec<Box<dyn Target>>,
     /// For each of `Module::attributes` that a body has, its index in `distinct`.
     by_attributes: Vec<Option<usize>>,
 }
 
 impl Subtargets {
-    /// `used` indexes `module.attributes`.
     pub fn new(
+        architecture: Architecture,
         options: &Options,
         module: &Module,
-        used: impl Iterator<Item = u32>,
         warnings: &mut Vec<String>,
-    ) -> Self {
-        let mut subtargets = Self { distinct: Vec::new(), by_attributes: vec![None; module.attributes.len()] };
-        let mut requests = Vec::new();
+    ) -> Result<Self, Error> {
+        let mut by_attributes = vec![None; module.attributes.len()];
         // Mistakes in the options are reported even if no function depends on them.
-        resolve(options, Request::default(), warnings);
-        for index in used.map(|index| index as usize) {
-            subtargets.by_attributes[index].get_or_insert_with(|| {
-                let request = Request::of(&module.attributes[index]);
+        let mut requests = vec![Request::default()];
+        for global in module.globals.iter().filter(|global| global.is_definition()) {
+            let GlobalKind::Function { attributes, .. } = global.kind else { continue };
+            by_attributes[attributes as usize].get_or_insert_with(|| {
+                let request = Request::of(&module.attributes[attributes as usize]);
                 requests.iter().position(|&known| known == request).unwrap_or_else(|| {
                     requests.push(request);
-                    subtargets.distinct.push(Box::new(X86::new(resolve(options, request, warnings))));
                     requests.len() - 1
                 })
             });
         }
-        subtargets
+        let (machine, distinct) = match architecture {
+            Architecture::X86_64 => {
+                let target = |request| Box::new(X86::new(resolve(options, request, warnings))) as _;
+                (lowr_x86::elf::MACHINE.clone(), requests.into_iter().map(target).collect())
+            }
+            Architecture::RiscV { xlen } => {
+                let chosen = requests.into_iter().map(|request| riscv::resolve(xlen, options, request, warnings));
+                let chosen = chosen.collect::<Result<Vec<_>, _>>()?;
+                let abi = riscv::abi(options, module, chosen[0].features)?;
+                let everywhere = chosen.iter().map(|each| each.features.completed()).collect();
+                let target = |subtarget| Box::new(RiscV::new(subtarget, abi, everywhere)) as _;
+                (lowr_riscv::elf::machine(everywhere, abi), chosen.into_iter().map(target).collect())
+            }
+        };
+        Ok(Self { machine, distinct, by_attributes })
+    }
+
+    /// That of the options alone.
+    pub fn plain(&self) -> &dyn Target {
+        &*self.distinct[0]
     }
 
     pub fn get(&self, attributes: u32) -> &dyn Target {
@@ -121,16 +150,11 @@ impl Subtargets {
     }
 }
 
-/// The subtarget of a function that says nothing about it.
-pub fn default_subtarget(options: &Options, warnings: &mut Vec<String>) -> Box<dyn Target> {
-    Box::new(X86::new(resolve(options, Request::default(), warnings)))
-}
-
 /// What a function says about its subtarget.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Request<'a> {
-    cpu: Option<&'a str>,
-    features: &'a str,
+pub struct Request<'a> {
+    pub cpu: Option<&'a str>,
+    pub features: &'a str,
     /// The preferred and the required width of vectors.
     widths: [Option<u32>; 2],
 }
@@ -147,14 +171,9 @@ impl<'a> Request<'a> {
 
 /// As in llc, the function's processor overrides that of the options, but their features apply after the function's.
 fn resolve(options: &Options, request: Request, warnings: &mut Vec<String>) -> Features {
-    let mut warn = |warning| {
-        if !warnings.contains(&warning) {
-            warnings.push(warning);
-        }
-    };
     let cpu = request.cpu.or(options.cpu.as_deref()).unwrap_or_default();
     let mut chosen = Features::for_cpu(cpu).unwrap_or_else(|| {
-        warn(unknown("processor", cpu, Features::cpu_names()));
+        warn_unknown("processor", cpu, Features::cpu_names(), warnings);
         Features::for_cpu("").unwrap_or_default()
     });
     let mut unknown_features = chosen.apply(request.features);
@@ -164,17 +183,21 @@ fn resolve(options: &Options, request: Request, warnings: &mut Vec<String>) -> F
             chosen & (Features::SOFT_FLOAT | Features::HARDENING) | Features::for_cpu("native").unwrap_or_default();
     }
     unknown_features.extend(options.features.iter().flat_map(|list| chosen.apply(list)));
-    unknown_features.into_iter().for_each(|name| warn(unknown("feature", name, Features::feature_names())));
+    unknown_features.into_iter().for_each(|name| warn_unknown("feature", name, Features::feature_names(), warnings));
     chosen.limit_vectors(request.widths[0], request.widths[1]);
     chosen
 }
 
-fn unknown(kind: &str, name: &str, known: impl Iterator<Item = &'static str>) -> String {
+pub fn warn_unknown(kind: &str, name: &str, known: impl Iterator<Item = &'static str>, warnings: &mut Vec<String>) {
     let bare = name.trim_start_matches(['+', '-']);
     let nearest = known.map(|known| (strsim::osa_distance(bare, known), known)).min();
     let suggestion = nearest.filter(|&(distance, _)| distance <= bare.len().div_ceil(3));
     let suggestion = suggestion.map(|(_, known)| format!("; did you mean '{known}'?")).unwrap_or_default();
-    format!("'{}' is not a recognized {kind} for this target (ignoring {kind}){suggestion}", name.escape_debug())
+    let warning =
+        format!("'{}' is not a recognized {kind} for this target (ignoring {kind}){suggestion}", name.escape_debug());
+    if !warnings.contains(&warning) {
+        warnings.push(warning);
+    }
 }
 
 #[cfg(test)]

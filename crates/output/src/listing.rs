@@ -86,6 +86,7 @@ impl Listing<'_> {
 
     fn module(&mut self) -> Result<()> {
         let layout = self.layout;
+        self.push(layout.machine.attributes.as_ref().map_or("", |attributes| &attributes.directives));
         if !layout.file_name().is_empty() {
             self.string_directive(".file", layout.file_name());
         }

@@ -3,7 +3,7 @@
 use crate::Cfi;
 
 /// The ELF conventions of a little-endian target whose relocations have explicit addends.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Machine {
     pub e_machine: u16,
     pub e_flags: u32,
@@ -22,7 +22,17 @@ pub struct Machine {
     pub uses_only_address: fn(u32) -> bool,
     /// Fills the gaps between functions.
     pub padding: u8,
+    pub attributes: Option<Attributes>,
     pub unwinding: Unwinding,
+}
+
+/// The section that tells linkers and disassemblers what the code needs, and the lines that state it in a listing.
+#[derive(Clone, Debug)]
+pub struct Attributes {
+    pub section: &'static str,
+    pub section_type: u32,
+    pub bytes: Vec<u8>,
+    pub directives: String,
 }
 
 /// The common information entry of `.eh_frame`.

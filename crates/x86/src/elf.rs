@@ -21,6 +21,7 @@ pub static MACHINE: Machine = Machine {
     },
     // int3
     padding: 0xcc,
+    attributes: None,
     unwinding: Unwinding {
         section_type: SHT_X86_64_UNWIND,
         code_alignment: 1,

@@ -20,6 +20,7 @@ use lowr_codegen::mir::{MFunction, MInst, Reg};
 use lowr_codegen::select::Selection;
 use lowr_codegen::{Context, Error, Target, Tuning};
 use lowr_ir::Type;
+use lowr_output::{Code, Names};
 
 /// An x86-64 processor with one set of features.
 pub struct X86 {
@@ -62,6 +63,10 @@ impl Target for X86 {
         buffer: &mut Buffer,
     ) -> Result<(), Error> {
         emit::emit(context, self.features, function, layout, buffer)
+    }
+
+    fn assemble(&self, text: &[u8], names: Option<&Names>) -> Result<Code, Error> {
+        assembler::module(text, names)
     }
 
     fn register_name(&self, reg: Reg) -> String {

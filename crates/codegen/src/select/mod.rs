@@ -26,6 +26,19 @@ const PARTNER_WINDOW: u32 = 12;
 /// Marks a `VReg` that stands for the IR value of that number, whose own register is not yet known.
 const PENDING: u32 = 1 << 31;
 
+/// Lets each type convert to the variant of an enumeration that holds it, as the operands of rules must.
+#[macro_export]
+macro_rules! variants_from {
+    ($enum:ty: $($from:ty => $variant:ident),*) => {
+        $(impl From<$from> for $enum {
+            #[inline]
+            fn from(from: $from) -> Self {
+                Self::$variant(from)
+            }
+        })*
+    };
+}
+
 /// A target's half of selection.
 pub trait Selector<'a> {
     fn selection(&mut self) -> &mut Selection<'a>;

@@ -5,6 +5,11 @@ use lowr_ir::{CallFlags, Inst, Op, ParamFlags, Value};
 use super::Selection;
 
 impl Selection<'_> {
+    /// Whether some call must overwrite the function's own arguments.
+    pub fn has_required_tail_call(&self) -> bool {
+        self.function.pools.signatures.iter().any(|each| each.flags.contains(CallFlags::MUST_TAIL))
+    }
+
     /// The call whose results the root, a return, passes straight on, if that call may give up the caller's frame.
     /// With `truncates_freely`, the upper bits of a narrow result's register do not matter.
     pub fn tail_call(&self, ret: &Inst, truncates_freely: bool) -> Option<Value> {

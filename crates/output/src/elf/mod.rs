@@ -34,6 +34,11 @@ impl Layout<'_> {
         if !self.module.producers.is_empty() {
             sections.push(FileSection::new(&comment, Body::Bytes(&producers), 0, Span::default()));
         }
+        let attributes =
+            self.machine.attributes.as_ref().map(|each| (Header::new(each.section, each.section_type, 0), &each.bytes));
+        sections.extend(
+            attributes.iter().map(|(header, bytes)| FileSection::new(header, Body::Bytes(bytes), 0, Span::default())),
+        );
         let stack_note = Header::new(".note.GNU-stack", elf::SHT_PROGBITS, 0);
         sections.push(FileSection::new(&stack_note, Body::Bytes(&[]), 0, Span::default()));
 

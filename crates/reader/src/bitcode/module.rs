@@ -233,9 +233,14 @@ impl ModuleReader<'_, '_, '_> {
         let (metadata, module) = (&self.index.metadata, &mut self.builder.unit.module);
         let mut operands = |number| metadata.operands(number, None, record);
         for &number in metadata.named("llvm.module.flags") {
-            if let [_, Node::String(name), Node::Value(value)] = operands(number)?[..] {
-                let value = look_up(&self.values, value, "constant")?.as_bits();
-                module.flags.extend(value.map(|value| (String::from_utf8_lossy(name).into_owned(), value)));
+            let lossy = |bytes| String::from_utf8_lossy(bytes).into_owned();
+            match operands(number)?[..] {
+                [_, Node::String(name), Node::Value(value)] => {
+                    let value = look_up(&self.values, value, "constant")?.as_bits();
+                    module.flags.extend(value.map(|value| (lossy(name), value)));
+                }
+                [_, Node::String(name), Node::String(value)] => module.string_flags.push((lossy(name), lossy(value))),
+                _ => {}
             }
         }
         for &number in metadata.named("llvm.ident") {

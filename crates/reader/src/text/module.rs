@@ -195,6 +195,9 @@ impl EntityReader<'_, '_> {
                 match (name, &parser.tuple(offset, &mut unit.context)?[..]) {
                     (b"llvm.ident", [Element::String(producer)]) => unit.module.producers.push(producer.to_vec()),
                     (_, [_, Element::String(key), Element::Int(value)]) => unit.module.flags.push((lossy(key), *value)),
+                    (_, [_, Element::String(key), Element::String(value)]) => {
+                        unit.module.string_flags.push((lossy(key), lossy(value)))
+                    }
                     _ => {}
                 }
             }

@@ -3,7 +3,7 @@
 use lowr_codegen::Error;
 use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, Role, VReg, opcode};
 use lowr_codegen::select::Selector as _;
-use lowr_ir::{Block, CallFlags, Inst, ParamFlags, Type, Value};
+use lowr_ir::{Block, Inst, ParamFlags, Type, Value};
 
 use super::Selector;
 use super::address::Address;
@@ -60,8 +60,7 @@ impl Selector<'_> {
         self.selection.emit(MInst::new(opcode::DEFINE), &defined);
         self.save_unnamed(&defined[first_unnamed..], arguments);
 
-        let overwrites_arguments =
-            function.pools.signatures.iter().any(|each| each.flags.contains(CallFlags::MUST_TAIL));
+        let overwrites_arguments = self.selection.has_required_tail_call();
         for (value, param, place) in later {
             let vreg = match place {
                 Ok(vreg) => vreg,

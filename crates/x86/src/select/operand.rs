@@ -27,18 +27,7 @@ pub enum Arg {
     Pool(Symbol, Size),
 }
 
-macro_rules! conversions {
-    ($($from:ty => $variant:ident),*) => {
-        $(impl From<$from> for Arg {
-            #[inline]
-            fn from(from: $from) -> Self {
-                Self::$variant(from)
-            }
-        })*
-    };
-}
-
-conversions!(Value => Value, VReg => Reg, i64 => Immediate, Address => Memory);
+lowr_codegen::variants_from!(Arg: Value => Value, VReg => Reg, i64 => Immediate, Address => Memory);
 
 impl Selector<'_> {
     /// Emits `opcode` at the size of `ty`, and gives its first result, if any.

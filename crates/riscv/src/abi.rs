@@ -1,0 +1,160 @@
+//! Where the ilp32 and lp64 ABIs, with their f and d forms, put arguments and results.
+
+use lowr_codegen::Error;
+use lowr_codegen::mir::{Reg, RegSet};
+use lowr_ir::{AbiParam, Convention, ParamFlags, Type};
+use smallvec::SmallVec;
+
+use crate::features::Features;
+use crate::registers::*;
+
+pub const ARGUMENT_REGISTERS: u8 = 8;
+const RESULT_REGISTERS: u8 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Abi {
+    pub xlen: u32,
+    /// The widest float that goes in a float register, or 0.
+    pub flen: u32,
+}
+
+impl Abi {
+    pub fn named(name: &str) -> Option<Self> {
+        let (xlen, rest) =
+            name.strip_prefix("lp64").map(|rest| (64, rest)).or(name.strip_prefix("ilp32").map(|rest| (32, rest)))?;
+        let flen = ["", "f", "d"].iter().position(|&suffix| suffix == rest)?;
+        Some(Self { xlen, flen: 32 * flen as u32 })
+    }
+
+    /// The one that makes most of the features.
+    pub fn default_for(features: Features) -> Self {
+        Self { xlen: features.xlen(), flen: features.flen() }
+    }
+
+    #[inline]
+    pub fn word_bytes(self) -> u32 {
+        self.xlen / 8
+    }
+
+    /// The registers that a function of the convention keeps. Of a float register, that is the low `flen` bits.
+    pub fn preserved(self, convention: Convention) -> Result<RegSet, Error> {
+        match convention {
+            Convention::C | Convention::FAST | Convention::COLD => {
+                Ok(if self.flen == 0 { SAVED_GENERAL } else { SAVED_GENERAL | SAVED_FLOAT })
+            }
+            Convention(number) => Err(Error::Unsupported(format!("calling convention {number}"))),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Location {
+    Reg(Reg),
+    /// An offset among the arguments on the stack.
+    Stack(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Whole(Location),
+    /// The low and the high word of a double on RV32.
+    Halves(Location, Location),
+    /// The first of several parts in `bytes` of the caller's memory, and where the address of that goes.
+    Behind {
+        pointer: Location,
+        bytes: u32,
+    },
+    /// At this offset in the memory of the last `Behind`, or in that for the results.
+    Within(u32),
+}
+
+/// The places of one call's arguments, or of its results.
+#[derive(Clone)]
+pub struct Places {
+    pub all: SmallVec<[Place; 8]>,
+    /// How many registers of each bank are taken.
+    pub general: u8,
+    float: u8,
+    pub stack_bytes: u32,
+    /// The size of the caller's memory, for results that do not fit the registers. Its address is the first argument.
+    pub memory: Option<u32>,
+    abi: Abi,
+    limit: u8,
+}
+
+impl Places {
+    fn new(abi: Abi, limit: u8) -> Self {
+        Self { all: SmallVec::new(), general: 0, float: 0, stack_bytes: 0, memory: None, abi, limit }
+    }
+
+    pub fn of_arguments(abi: Abi, params: &[AbiParam], results: &Self) -> Self {
+        let mut places = Self { general: u8::from(results.memory.is_some()), ..Self::new(abi, ARGUMENT_REGISTERS) };
+        places.add_all(params);
+        places
+    }
+
+    pub fn of_results(abi: Abi, results: &[AbiParam]) -> Self {
+        let mut places = Self::new(abi, RESULT_REGISTERS);
+        places.add_all(results);
+        if places.stack_bytes == 0 && !places.all.iter().any(|place| matches!(place, Place::Behind { .. })) {
+            return places;
+        }
+        let mut end = 0u32;
+        let place = |result: &AbiParam| {
+            let bytes = result.ty.store_bytes() as u32;
+            let align = if result.flags.contains(ParamFlags::SPLIT) { 1 << result.align_log2 } else { bytes.min(16) };
+            end = end.next_multiple_of(align.max(1)) + bytes;
+            Place::Within(end - bytes)
+        };
+        let all = results.iter().map(place).collect();
+        Self { all, memory: Some(end), ..Self::new(abi, RESULT_REGISTERS) }
+    }
+
+    #[inline]
+    fn add_all(&mut self, params: &[AbiParam]) {
+        let word = self.abi.word_bytes();
+        while let Some(param) = params.get(self.all.len()) {
+            let parts =
+                if param.flags.contains(ParamFlags::SPLIT) && param.ty.is_scalar_int() { param.size } else { 1 };
+            if parts > 2 {
+                let pointer = self.word();
+                self.all.push(Place::Behind { pointer, bytes: parts * word });
+                self.all.extend((1..parts).map(|part| Place::Within(part * word)));
+                continue;
+            }
+            let is_variadic = param.flags.contains(ParamFlags::VARIADIC);
+            let is_wide_double = param.ty == Type::F64 && word == 4;
+            let place = if param.flags.contains(ParamFlags::NEST) {
+                Place::Whole(Location::Reg(T2))
+            } else if param.ty.is_float() && param.ty.bits() <= self.abi.flen && !is_variadic && self.float < self.limit
+            {
+                self.float += 1;
+                Place::Whole(Location::Reg(Reg(FA0.0 + self.float - 1)))
+            } else {
+                if is_wide_double || parts == 2 && 1 << param.align_log2 >= 2 * word {
+                    self.align_pair(is_variadic);
+                }
+                if is_wide_double { Place::Halves(self.word(), self.word()) } else { Place::Whole(self.word()) }
+            };
+            self.all.push(place);
+        }
+    }
+
+    /// Two words are aligned on the stack, and also in registers if they are unnamed.
+    fn align_pair(&mut self, is_variadic: bool) {
+        self.general += u8::from(is_variadic) & self.general;
+        if self.general >= self.limit {
+            self.stack_bytes = self.stack_bytes.next_multiple_of(2 * self.abi.word_bytes());
+        }
+    }
+
+    #[inline]
+    fn word(&mut self) -> Location {
+        if self.general < self.limit {
+            self.general += 1;
+            return Location::Reg(Reg(A0.0 + self.general - 1));
+        }
+        self.stack_bytes += self.abi.word_bytes();
+        Location::Stack(self.stack_bytes - self.abi.word_bytes())
+    }
+}

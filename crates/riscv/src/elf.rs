@@ -1,0 +1,65 @@
+//! The ELF conventions of the RISC-V psABI.
+
+use lowr_output::{Attributes, Cfi, Machine, Unwinding};
+use object::elf::*;
+
+use crate::Abi;
+use crate::features::Features;
+use crate::registers::{RA, SP};
+
+const R_RISCV_PLT32: u32 = 59;
+
+/// `features` are those that any code of the module has.
+pub fn machine(features: Features, abi: Abi) -> Machine {
+    let flag = |feature: Features, flag: u32| if features.contains(feature) { flag } else { 0 };
+    let float_abi =
+        [EF_RISCV_FLOAT_ABI_SOFT, EF_RISCV_FLOAT_ABI_SINGLE, EF_RISCV_FLOAT_ABI_DOUBLE][abi.flen as usize / 32];
+    Machine {
+        e_machine: EM_RISCV,
+        e_flags: float_abi | flag(Features::ZCA, EF_RISCV_RVC) | flag(Features::ZTSO, EF_RISCV_TSO),
+        os_abi: ELFOSABI_NONE,
+        abi_version: 0,
+        is_64: abi.xlen == 64,
+        absolute: [None, None, Some(R_RISCV_32), Some(R_RISCV_64)],
+        relative: [None, None, Some(R_RISCV_32_PCREL), None],
+        plt_relative: (R_RISCV_PLT32, ""),
+        is_distance: |_| false,
+        uses_only_address: |_| false,
+        padding: 0,
+        attributes: Some(attributes(features)),
+        unwinding: Unwinding {
+            section_type: SHT_PROGBITS,
+            code_alignment: 1,
+            data_alignment: -4,
+            return_address: RA.0.into(),
+            initial: &[Cfi::DefCfa { register: SP.0 as u16, offset: 0 }],
+        },
+    }
+}
+
+fn attributes(features: Features) -> Attributes {
+    const STACK_ALIGN: u8 = 4;
+    const ARCH: u8 = 5;
+    let (isa, size) =
+        (features.isa_string(), |bytes: &[u8], extra: usize| ((bytes.len() + extra) as u32).to_le_bytes());
+    let tags = [&[STACK_ALIGN, 16, ARCH], isa.as_bytes(), &[0]].concat();
+    let vendor = [b"riscv\0\x01", &size(&tags, 5)[..], &tags].concat();
+    Attributes {
+        section: ".riscv.attributes",
+        section_type: SHT_RISCV_ATTRIBUTES,
+        bytes: [b"A", &size(&vendor, 4)[..], &vendor].concat(),
+        directives: format!(
+            "\t.attribute\t{STACK_ALIGN}, 16\n\t.attribute\t{ARCH}, \"{isa}\"\n{}\n",
+            relaxation(features)
+        ),
+    }
+}
+
+fn relaxation(features: Features) -> &'static str {
+    if features.contains(Features::RELAX) { "\t.option\trelax" } else { "\t.option\tnorelax" }
+}
+
+/// The directives that make an assembler use just these features.
+pub fn options(features: Features) -> String {
+    format!("\t.option\tarch, {}\n{}", features.isa_string(), relaxation(features))
+}

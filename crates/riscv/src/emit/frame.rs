@@ -1,0 +1,224 @@
+//! The stack frame: its layout, the code that builds and leaves it, and the rules that unwind it.
+//!
+//! From the top it holds the variadic argument registers, the saved registers, the slots, and the arguments of calls.
+//! The frame pointer points just above the saved registers, of which the first two are then ra and its old value.
+
+use lowr_codegen::Error;
+use lowr_codegen::emit::blocks::Unwinding;
+use lowr_codegen::finish::SlotOffsets;
+use lowr_codegen::mir::{Anchor, MFunction, Reg};
+use lowr_ir::Attributes;
+use lowr_output::Cfi;
+use smallvec::SmallVec;
+
+use crate::Abi;
+use crate::isa::immediate::is_i12;
+use crate::isa::{Branch, Emitter, Opcode};
+use crate::registers::{BASE_POINTER, FLOAT, FP, RA, SCRATCH, SP, ZERO, dwarf_number};
+
+const STACK_ALIGN: u32 = 16;
+/// The largest step that both the prologue and the epilogue make in one instruction.
+const LARGEST_STEP: i32 = 2032;
+const PROBE_STEP: i32 = 2048;
+
+pub struct Frame {
+    abi: Abi,
+    /// With their offsets from the caller's stack pointer.
+    saved: SmallVec<[(Reg, i32); 16]>,
+    /// The offset of the frame pointer from the caller's stack pointer, if there is one.
+    pointer: Option<i32>,
+    has_base_pointer: bool,
+    /// Whether the stack pointer's distance from the saved registers is known only at run time.
+    is_floating: bool,
+    realign_log2: u8,
+    /// How far the stack pointer moves down before the registers are saved, and in all.
+    first_step: i32,
+    size: i32,
+    /// The room that each allocation at run time leaves below itself for arguments.
+    outgoing_bytes: i32,
+    probes: bool,
+    slots: SlotOffsets,
+    slot_base: (Reg, i32),
+}
+
+impl Frame {
+    pub fn new(function: &MFunction, abi: Abi, attributes: &Attributes) -> Result<Self, Error> {
+        let needs = &function.frame;
+        let mut regs = needs.written & (function.registers.callee_saved | RA);
+        if needs.has_calls || needs.has_frame_pointer {
+            regs |= RA;
+        }
+        if needs.has_frame_pointer {
+            regs |= FP;
+        }
+        let mut depth = needs.saved_argument_bytes;
+        let save = |reg: Reg| {
+            let bytes = if FLOAT.contains(reg) { abi.flen / 8 } else { abi.word_bytes() };
+            depth = depth.next_multiple_of(bytes) + bytes;
+            (reg, -(depth as i32))
+        };
+        let saved = regs.iter().map(save).collect();
+        let outgoing_bytes =
+            needs.outgoing_bytes.next_multiple_of(if needs.has_dynamic_size { STACK_ALIGN } else { 1 });
+        let slots = SlotOffsets::new(function, outgoing_bytes)?;
+        let size = (slots.end + depth).next_multiple_of(STACK_ALIGN) as i32;
+        let pointer = -(needs.saved_argument_bytes as i32);
+        let has_base_pointer = needs.has_dynamic_size && needs.realign_log2 != 0;
+        Ok(Self {
+            abi,
+            saved,
+            pointer: needs.has_frame_pointer.then_some(pointer),
+            has_base_pointer,
+            is_floating: needs.has_dynamic_size || needs.realign_log2 != 0,
+            realign_log2: needs.realign_log2,
+            first_step: match size {
+                ..=LARGEST_STEP => size,
+                _ if size <= 2 * LARGEST_STEP => LARGEST_STEP,
+                _ => depth.next_multiple_of(STACK_ALIGN) as i32,
+            },
+            size,
+            outgoing_bytes: outgoing_bytes as i32,
+            probes: attributes.get("probe-stack").is_some(),
+            slots,
+            slot_base: match () {
+                _ if has_base_pointer => (BASE_POINTER, 0),
+                _ if needs.has_dynamic_size => (FP, -pointer - size),
+                _ => (SP, 0),
+            },
+        })
+    }
+
+    /// The register and offset of an anchor in the frame.
+    #[inline]
+    pub fn locate(&self, anchor: Anchor) -> (Reg, i32) {
+        match (anchor, self.pointer) {
+            (Anchor::Slot(slot), _) => (self.slot_base.0, self.slot_base.1 + self.slots.of(slot) as i32),
+            (Anchor::Incoming, Some(pointer)) => (FP, -pointer),
+            (Anchor::Incoming, None) => (SP, self.size),
+            _ => (SP, 0),
+        }
+    }
+
+    /// Loads or stores the saved registers, with the stack pointer at the first step.
+    fn transfer(&self, out: &mut Emitter, stores: bool) {
+        let word = self.abi.word_bytes();
+        for &(reg, offset) in &self.saved {
+            let general = [Opcode::load(word, true), Opcode::store(word)];
+            let opcodes = if FLOAT.contains(reg) { Opcode::float_accesses(self.abi.flen / 8) } else { general };
+            out.access(opcodes[usize::from(stores)], reg, SP, self.first_step + offset);
+        }
+    }
+
+    pub fn prologue(&self, out: &mut Emitter) {
+        if self.first_step != 0 {
+            out.add_offset(SP, SP, -self.first_step);
+            out.cfi(Cfi::DefCfaOffset(self.first_step));
+        }
+        self.transfer(out, true);
+        self.describe_saved(out);
+        if let Some(pointer) = self.pointer {
+            out.add_offset(FP, SP, self.first_step + pointer);
+            self.describe_base(out);
+        }
+        let rest = self.size - self.first_step;
+        if self.probes && (self.size > PROBE_STEP || 1 << self.realign_log2 > PROBE_STEP / 2) {
+            self.descend_with_probes(out, rest);
+        } else {
+            out.add_offset(SP, SP, -rest);
+            align_down(out, SP, self.realign_log2);
+        }
+        if rest != 0 && self.pointer.is_none() {
+            self.describe_base(out);
+        }
+        if self.has_base_pointer {
+            out.add_offset(BASE_POINTER, SP, 0);
+        }
+    }
+
+    fn descend_with_probes(&self, out: &mut Emitter, bytes: i32) {
+        out.add_offset(SCRATCH, SP, -bytes);
+        if self.pointer.is_none() {
+            out.cfi(Cfi::DefCfa { register: dwarf_number(SCRATCH), offset: self.size });
+        }
+        align_down(out, SCRATCH, self.realign_log2);
+        probe_down_to(out, SCRATCH);
+        out.add_offset(SP, SCRATCH, 0);
+    }
+
+    fn describe_base(&self, out: &mut Emitter) {
+        let (base, offset) = self.locate(Anchor::Incoming);
+        out.cfi(Cfi::DefCfa { register: dwarf_number(base), offset });
+    }
+
+    fn describe_saved(&self, out: &mut Emitter) {
+        self.saved.iter().for_each(|&(reg, offset)| out.cfi(Cfi::Offset { register: dwarf_number(reg), offset }));
+    }
+
+    pub fn epilogue(&self, out: &mut Emitter) {
+        match self.pointer {
+            Some(pointer) if self.is_floating => out.add_offset(SP, FP, -pointer - self.first_step),
+            _ => out.add_offset(SP, SP, self.size - self.first_step),
+        }
+        if self.pointer.is_some() || self.size != self.first_step {
+            out.cfi(Cfi::DefCfa { register: dwarf_number(SP), offset: self.first_step });
+        }
+        self.transfer(out, false);
+        if self.first_step != 0 {
+            out.add_offset(SP, SP, self.first_step);
+            out.cfi(Cfi::DefCfaOffset(0));
+            self.forget_saved(out);
+        }
+    }
+
+    /// There is no red zone, so the saved values are gone once the stack pointer has passed them.
+    fn forget_saved(&self, out: &mut Emitter) {
+        self.saved.iter().for_each(|&(reg, _)| out.cfi(Cfi::Restore(dwarf_number(reg))));
+    }
+
+    /// Changes the unwind rules from `from` to those of a block inside or outside the frame.
+    #[inline]
+    pub fn switch_rules(&self, out: &mut Emitter, from: Unwinding, is_inside: bool) {
+        match (from == Unwinding::Inside, is_inside) {
+            _ if self.size == 0 => {}
+            (false, true) => {
+                self.describe_base(out);
+                self.describe_saved(out);
+            }
+            (true, false) => {
+                out.cfi(Cfi::DefCfa { register: dwarf_number(SP), offset: 0 });
+                self.forget_saved(out);
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes as many bytes as `reg` holds from the stack, and leaves their address in it.
+    pub fn allocate(&self, out: &mut Emitter, reg: Reg, align: i64) {
+        out.op(Opcode::SUB, [reg, SP, reg], 0);
+        out.add_offset(reg, reg, self.outgoing_bytes);
+        align_down(out, reg, align.max(STACK_ALIGN.into()).ilog2() as u8);
+        if self.probes {
+            probe_down_to(out, reg);
+        }
+        out.add_offset(SP, reg, -self.outgoing_bytes);
+    }
+}
+
+fn align_down(out: &mut Emitter, reg: Reg, log2: u8) {
+    match -1 << log2 {
+        -1 => {}
+        mask if is_i12(mask) => out.op(Opcode::ANDI, [reg, reg], mask as i32),
+        _ => {
+            out.op(Opcode::SRLI, [SCRATCH, reg], log2.into());
+            out.op(Opcode::SLLI, [reg, SCRATCH], log2.into());
+        }
+    }
+}
+
+/// Moves the stack pointer down in steps, touching each, until it has passed `reg`.
+fn probe_down_to(out: &mut Emitter, reg: Reg) {
+    let again = out.here();
+    out.access(Opcode::LB, ZERO, SP, 0);
+    out.add_offset(SP, SP, -PROBE_STEP);
+    out.branch(Branch { opcode: Opcode::BGEU, left: SP, right: reg }, again);
+}

@@ -1,0 +1,46 @@
+//! The rules for floats. Halves lie in float registers even without an extension that computes with them.
+
+use lowr_codegen::legalize::Size::Exactly;
+use lowr_codegen::legalize::{Condition, FLOAT, High, INT, Rewriter, Rules, SCALAR, Types, one_of};
+use lowr_ir::Op::*;
+use lowr_ir::{Inst, Kind, Type, Value};
+
+use crate::features::Features;
+
+const BFLOAT: Types = one_of(&[Type::BF16]);
+const SINGLE: Types = one_of(&[Type::F32]);
+
+pub fn describe(rules: &mut Rules, features: Features) {
+    let (xlen, flen) = (features.xlen(), features.flen());
+    let from =
+        |feature: Features| SCALAR.of_kind(Kind::Float).bits(if features.contains(feature) { 16 } else { 32 }, flen);
+    let (native, convertible, words) = (from(Features::ZFH), from(Features::ZFHMIN), INT.bits(32, xlen));
+    let (has_zfa, has_bfloat) = (features.contains(Features::ZFA), features.contains(Features::ZFBFMIN));
+    let fits_word = native.bits(if features.contains(Features::ZFH) { 16 } else { 32 }, flen.min(xlen));
+    rules.on(&[FAdd, FSub, FMul, FDiv, Sqrt, Fma, FNeg, FAbs, CopySign, FCmp, IsFpClass]).legal(native);
+    rules.on(&[MinNum, MaxNum, MinimumNum, MaximumNum, Canonicalize]).legal(native);
+    rules.on(&[Minimum, Maximum]).provided(has_zfa).legal(native);
+    rules.on(&[FMulAdd]).custom(native, |cx, inst| Some(cx.build(Inst { op: Fma, ..*inst })));
+    rules.on(&[NearbyInt]).provided(has_zfa).legal(native);
+    rules.on(&[Floor, Ceil, FTrunc, Rint, Round, RoundEven]).legal(if has_zfa { native } else { fits_word });
+    rules.on(&[FpExt]).legal(convertible.with(convertible)).provided(has_bfloat).legal(SINGLE.with(BFLOAT));
+    rules.on(&[FpTrunc]).legal(convertible.with(convertible)).provided(has_bfloat).legal(BFLOAT.with(SINGLE));
+    rules.on(&[SiToFp, UiToFp]).legal(native.with(words)).widen_scalar(native.with(INT.narrower_than(32)), Exactly(32));
+    rules.on(&[FpToSi, FpToUi, FpToSiSat, FpToUiSat, LRound, LRint]).legal(words.with(native));
+    rules.on(&[FpToSiSat, FpToUiSat]).custom(INT.bits(2, xlen - 1).with(native), saturate_narrow);
+    rules.on(&[Bitcast]).legal(SCALAR.with(SCALAR));
+    rules.on(&[MinNum, MaxNum]).libcall(FLOAT.wider_than(flen.max(16)));
+}
+
+/// Saturates to a word, and clamps that.
+fn saturate_narrow(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
+    let (word, bits, is_signed) = (cx.word(), inst.ty.bits(), inst.op == FpToSiSat);
+    let wide = cx.build(Inst { ty: word, ..*inst });
+    if !is_signed {
+        let clamped = cx.op_with(UMin, wide, inst.ty.mask());
+        return Some(cx.truncate(clamped, inst.ty, High::ZERO));
+    }
+    let (lowest, below) = (cx.signed_constant(word, -1 << (bits - 1)), cx.op_with(SMin, wide, inst.ty.mask() >> 1));
+    let clamped = cx.op(SMax, [below, lowest]);
+    Some(cx.truncate(clamped, inst.ty, High::SIGN))
+}

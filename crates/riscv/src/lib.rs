@@ -1,0 +1,101 @@
+//! The RISC-V target of lowr.
+
+mod abi;
+pub mod elf;
+mod emit;
+pub mod features;
+pub mod isa;
+pub mod legal;
+mod machine;
+pub mod registers;
+mod select;
+
+pub use abi::Abi;
+use features::{FeatureSet, Features};
+use lowr_codegen::emit::buffer::Buffer;
+use lowr_codegen::finish::Layout;
+use lowr_codegen::legalize::Rules;
+use lowr_codegen::mir::{MFunction, MInst, Reg, RegSet};
+use lowr_codegen::select::Selection;
+use lowr_codegen::{Context, Error, Target, Tuning};
+use lowr_ir::Type;
+use lowr_output::{Code, Names};
+
+/// What `-mcpu` and `-mattr` choose.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Subtarget {
+    pub features: Features,
+    /// The registers that `reserve-x` keeps from the allocator.
+    pub reserved: RegSet,
+}
+
+impl Subtarget {
+    /// As `FeatureSet::apply`.
+    pub fn apply<'a>(&mut self, list: &'a str) -> Vec<&'a str> {
+        for (sign, name) in list.split(',').filter_map(|entry| entry.split_once("reserve-")) {
+            let regs = registers::parse(name).map_or(RegSet::EMPTY, RegSet::from);
+            self.reserved = if sign == "-" { self.reserved - regs } else { self.reserved | regs };
+        }
+        self.features.apply(list)
+    }
+}
+
+/// A RISC-V processor with one set of features and one ABI.
+pub struct RiscV {
+    pub features: Features,
+    /// Those of all the code of the module together.
+    module_features: Features,
+    abi: Abi,
+    reserved: RegSet,
+    rules: Rules,
+}
+
+impl RiscV {
+    pub fn new(Subtarget { features, reserved }: Subtarget, abi: Abi, module_features: Features) -> Self {
+        let features = features.completed();
+        Self { features, module_features, abi, reserved, rules: legal::rules(features) }
+    }
+}
+
+impl Target for RiscV {
+    fn pointer_type(&self) -> Type {
+        Type::int(self.features.xlen())
+    }
+
+    fn legalizer_rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    fn tuning(&self) -> Tuning {
+        let unaligned_access = self.features.contains(Features::UNALIGNED_SCALAR);
+        Tuning { unaligned_access, cheap_branches: true, ..Tuning::plain(self.pointer_type()) }
+    }
+
+    fn select(&self, selection: Selection) -> Result<(), Error> {
+        select::select(selection, self)
+    }
+
+    fn polish(&self, _: &mut MFunction) {}
+
+    fn emit(
+        &self,
+        context: &Context,
+        function: &mut MFunction,
+        layout: &Layout,
+        buffer: &mut Buffer,
+    ) -> Result<(), Error> {
+        emit::emit(context, self, function, layout, buffer)
+    }
+
+    fn assemble(&self, text: &[u8], _: Option<&Names>) -> Result<Code, Error> {
+        if text.is_empty() { Ok(Code::default()) } else { Err(Error::Unsupported("module-level assembly".into())) }
+    }
+
+    fn register_name(&self, reg: Reg) -> String {
+        registers::name(reg).into()
+    }
+
+    fn instruction_name(&self, inst: &MInst) -> String {
+        machine::name(inst)
+    }
+}

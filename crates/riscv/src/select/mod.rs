@@ -1,0 +1,167 @@
+//! Instruction selection for RISC-V.
+
+mod address;
+mod atomic;
+mod bits;
+mod call;
+mod condition;
+mod constant;
+mod entry;
+mod float;
+mod form;
+mod memory;
+mod operand;
+mod stack;
+
+use lowr_codegen::Error;
+use lowr_codegen::mir::{Class, Reg, VReg};
+use lowr_codegen::select::{self, Selection, Selector as _};
+use lowr_ir::{Inst, Op, SlotId, Type, Value};
+
+use self::form::{Form, Forms};
+use self::operand::Arg;
+use crate::abi::Places;
+use crate::features::Features;
+use crate::isa::immediate::is_i12;
+use crate::isa::{Opcode, rounding};
+use crate::registers::{A0, FLOAT_32, FLOAT_64, GENERAL_32, GENERAL_64, TP};
+use crate::{Abi, RiscV};
+
+include!(concat!(env!("OUT_DIR"), "/select_scalar.rs"));
+
+pub struct Selector<'a> {
+    selection: Selection<'a>,
+    features: Features,
+    abi: Abi,
+    /// The type of a whole general register, and the classes of the two scalar banks.
+    word: Type,
+    general: Class,
+    float: Class,
+    forms: Forms,
+    /// Where the function's own arguments and results are.
+    arguments: Places,
+    results: Places,
+    /// The address at which the caller takes results from memory.
+    result_address: VReg,
+    /// The slot through which RV32 moves a double between the banks.
+    scratch: SlotId,
+    reads_unnamed: bool,
+}
+
+pub fn select(selection: Selection, target: &RiscV) -> Result<(), Error> {
+    let (function, features, abi) = (selection.function, target.features, target.abi);
+    if abi.flen > features.flen() {
+        return Err(Error::Invalid("the ABI passes floats in registers that the function's features lack".into()));
+    }
+    if selection.context.attributes(function).get("interrupt").is_some() {
+        return Err(Error::Unsupported("interrupt handlers".into()));
+    }
+    let results = Places::of_results(abi, function.abi_params(function.signature.results));
+    let mut selector = Selector {
+        features,
+        abi,
+        word: Type::int(abi.xlen),
+        general: if abi.xlen == 64 { GENERAL_64 } else { GENERAL_32 },
+        float: if features.contains(Features::D) { FLOAT_64 } else { FLOAT_32 },
+        forms: Forms::new(&selection, abi.xlen),
+        arguments: Places::of_arguments(abi, function.abi_params(function.signature.params), &results),
+        results,
+        result_address: VReg::NONE,
+        scratch: SlotId::NONE,
+        reads_unnamed: false,
+        selection,
+    };
+    selector.claim_unnamed_area();
+    select::run(&mut selector)?;
+    selector.reserve_registers(target.reserved)
+}
+
+impl<'a> select::Selector<'a> for Selector<'a> {
+    #[inline]
+    fn selection(&mut self) -> &mut Selection<'a> {
+        &mut self.selection
+    }
+
+    #[inline]
+    fn class(&self, ty: Type) -> Class {
+        if ty.is_scalar_int() { self.general } else { self.float }
+    }
+
+    #[inline]
+    fn select(&mut self, root: &Inst) -> Result<Option<VReg>, Error> {
+        match root.op {
+            Op::Store => self.store(root),
+            Op::Branch => self.branch(root),
+            Op::Call => self.call(root)?,
+            Op::Return => self.ret(root)?,
+            Op::JumpTable => self.jump_table(root),
+            Op::IndirectJump => self.indirect_jump(root),
+            Op::AtomicStore => self.atomic_store(root),
+            Op::Fence => self.fence(root),
+            Op::Prefetch => self.prefetch(root),
+            Op::StackRestore => self.restore_stack(root),
+            Op::VaStart => self.start_variadic(root),
+            Op::Trap => self.trap(root),
+            _ => return self.value(root).map(Some),
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    fn floating(&mut self, value: Value, scope: u32) -> VReg {
+        self.materialize(value, scope)
+    }
+
+    #[inline]
+    fn edge_reg(&mut self, value: Value, param: Value) -> VReg {
+        self.passed(value, self.forms.promised(param))
+    }
+
+    fn exception_registers(&self) -> [Reg; 2] {
+        [A0, Reg(A0.0 + 1)]
+    }
+
+    fn receive_arguments(&mut self) -> Result<(), Error> {
+        self.receive();
+        Ok(())
+    }
+}
+
+impl<'a> Selector<'a> {
+    #[inline]
+    fn value(&mut self, root: &Inst) -> Result<VReg, Error> {
+        let Some(vreg) = scalar(self, root) else {
+            let operand_type =
+                self.selection.function.operands(root).first().map_or(Type::VOID, |&first| self.ty(first));
+            return Err(Error::Unsupported(format!("{} from {operand_type} to {}", root.op.name(), root.ty)));
+        };
+        Ok(self.keep_promise(self.selection.root, vreg))
+    }
+
+    #[inline]
+    fn look(&self, value: Value) -> &'a Inst {
+        &self.selection.function[value]
+    }
+
+    #[inline]
+    fn ty(&self, value: Value) -> Type {
+        self.selection.function.ty(value)
+    }
+
+    /// Whether the subtarget has any of `features`.
+    #[inline]
+    fn has(&self, features: Features) -> bool {
+        self.features.intersects(features)
+    }
+
+    /// Whether the root is the only user of `value`, and near enough to compute it.
+    #[inline]
+    fn once(&self, value: Value) -> bool {
+        self.selection.use_count(value) == 1 && self.selection.is_in_block(value)
+    }
+
+    #[inline]
+    fn vreg(&mut self, class: Class) -> VReg {
+        self.selection.machine.create_vreg(class)
+    }
+}

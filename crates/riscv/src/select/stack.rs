@@ -1,0 +1,124 @@
+//! The operations on the stack, the frame and the processor, and the registers that the frame keeps for itself.
+
+use lowr_codegen::Error;
+use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, RegSet, RegisterFile, Role, VReg};
+use lowr_codegen::select::Selector as _;
+use lowr_ir::{Inst, TrapKind};
+use lowr_output::Symbol;
+
+use super::address::Address;
+use super::{Form, Selector};
+use crate::features::Features;
+use crate::isa::Opcode;
+use crate::machine::{Mode, pseudo};
+use crate::registers::*;
+
+/// The number of the register that counts cycles.
+const CYCLE_CSR: i64 = 0xc00;
+
+impl Selector<'_> {
+    pub(super) fn allocate(&mut self, root: &Inst) -> VReg {
+        self.selection.machine.frame.has_dynamic_size = true;
+        let (size, result) = (self.reg(root.args[0]), self.vreg(self.general));
+        let inst = MInst { flags: InstFlags::FRAMED, imm: root.align() as i64, ..MInst::new(pseudo::ALLOCATE) };
+        self.selection.emit(inst, &[Operand::tied(result, 1), Operand::new(Role::Use, size)]);
+        result
+    }
+
+    pub(super) fn save_stack(&mut self) -> VReg {
+        self.selection.machine.frame.has_dynamic_size = true;
+        let (inst, result) =
+            (Address::anchored(Anchor::Outgoing, 0).describe(MInst::new(pseudo::ADDRESS)), self.vreg(self.general));
+        self.selection.emit(inst, &[Operand::new(Role::Def, result)]);
+        result
+    }
+
+    pub(super) fn restore_stack(&mut self, root: &Inst) {
+        self.selection.machine.frame.has_dynamic_size = true;
+        self.emit_pseudo(
+            MInst { flags: InstFlags::FRAMED, ..MInst::new(pseudo::SET_STACK) },
+            &[],
+            &[root.args[0].into()],
+        );
+    }
+
+    /// The place that a frame pointer has, `depth` calls up.
+    fn frame_at(&mut self, depth: u64) -> Address {
+        let frame = &mut self.selection.machine.frame;
+        frame.has_frame_pointer |= depth != 0;
+        let own = Address::anchored(Anchor::Incoming, -(frame.saved_argument_bytes as i32));
+        (0..depth).fold(own, |frame, _| Address::at(self.word_below(frame, 2), 0))
+    }
+
+    fn word_below(&mut self, frame: Address, words: u32) -> VReg {
+        let offset = frame.offset - (words * self.abi.word_bytes()) as i32;
+        self.load_from(Address { offset, ..frame }, self.word, Form::SIGN)
+    }
+
+    pub(super) fn frame_address(&mut self, depth: u64) -> VReg {
+        self.selection.machine.frame.has_frame_pointer = true;
+        let frame = self.frame_at(depth);
+        self.address_in_register(frame)
+    }
+
+    pub(super) fn return_address(&mut self, depth: u64) -> VReg {
+        self.selection.machine.frame.written |= RA;
+        let frame = self.frame_at(depth);
+        self.word_below(frame, 1)
+    }
+
+    pub(super) fn jump_table(&mut self, root: &Inst) {
+        let number = self.selection.jump_table(root);
+        let table = self.address_in_scope(self.local(Symbol::Table(number), 0), self.selection.scope());
+        let entry = match self.low_bits(root.args[0]) {
+            None if self.has(Features::ZBA) => self.op(Opcode::SH2ADD, root.args[0], table),
+            low => {
+                let (index, length) = low.unwrap_or((root.args[0], self.abi.xlen));
+                let offset = self.placed(index, length, 2);
+                self.op(Opcode::ADD, offset, table)
+            }
+        };
+        let distance = self.op(Opcode::LW, Address::at(entry, 0), 0);
+        let target = self.op(Opcode::ADD, distance, table);
+        let jump = MInst { flags: InstFlags::UNIQUE, imm: number.into(), ..MInst::new(pseudo::JUMP_TABLE) };
+        self.emit_pseudo(jump, &[], &[target.into()]);
+    }
+
+    pub(super) fn indirect_jump(&mut self, root: &Inst) {
+        self.build(MInst::new(Opcode::JALR as u16).with_zero(0), Opcode::JALR, &[root.args[0].into()]);
+    }
+
+    pub(super) fn trap(&mut self, root: &Inst) {
+        let opcode = if TrapKind::from_byte(root.aux) == TrapKind::Debug { Opcode::EBREAK } else { Opcode::UNIMP };
+        self.selection.emit(MInst::new(opcode as u16), &[]);
+    }
+
+    pub(super) fn read_cycle_counter(&mut self) -> VReg {
+        self.op(Opcode::CSRRS, CYCLE_CSR, 0)
+    }
+
+    /// Settles whether the frame needs pointers of its own, and leaves the other registers to the allocator.
+    pub(super) fn reserve_registers(&mut self, mut reserved: RegSet) -> Result<(), Error> {
+        if self.selection.settle_frame(4) {
+            reserved |= FP;
+        }
+        let (function, machine) = (self.selection.function, &mut *self.selection.machine);
+        if machine.frame.has_dynamic_size && machine.frame.realign_log2 != 0 {
+            reserved |= BASE_POINTER;
+            machine.frame.written |= BASE_POINTER;
+        }
+        let fixed = machine.operands.iter().filter(|operand| reserved.contains(operand.reg));
+        if let Some(operand) = fixed.take(1).next() {
+            return Err(Error::Invalid(format!("{} is needed, but is reserved", name(operand.reg))));
+        }
+        // A call keeps only a part of these.
+        if self.abi.flen != 0 && self.abi.flen < self.features.flen() {
+            reserved |= SAVED_FLOAT;
+        }
+        let banks = [GENERAL - reserved, FLOAT - reserved, RegSet::EMPTY, RegSet::EMPTY];
+        let callee_saved = self.abi.preserved(function.signature.convention)?;
+        machine.registers =
+            RegisterFile { classes: CLASSES, banks, callee_saved, compact: COMPACT, ..RegisterFile::default() };
+        Ok(())
+    }
+}
