@@ -76,6 +76,7 @@ impl Compiler {
                 .map_err(|fault| Error::Internal(format!("allocation: {fault}")))?;
         }
 
+        target.place_modes(&mut self.machine);
         if optimize {
             target.polish(&mut self.machine);
             self.layout.optimize(&mut self.machine, context.prefers_size(function));

@@ -25,6 +25,9 @@ pub trait Target: Sync {
     /// Fills `selection.machine`, by way of `select::run`.
     fn select(&self, selection: Selection) -> Result<(), Error>;
 
+    /// Adds what sets the machine state that the allocated instructions depend on.
+    fn place_modes(&self, _function: &mut MFunction) {}
+
     /// Improves the allocated instructions of each block.
     fn polish(&self, function: &mut MFunction);
 

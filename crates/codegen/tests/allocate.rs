@@ -10,7 +10,7 @@ const VECTORS: RegSet = RegSet::run(Reg(32), 32);
 const MASK: Reg = Reg(32);
 
 const fn group(width: u8, starts: u32) -> ClassInfo {
-    ClassInfo { bank: 1, size_log2: 4, width, starts: RegSet((starts as u128) << 32) }
+    ClassInfo { bank: 1, size_log2: 4, is_scalable: false, width, starts: RegSet((starts as u128) << 32) }
 }
 
 const CLASSES: &[ClassInfo] = &[

@@ -47,6 +47,8 @@ pub struct Case {
 pub struct StackSlot {
     pub size: u64,
     pub align_log2: u8,
+    /// Whether `vscale` multiplies the size.
+    pub is_scalable: bool,
 }
 
 /// The pools that a rebuild can take over from its source as they are, so that spans and indices stay valid.
@@ -294,7 +296,7 @@ impl Function {
 
     #[inline]
     pub fn create_slot(&mut self, size: u64, align_log2: u8) -> SlotId {
-        self.pools.slots.push(StackSlot { size, align_log2 });
+        self.pools.slots.push(StackSlot { size, align_log2, is_scalable: false });
         SlotId::new(self.pools.slots.len() - 1)
     }
 

@@ -67,6 +67,42 @@ pub enum Cfi {
     SameValue(u16),
     RememberState,
     RestoreState,
+    /// The frame address is `register` plus the distance.
+    ScaledCfa {
+        register: u16,
+        distance: Scaled,
+    },
+    /// The register is saved at that distance from the frame address.
+    ScaledOffset {
+        register: u16,
+        distance: Scaled,
+    },
+}
+
+/// `offset` plus `count` times the value of the register `unit`, which holds the length of a vector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scaled {
+    pub offset: i32,
+    pub count: i32,
+    pub unit: u16,
+}
+
+impl Scaled {
+    /// The DWARF expression that adds the distance to `base`, or else to the top of the stack.
+    pub(crate) fn added_to(self, base: Option<u16>) -> Vec<u8> {
+        use gimli::{DW_OP_bregx, DW_OP_consts, DW_OP_mul, DW_OP_plus, leb128::write};
+        let mut bytes = Vec::new();
+        let mut push = |register: Option<u16>, number: i32, then: &[u8]| {
+            bytes.push(register.map_or(DW_OP_consts, |_| DW_OP_bregx).0);
+            register.inspect(|&register| _ = write::unsigned(&mut bytes, register.into()));
+            _ = write::signed(&mut bytes, number.into());
+            bytes.extend_from_slice(then);
+        };
+        push(base, self.offset, if base.is_some() { &[] } else { &[DW_OP_plus.0] });
+        push(None, self.count, &[]);
+        push(Some(self.unit), 0, &[DW_OP_mul.0, DW_OP_plus.0]);
+        bytes
+    }
 }
 
 /// `cfi` holds from the instruction at `offset` on.

@@ -62,7 +62,24 @@ impl<'a> Text<'a> {
             Cfi::SameValue(register) => writeln!(self, "\t.cfi_same_value {register}"),
             Cfi::RememberState => self.push("\t.cfi_remember_state\n"),
             Cfi::RestoreState => self.push("\t.cfi_restore_state\n"),
+            Cfi::ScaledCfa { register, distance } => {
+                self.cfi_expression(&[gimli::DW_CFA_def_cfa_expression.0], &distance.added_to(Some(register)));
+            }
+            Cfi::ScaledOffset { register, distance } => {
+                let mut head = vec![gimli::DW_CFA_expression.0];
+                _ = gimli::leb128::write::unsigned(&mut head, register.into());
+                self.cfi_expression(&head, &distance.added_to(None));
+            }
         }
+    }
+
+    /// The expression has fewer than 128 bytes.
+    fn cfi_expression(&mut self, head: &[u8], expression: &[u8]) {
+        self.push("\t.cfi_escape ");
+        head.iter().for_each(|byte| write!(self, "{byte}, "));
+        write!(self, "{}", expression.len());
+        expression.iter().for_each(|byte| write!(self, ", {byte}"));
+        self.push("\n");
     }
 }
 

@@ -9,7 +9,7 @@ mod error;
 mod llvm;
 mod text;
 
-use lowr_ir::{Function, GlobalId, Module};
+use lowr_ir::{Function, GlobalId, Module, Type, Value};
 
 use error::Result;
 pub use error::{Error, Location};
@@ -32,6 +32,17 @@ pub trait Platform: Sync {
 
     /// Is asked for the whole name, such as `llvm.x86.sse2.pause`, and then for the name without its type suffixes.
     fn intrinsic(&self, name: &[u8]) -> Option<TargetIntrinsic>;
+
+    /// Says what is wrong with a call of one of those intrinsics. An aggregate counts as its leaves.
+    fn check_intrinsic(
+        &self,
+        _id: u32,
+        _function: &Function,
+        _operands: &[Value],
+        _results: &[Type],
+    ) -> std::result::Result<(), String> {
+        Ok(())
+    }
 }
 
 /// A function body that has not been decoded.

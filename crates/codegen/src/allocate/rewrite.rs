@@ -7,7 +7,7 @@ use lowr_ir::{SlotId, Span};
 
 use super::liveness::Interval;
 use super::state::{WEB_SLOT, Walk, slot_of};
-use crate::mir::{Anchor, ClassInfo, InstFlags, MInst, Operand, Role, VReg, opcode};
+use crate::mir::{Anchor, InstFlags, MInst, Operand, Role, VReg, opcode};
 
 /// A single store at the definition wins over spills that together run this much as often, since it is less code.
 const STORE_ONCE_BIAS: f32 = 0.9;
@@ -100,11 +100,11 @@ impl Walk<'_> {
         let mut slots = vec![SlotId::NONE; extents.len()];
         let mut by_size = BTreeMap::<_, BinaryHeap<Reverse<(u32, SlotId)>>>::new();
         for web in spilled {
-            let &ClassInfo { size_log2, width, .. } = self.function.registers.info(self.function.vregs[web].class);
-            let in_use = by_size.entry((size_log2, width)).or_default();
+            let class = self.function.registers.info(self.function.vregs[web].class);
+            let in_use = by_size.entry((class.size_log2, class.width, class.is_scalable)).or_default();
             slots[web] = match in_use.peek() {
                 Some(&Reverse((last, slot))) if last < extents[web].first => in_use.pop().map_or(slot, |_| slot),
-                _ => self.function.create_slot(u64::from(width) << size_log2, size_log2.min(4)),
+                _ => self.function.create_slot_for(class),
             };
             in_use.push(Reverse((extents[web].last, slots[web])));
         }

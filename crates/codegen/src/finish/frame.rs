@@ -13,11 +13,19 @@ pub struct SlotOffsets {
     /// The end of the last slot.
     pub end: u32,
     pub align_log2: u8,
+    /// The end of the last scalable slot. Those count from 0, and `vscale` multiplies their offsets.
+    pub scalable_end: u32,
 }
 
 impl SlotOffsets {
     /// The slots go upward from `start`. Small and busy ones come first, where offsets are short.
     pub fn new(function: &MFunction, start: u32) -> Result<Self, Error> {
+        let offsets = Self::with_scalable(function, start)?;
+        if offsets.scalable_end == 0 { Ok(offsets) } else { Err(Error::Unsupported("scalable vectors".into())) }
+    }
+
+    /// For a target that has scalable slots. They start at multiples of 8.
+    pub fn with_scalable(function: &MFunction, start: u32) -> Result<Self, Error> {
         let mut offsets = vec![0; function.slots.len()];
         if !offsets.is_empty() {
             for inst in &function.insts {
@@ -33,18 +41,19 @@ impl SlotOffsets {
             .collect();
         used.sort_unstable();
 
-        let (mut end, mut align_log2) = (u64::from(start), 0);
+        let (mut ends, mut align_log2) = ([u64::from(start), 0], 0);
         for (_, index) in used {
             let slot = function.slots[index as usize];
-            end = end.next_multiple_of(1 << slot.align_log2);
-            offsets[index as usize] = end as u32;
-            end = end.saturating_add(slot.size.max(1));
+            let end = &mut ends[usize::from(slot.is_scalable)];
+            *end = end.next_multiple_of(1 << slot.align_log2.max(if slot.is_scalable { 3 } else { 0 }));
+            offsets[index as usize] = *end as u32;
+            *end = end.saturating_add(slot.size.max(1));
             align_log2 = align_log2.max(slot.align_log2);
-            if end > LARGEST_FRAME || align_log2 > 30 {
+            if *end > LARGEST_FRAME || align_log2 > 30 {
                 return Err(Error::Unsupported("a stack frame of 2 GiB or more".into()));
             }
         }
-        Ok(Self { offsets, end: end as u32, align_log2 })
+        Ok(Self { offsets, end: ends[0] as u32, align_log2, scalable_end: ends[1] as u32 })
     }
 
     #[inline]

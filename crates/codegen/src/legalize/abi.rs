@@ -181,6 +181,29 @@ impl Rewriter<'_> {
         signature.results.range().map(unflatten).collect()
     }
 
+    /// A target's intrinsic takes and gives an integer of several registers as its parts, low first.
+    pub(super) fn intrinsic(&mut self, inst: &Inst, operands: &[Value], results: &[Type]) -> Values {
+        let types: SmallVec<[Type; 8]> = operands.iter().map(|&operand| self.ty(operand)).collect();
+        if let Some(ty) = types.iter().chain(results).find(|&&ty| !ty.is_scalar_int() && !self.is_register(ty)) {
+            self.unsupported(Type::VOID, format!("an intrinsic on {ty}"));
+            return results.iter().map(|&result| self.undef(result)).collect();
+        }
+        let mut parts = Values::new();
+        operands.iter().for_each(|&operand| self.flatten(operand, Op::Param, High::SIGN, &mut parts));
+        let mut registers = SmallVec::<[Type; 8]>::new();
+        for &ty in results {
+            let (register, count) = self.registers(ty, Op::Param);
+            registers.extend((0..count).map(|_| register));
+        }
+        let mut next = if let (Op::Intrinsic, &[ty]) = (inst.op, &registers[..]) {
+            let list = self.function.push_list(parts);
+            self.function.push(Inst { ty, ..inst.with_list(list) })
+        } else {
+            self.push_with_results(Inst { op: Op::EffectIntrinsic, ty: Type::VOID, ..*inst }, parts, &registers)
+        };
+        results.iter().map(|&ty| self.unflatten(ty, Op::Param, High::ANY, &mut next)).collect()
+    }
+
     /// Gives the first result.
     fn push_with_results(&mut self, inst: Inst, operands: Values, results: &[Type]) -> Value {
         let list = self.function.push_list(operands);

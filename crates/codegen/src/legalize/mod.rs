@@ -176,6 +176,7 @@ impl Check<'_> {
                     if op == Op::InlineAsm { &pools.pools.assembly[inst.imm as usize].constraints[..] } else { &[] };
                 let results = results.iter().filter(|each| abi::is_direct_output(each)).map(|each| each.ty);
                 is_legal(op, inst.ty)
+                    && (op != Op::Intrinsic || is_legal(Op::Param, inst.ty))
                     && code
                         .operands(inst)
                         .iter()

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use lowr_ir::{AbiParam, Block, BlockData, Function, Inst, Op, Span, Traits, Value};
+use lowr_ir::{AbiParam, Block, BlockData, Function, Inst, Op, Span, Traits, Type, Value};
 use smallvec::SmallVec;
 
 use super::policy::Shortcuts;
@@ -191,6 +191,19 @@ impl Rebuild<'_> {
             Op::InlineAsm => {
                 let operands = self.values(source.operands(inst));
                 self.cx.inline_assembly(inst, &operands)
+            }
+            Op::Intrinsic | Op::EffectIntrinsic => {
+                let operands = self.values(source.operands(inst));
+                if inst.op == Op::Intrinsic {
+                    return self.cx.intrinsic(inst, &operands, &[inst.ty])[0];
+                }
+                // Results that were dropped keep their numbers.
+                let mut types = SmallVec::<[Type; 4]>::new();
+                for result in source.results(value) {
+                    types.resize(source[result].imm as usize, self.cx.rules.pointer);
+                    types.push(source.ty(result));
+                }
+                self.cx.intrinsic(inst, &operands, &types)
             }
             Op::BuildVector => {
                 let elements = self.values(source.operands(inst));

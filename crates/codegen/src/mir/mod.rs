@@ -126,8 +126,15 @@ impl MFunction {
     }
 
     pub fn create_slot(&mut self, size: u64, align_log2: u8) -> SlotId {
-        self.slots.push(StackSlot { size, align_log2 });
+        self.slots.push(StackSlot { size, align_log2, is_scalable: false });
         SlotId::new(self.slots.len() - 1)
+    }
+
+    /// A slot that holds a value of the class.
+    pub fn create_slot_for(&mut self, class: &ClassInfo) -> SlotId {
+        let slot = self.create_slot(u64::from(class.width) << class.size_log2, class.size_log2.min(4));
+        self.slots[slot.index()].is_scalable = class.is_scalable;
+        slot
     }
 
     #[inline]

@@ -135,6 +135,8 @@ pub struct ClassInfo {
     pub bank: u8,
     /// The logarithm of the bytes that a copy or a spill moves of each register.
     pub size_log2: u8,
+    /// Whether `vscale` multiplies those bytes.
+    pub is_scalable: bool,
     /// How many consecutive registers a value takes, at most 32. An operand names the first.
     pub width: u8,
     /// The registers of the bank that may be the first.
@@ -144,7 +146,7 @@ pub struct ClassInfo {
 impl ClassInfo {
     /// The class of values that take any one register of the bank.
     pub const fn single(bank: u8, size_log2: u8) -> Self {
-        Self { bank, size_log2, width: 1, starts: RegSet(u128::MAX) }
+        Self { bank, size_log2, is_scalable: false, width: 1, starts: RegSet(u128::MAX) }
     }
 
     /// The registers of a value that starts at `first`.

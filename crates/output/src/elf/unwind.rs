@@ -1,8 +1,8 @@
 //! `.eh_frame`.
 
 use gimli::write::{
-    Address, CallFrameInstruction, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable,
-    Writer,
+    Address, CallFrameInstruction, CommonInformationEntry, EhFrame, EndianVec, Expression, FrameDescriptionEntry,
+    FrameTable, Writer,
 };
 use gimli::{DwEhPe, Encoding, Format, LittleEndian, Register};
 use rustc_hash::FxHashMap;
@@ -91,6 +91,12 @@ impl State {
             Cfi::SameValue(register) => CallFrameInstruction::SameValue(Register(register)),
             Cfi::RememberState => CallFrameInstruction::RememberState,
             Cfi::RestoreState => CallFrameInstruction::RestoreState,
+            Cfi::ScaledCfa { register, distance } => {
+                CallFrameInstruction::CfaExpression(Expression::raw(distance.added_to(Some(register))))
+            }
+            Cfi::ScaledOffset { register, distance } => {
+                CallFrameInstruction::Expression(Register(register), Expression::raw(distance.added_to(None)))
+            }
         }
     }
 }

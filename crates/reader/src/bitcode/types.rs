@@ -5,7 +5,7 @@ use lowr_ir::Span;
 use super::look_up;
 use super::stream::{Fields, Record, Stream};
 use crate::error::ensure;
-use crate::llvm::{TypeId, TypeKind, TypeList, Types};
+use crate::llvm::{TUPLE_NAME, TypeId, TypeKind, TypeList, Types};
 use crate::{Error, MAX_NESTING, Result};
 
 const ENTRY_COUNT: u32 = 1;
@@ -33,6 +33,8 @@ const BFLOAT: u32 = 23;
 const X86_AMX: u32 = 24;
 const POINTER: u32 = 25;
 const TARGET: u32 = 26;
+/// Stands for a `TARGET` record that follows the name of vector tuples.
+const TUPLE: u32 = u32::MAX;
 
 #[derive(Default)]
 pub struct TypeTable(Vec<TypeId>);
@@ -50,8 +52,12 @@ impl TypeTable {
 
     pub fn read(mut stream: Stream, types: &mut Types) -> Result<Self> {
         let (mut record, mut records, mut pool) = (Record::default(), Vec::new(), Vec::new());
+        let mut names_tuple = false;
         while let Some(code) = stream.next_record(&mut record)? {
-            if !matches!(code, ENTRY_COUNT | NAME) {
+            if code == NAME {
+                names_tuple = record.fields().0.iter().copied().eq(TUPLE_NAME.bytes().map(u64::from));
+            } else if code != ENTRY_COUNT {
+                let code = if std::mem::take(&mut names_tuple) && code == TARGET { TUPLE } else { code };
                 records.push((code, Span::append(&mut pool, record.fields().0.iter().copied())));
             }
         }
@@ -125,6 +131,9 @@ impl TypeReader<'_> {
             PPC_FP128 => TypeKind::Unsupported("ppc_fp128"),
             TOKEN => TypeKind::Unsupported("token"),
             X86_AMX => TypeKind::Unsupported("x86_amx"),
+            TUPLE => {
+                TypeKind::Tuple { field: self.resolve(fields.array::<2>()?[1], depth)?, count: fields.next_u32()? }
+            }
             TARGET => TypeKind::Unsupported("target"),
             _ => return Err(Error::unsupported(format_args!("the type record {code}"))),
         })

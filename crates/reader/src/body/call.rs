@@ -154,11 +154,19 @@ impl Builder<'_> {
                 (None, None) => AbiParam::default(),
                 _ => first.param(index).union(second.param(index)).abi_param(table)?,
             };
+            let leaf = pool.len();
             table.for_each_leaf(ty, &mut |ty, _| pool.push(AbiParam { ty, flags: param.flags | extra, ..param }))?;
+            if table[ty].scalable {
+                table.mark_tuples(ty, &mut pool[leaf..])?;
+            }
         }
         let middle = pool.len();
         let param = first.result.union(second.result).abi_param(table)?;
+        let leaf = pool.len();
         table.for_each_leaf(result, &mut |ty, _| pool.push(AbiParam { ty, ..param }))?;
+        if table[result].scalable {
+            table.mark_tuples(result, &mut pool[leaf..])?;
+        }
         let end = pool.len();
         flags.set(CallFlags::VARIADIC, variadic);
         let stated = first.function.function | second.function.function;

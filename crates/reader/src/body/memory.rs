@@ -64,13 +64,14 @@ impl Builder<'_> {
         types.scalar_of_class(count.ty, Class::Int)?;
         let (size, pointer, scalable) = (types.size(ty)?, types[result].value, types[ty].scalable);
         let align_log2 = align_log2.unwrap_or(types[ty].align.preferred);
-        let fixed = count.as_bits().and_then(|count| count.checked_mul(size)).filter(|_| !scalable);
-        if let Some(size) = fixed.filter(|_| self.function.current == Block::ENTRY) {
+        let fixed = count.as_bits().and_then(|count| count.checked_mul(size));
+        if let Some(size) = fixed.filter(|_| self.function.current == Block::ENTRY && (!scalable || align_log2 <= 4)) {
             // Distinct allocations have distinct addresses.
             let slot = self.function.create_slot(size.max(1), align_log2);
+            self.function.pools.slots[slot.index()].is_scalable = scalable;
             return Ok(single(result, self.function.push(Inst::new(Op::Slot, pointer, []).with_raw(slot.0))));
         }
-        let bytes = if let Some(size) = fixed {
+        let bytes = if let Some(size) = fixed.filter(|_| !scalable) {
             self.constant(pointer, size)
         } else {
             let count = self.value(count)?;

@@ -406,7 +406,11 @@ fn find(table: &'static [Row], name: &[u8]) -> Option<&'static Row> {
 fn is_type_suffix(part: &[u8]) -> bool {
     let numbered =
         |start: &&str| part.starts_with(start.as_bytes()) && part.get(start.len()).is_some_and(u8::is_ascii_digit);
-    ["i", "f", "bf", "p", "v", "nxv", "a"].iter().any(numbered) || part.starts_with(b"sl_") || part.starts_with(b"s_")
+    ["i", "f", "bf", "p", "v", "nxv", "a", "tuple_nxv"].iter().any(numbered)
+        || part == b"vector"
+        || part == b"triscv"
+        || part.starts_with(b"sl_")
+        || part.starts_with(b"s_")
 }
 
 impl Intrinsic {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Index;
 use std::sync::Arc;
 
-use lowr_ir::Type;
+use lowr_ir::{AbiParam, ParamFlags, Type};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -38,6 +38,11 @@ pub enum TypeKind {
     Struct {
         fields: TypeList,
         packed: bool,
+    },
+    /// `target("riscv.vector.tuple", field, count)`: an aggregate whose fields each start a vector register.
+    Tuple {
+        field: TypeId,
+        count: u32,
     },
     Function {
         result: TypeId,
@@ -227,6 +232,18 @@ impl Types {
                 info.leaves = element.leaves.saturating_mul(length.try_into().unwrap_or(u32::MAX));
                 info.align = element.align;
             }
+            &TypeKind::Tuple { field, count } => {
+                let ty = self.contain(&mut info, field)?.value;
+                let is_bytes = ty.is_scalable() && ty.element() == Type::I8 && ty.lanes().is_power_of_two();
+                let size = tuple_stride(ty) * u64::from(count);
+                ensure!(
+                    is_bytes && count >= 2 && size <= 64,
+                    "no vector tuple has {count} fields of {}",
+                    self.show(field)
+                );
+                (info.class, info.size, info.leaves) = (Class::Aggregate, Some(size), count);
+                info.align = self.layout.alignment(Type::I8.scalable_vector(size as u32));
+            }
             TypeKind::Struct { fields, packed } => self.describe_struct(&mut info, fields, *packed)?,
             TypeKind::Function { result, params, .. } => {
                 ensure!(!params.contains(&TypeId::VOID), "a parameter cannot have type void");
@@ -364,6 +381,7 @@ impl Types {
         match &self[ty].kind {
             TypeKind::Array { length, .. } => Ok(*length),
             TypeKind::Struct { fields, .. } => Ok(fields.len() as u64),
+            TypeKind::Tuple { count, .. } => Ok((*count).into()),
             TypeKind::Vector { lanes, scalable: false, .. } => Ok((*lanes).into()),
             _ => Err(self.unfit(ty, "an aggregate or fixed vector")),
         }
@@ -382,6 +400,9 @@ impl Types {
             &TypeKind::Array { element, .. } => {
                 let offset = self.size(element)?.wrapping_mul(index);
                 Member { ty: element, offset, first_leaf: self[element].leaves.wrapping_mul(index as u32) }
+            }
+            &TypeKind::Tuple { field, .. } => {
+                Member { ty: field, offset: index * tuple_stride(self[field].value), first_leaf: index as u32 }
             }
             _ => Member { ty: self.scalar(ty), offset: index * self[ty].value.element().store_bytes(), first_leaf: 0 },
         })
@@ -422,6 +443,21 @@ impl Types {
         Ok(())
     }
 
+    /// Marks the first leaf of each tuple among the `leaves` of `ty` as that of a split value.
+    pub fn mark_tuples(&self, ty: TypeId, leaves: &mut [AbiParam]) -> Result<()> {
+        match self[ty].kind {
+            TypeKind::Tuple { count, .. } => (leaves[0].flags, leaves[0].size) = (ParamFlags::SPLIT, count),
+            _ if self[ty].scalable && self[ty].class == Class::Aggregate && self[ty].leaves != 0 => {
+                for index in 0..self.member_count(ty)? {
+                    let member = self.member(ty, index)?;
+                    self.mark_tuples(member.ty, &mut leaves[member.first_leaf as usize..])?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
     /// The type in LLVM's syntax, with deep nesting left out.
     pub fn show(&self, ty: TypeId) -> String {
         format!("'{}'", self.spell(ty, 3))
@@ -447,6 +483,7 @@ impl Types {
                 format!("<{}{lanes} x {}>", if *scalable { "vscale x " } else { "" }, self.spell(*element, 0))
             }
             TypeKind::Array { element, length } => format!("[{length} x {}]", inner(element)),
+            TypeKind::Tuple { field, count } => format!("target(\"{TUPLE_NAME}\", {}, {count})", inner(field)),
             TypeKind::Struct { fields, packed: false } => format!("{{ {} }}", list(fields)),
             TypeKind::Struct { fields, packed: true } => format!("<{{ {} }}>", list(fields)),
             TypeKind::Function { result, params, variadic } => {
@@ -455,6 +492,12 @@ impl Types {
         }
     }
 }
+
+fn tuple_stride(field: Type) -> u64 {
+    field.store_bytes().max(8)
+}
+
+pub const TUPLE_NAME: &str = "riscv.vector.tuple";
 
 /// In the order of their ids.
 const FLOAT_NAMES: [&str; 6] = ["half", "bfloat", "float", "double", "x86_fp80", "fp128"];

@@ -3,7 +3,7 @@
 use super::Parser;
 use super::lexer::Token;
 use crate::Result;
-use crate::llvm::{TypeId, TypeKind, TypeList, Types};
+use crate::llvm::{TUPLE_NAME, TypeId, TypeKind, TypeList, Types};
 
 impl Parser<'_> {
     #[inline]
@@ -76,8 +76,7 @@ impl Parser<'_> {
             b"x86_amx" => types.intern(TypeKind::Unsupported("x86_amx"))?,
             b"target" => {
                 self.lex.advance();
-                self.lex.skip_group()?;
-                return types.intern(TypeKind::Unsupported("target(...)"));
+                return self.target_type(types);
             }
             [b'i', digits @ ..] if !digits.is_empty() && digits.iter().all(u8::is_ascii_digit) => {
                 let add = |bits: u32, digit: &u8| bits.saturating_mul(10).saturating_add((digit - b'0').into());
@@ -87,6 +86,23 @@ impl Parser<'_> {
         };
         self.lex.advance();
         Ok(ty)
+    }
+
+    fn target_type(&mut self, types: &mut Types) -> Result<TypeId> {
+        self.lex.expect(Token::OpenParen)?;
+        let is_tuple = *self.lex.string()? == *TUPLE_NAME.as_bytes();
+        let (mut parameters, mut numbers) = (TypeList::new(), Vec::new());
+        while self.lex.eat(Token::Comma) {
+            match self.lex.token {
+                Token::Int => numbers.push(self.lex.unsigned()?),
+                _ => parameters.push(self.ty(types)?),
+            }
+        }
+        self.lex.expect(Token::CloseParen)?;
+        types.intern(match (&parameters[..], &numbers[..]) {
+            (&[field], &[count]) if is_tuple => TypeKind::Tuple { field, count },
+            _ => TypeKind::Unsupported("target(...)"),
+        })
     }
 
     /// The type of the name that the lexer is at. Its definition is read when it is first needed.

@@ -33,6 +33,9 @@ impl Builder<'_> {
 
     fn target_intrinsic(&mut self, intrinsic: TargetIntrinsic, call: &Call, result: TypeId) -> Result<Operand> {
         let list = self.list(call.arguments)?;
+        let results: SmallVec<[Type; 8]> = self.leaf_types(result)?.iter().map(|leaf| leaf.0).collect();
+        let operands = &self.function.lists[list.range()];
+        self.unit.platform.check_intrinsic(intrinsic.id, self.function, operands, &results).map_err(Error::new)?;
         let flags = convergence(call.attributes.function);
         let inst = |op, ty| Inst::new(op, ty, []).with_list(list).with_imm(intrinsic.id.into()).with_flags(flags);
         if intrinsic.pure {
