@@ -32,6 +32,13 @@ impl Selector<'_> {
         if self.is_zero_extended(value) {
             return self.reg(value);
         }
+        let inst = self.look(value);
+        if super::shuffle::is_lane_move(inst)
+            && self.once(value)
+            && let Some(lane) = self.extract(inst, true)
+        {
+            return lane;
+        }
         self.low_bits(value, self.ty(value).bits())
     }
 

@@ -171,7 +171,7 @@ impl Selector<'_> {
             }
             Op::ZExt if ty == Type::I8 && self.once(value) && self.store_condition(address, inst.args[0]) => return,
             _ if ty == Type::I1 && self.store_condition(address, value) => return,
-            Op::Extract if self.store_lane(address, inst) => return,
+            Op::Extract | Op::Shuffle if self.store_lanes(address, value).is_some() => return,
             _ if ty == Type::F80 => return self.store_x87(address, value),
             _ => {}
         }

@@ -139,11 +139,12 @@ impl<'a> Selector<'a> {
     #[inline]
     fn value(&mut self, root: &Inst) -> Result<VReg, Error> {
         let function = self.selection.function;
+        if shuffle::is_lane_move(root) {
+            return self.move_lanes(root).ok_or_else(|| Error::Internal(format!("no plan for a {}", root.op.name())));
+        }
         let first_new = self.selection.machine.vregs.len();
         let operand_type = function.operands(root).first().map_or(Type::VOID, |&operand| function.ty(operand));
-        let selected = if matches!(root.op, Op::Shuffle | Op::Splat | Op::BuildVector | Op::Insert | Op::Extract) {
-            self.move_lanes(root)
-        } else if root.ty.is_vector() && root.op != Op::Select || operand_type.is_vector() {
+        let selected = if root.ty.is_vector() && root.op != Op::Select || operand_type.is_vector() {
             self.vector(root)
         } else if (root.ty == Type::F80 || operand_type == Type::F80) && !matches!(root.op, Op::Select | Op::FCmp) {
             self.x87(root)
