@@ -1,7 +1,9 @@
-//! Compiles the rules and the instruction table.
+//! Compiles the rules, and the tables of instructions and intrinsics.
 
 #[path = "build/generate.rs"]
 mod generate;
+#[path = "build/intrinsics.rs"]
+mod intrinsics;
 #[path = "build/table.rs"]
 mod table;
 
@@ -19,4 +21,5 @@ fn main() {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
     let rows = table::read("src/isa/table");
     fs::write(out.join("table.rs"), generate::generate(&rows)).expect("OUT_DIR is writable");
+    fs::write(out.join("intrinsics.rs"), intrinsics::generate("src/intrinsics/table.txt")).expect("OUT_DIR is writable");
 }

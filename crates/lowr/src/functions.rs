@@ -91,8 +91,11 @@ impl Worker {
         job: &Job,
     ) -> Result<Code, Error> {
         let start = context.options.time_stages.then(Instant::now);
-        reader.read_body(job.body, &mut self.scratch, &mut self.function)?;
+        let target = subtargets.get(job.attributes);
+        reader.read_body_with(job.body, &mut self.scratch, &mut self.function, &|id, function, arguments, results| {
+            target.expand_intrinsic(id, function, arguments, results)
+        })?;
         self.compiler.observer.times[Stage::Read as usize] += start.map_or(Duration::ZERO, |start| start.elapsed());
-        self.compiler.compile(subtargets.get(job.attributes), context, &mut self.function).map_err(Error::new)
+        self.compiler.compile(target, context, &mut self.function).map_err(Error::new)
     }
 }

@@ -89,8 +89,8 @@ impl Platform for Architecture {
         }
     }
 
-    fn intrinsic(&self, _name: &[u8]) -> Option<TargetIntrinsic> {
-        None
+    fn intrinsic(&self, name: &[u8]) -> Option<TargetIntrinsic> {
+        lowr_x86::intrinsics::find(name).map(|(id, pure)| TargetIntrinsic { id, pure })
     }
 }
 

@@ -5,6 +5,7 @@ pub mod assembler;
 pub mod elf;
 mod emit;
 pub mod features;
+pub mod intrinsics;
 pub mod isa;
 pub mod legal;
 mod machine;
@@ -19,8 +20,8 @@ use lowr_codegen::legalize::Rules;
 use lowr_codegen::mir::{MFunction, MInst, Reg};
 use lowr_codegen::select::Selection;
 use lowr_codegen::{Context, Error, Target, Tuning};
-use lowr_ir::Type;
 use lowr_output::{Code, Names};
+use lowr_ir::{Function, Type, Value};
 
 /// An x86-64 processor with one set of features.
 pub struct X86 {
@@ -45,6 +46,10 @@ impl Target for X86 {
 
     fn tuning(&self) -> Tuning {
         Tuning::rich(Type::I64)
+    }
+
+    fn expand_intrinsic(&self, number: u32, function: &mut Function, arguments: &[Value], results: &[Type]) -> Option<Result<Vec<Value>, String>> {
+        Some(intrinsics::expand(self.features, number, function, arguments, results))
     }
 
     fn select(&self, selection: Selection) -> Result<(), Error> {

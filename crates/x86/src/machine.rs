@@ -58,6 +58,8 @@ bitflags::bitflags! {
         const BROADCAST = 1 << 11;
         /// A call or return hands over a vector of more than 128 bits.
         const PASSES_LONG = 1 << 12;
+        /// The offset is a `Rounding`.
+        const ROUNDS = 1 << 13;
     }
 }
 

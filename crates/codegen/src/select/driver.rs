@@ -31,7 +31,7 @@ fn select_block<'a>(selector: &mut impl Selector<'a>, block: Block) -> Result<()
         if !selection.is_root(value) {
             continue;
         }
-        selection.root = value;
+        (selection.root, selection.starts) = (value, (block_start, group_start));
         match inst.op {
             Op::Jump => selection.emit(MInst::new(opcode::JUMP), &[]),
             Op::Unreachable => selection.emit(MInst::new(opcode::UNREACHABLE), &[]),
@@ -43,7 +43,7 @@ fn select_block<'a>(selector: &mut impl Selector<'a>, block: Block) -> Result<()
             Op::LifetimeStart | Op::LifetimeEnd => {}
             // A target may hold a boolean in more bits, of which poison leaves any set.
             Op::Freeze if inst.ty != Type::I1 => {
-                let vreg = selector.reg(inst.args[0]);
+                let vreg = selector.frozen(inst.args[0]);
                 selector.selection().define(value, vreg);
             }
             _ => {

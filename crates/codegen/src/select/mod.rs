@@ -65,6 +65,12 @@ pub trait Selector<'a> {
         self.reg_in_scope(value, scope)
     }
 
+    /// A register that holds `value`, and whose undefined bits do not change.
+    #[inline]
+    fn frozen(&mut self, value: Value) -> VReg {
+        self.reg(value)
+    }
+
     /// As `reg`, where a constant is not worth keeping across a loop.
     #[inline]
     fn local_reg(&mut self, value: Value) -> VReg {
@@ -139,6 +145,8 @@ pub struct Selection<'a> {
     pub block: Block,
     pub root: Value,
     block_number: u32,
+    /// Where in `MFunction::insts` the instructions of the block start, and those of the root.
+    starts: (usize, usize),
     /// The block from which the constants that `block` uses are live.
     scope: u32,
     /// The epoch in which the innermost loop round `block` starts.
@@ -172,6 +180,7 @@ impl<'a> Selection<'a> {
             block,
             root,
             block_number: 0,
+            starts: (0, 0),
             scope: 0,
             loop_epoch: 0,
             is_hoisting: false,
@@ -316,6 +325,12 @@ impl<'a> Selection<'a> {
     #[inline]
     pub fn local_scope(&self) -> u32 {
         self.block_number
+    }
+
+    /// The indices of the first instruction emitted for the block, and for the root. Those between run after the root.
+    #[inline]
+    pub fn emitted_since(&self) -> (usize, usize) {
+        self.starts
     }
 
     /// Takes back the instructions that the root has emitted from `start` on.

@@ -68,11 +68,12 @@ pub struct Builder<'a> {
     pub position: usize,
     buffers: &'a mut Buffers,
     function: &'a mut Function,
+    expand: &'a crate::Expand<'a>,
     result_type: TypeId,
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(unit: &'a Unit<'a>, global: GlobalId, buffers: &'a mut Buffers, function: &'a mut Function) -> Self {
+    pub fn new(unit: &'a Unit<'a>, global: GlobalId, buffers: &'a mut Buffers, function: &'a mut Function, expand: &'a crate::Expand<'a>) -> Self {
         if !buffers.context.types.is_clone_of(&unit.context.types) {
             buffers.context = unit.context.clone();
         }
@@ -90,7 +91,7 @@ impl<'a> Builder<'a> {
         buffers.recent.resize(RECENT_CONSTANTS, Value::NONE);
         function.clear();
         function.global = global;
-        Self { unit, position: 0, buffers, function, result_type: TypeId::VOID }
+        Self { unit, position: 0, buffers, function, expand, result_type: TypeId::VOID }
     }
 
     pub fn global(&self) -> GlobalId {

@@ -16,6 +16,8 @@ impl Inst {
         let allows_rounding = match self.rounding {
             Rounding::None => true,
             _ if self.mem.is_some() || !is_full => false,
+            // Every integer of 32 bits is exact as a double.
+            _ if matches!(self.opcode, Opcode::CVTSI2SD_RM | Opcode::VCVTUSI2SD_RRM) && self.size == Size::S32 => false,
             Rounding::Current => row.has(Traits::SUPPRESSES),
             _ => row.has(Traits::ROUNDS),
         };

@@ -46,6 +46,7 @@ impl Selector<'_> {
                 is_near || selection.optimize && (has_one_register || !selection.is_outside_loop(condition))
             }
             Op::FCmp | Op::UAddO | Op::SAddO | Op::USubO | Op::SSubO | Op::UMulO | Op::SMulO => is_near,
+            Op::Intrinsic => is_near && selection.use_count(condition) == 1,
             Op::Carry | Op::UBorrow | Op::SBorrow => is_near && selection.use_count(condition) == 1,
             _ => false,
         }
@@ -66,6 +67,7 @@ impl Selector<'_> {
                 self.machine(Opcode::TEST_MI, Type::I8, &[operand, 1.into()]);
                 Cond::Ne.into()
             }
+            Op::Intrinsic => self.test_intrinsic(inst, is_sole),
             Op::UMulO | Op::SMulO => self.multiply_with_overflow(condition).into(),
             _ => self.carry_chain(condition).into(),
         }
@@ -86,7 +88,7 @@ impl Selector<'_> {
     /// Stores `condition` as a byte straight from the flags, if one instruction can.
     pub(super) fn store_condition(&mut self, address: Address, condition: Value) -> bool {
         let inst = self.look(condition);
-        let needs_parity = inst.op == Op::FCmp && matches!(inst.float_cond(), FloatCond::Oeq | FloatCond::Une);
+        let needs_parity = inst.op == Op::Intrinsic || inst.op == Op::FCmp && matches!(inst.float_cond(), FloatCond::Oeq | FloatCond::Une);
         let is_direct = self.once(condition) && self.is_recomputed(condition) && inst.op != Op::Trunc && !needs_parity;
         if is_direct {
             let test = self.set_flags(condition, true);
@@ -95,7 +97,7 @@ impl Selector<'_> {
         is_direct
     }
 
-    fn set(&mut self, cond: Cond) -> VReg {
+    pub(super) fn set(&mut self, cond: Cond) -> VReg {
         self.build(instruction(Opcode::SET_M, Size::S8).with_test(cond.into()), &[], &[])
     }
 

@@ -11,6 +11,7 @@ mod control;
 mod entry;
 mod float;
 mod integer;
+mod intrinsic;
 mod memory;
 mod operand;
 mod shuffle;
@@ -25,6 +26,7 @@ use lowr_ir::{Inst, Op, SlotId, Type, Value};
 
 use crate::abi::Results;
 use crate::features::Features;
+use crate::intrinsics::Request;
 use crate::isa::{Cond, Opcode, Size};
 use crate::registers::{RAX, RDX, class_of};
 
@@ -102,7 +104,13 @@ impl<'a> select::Selector<'a> for Selector<'a> {
             Op::Load | Op::AtomicLoad => return Ok(Some(self.load(root))),
             Op::Store => self.store(root),
             Op::MaskedStore | Op::CompressStore => self.masked_store(root),
-            Op::EffectIntrinsic if root.imm < Opcode::COUNT as u64 => self.access_scattered(root),
+            Op::EffectIntrinsic => match Request::unpack(root.imm) {
+                Some(request) => self.effect_intrinsic(root, request),
+                None => self.access_scattered(root),
+            },
+            Op::Intrinsic if let Some(request) = Request::unpack(root.imm) => {
+                return Ok(Some(if request.test.is_some() { self.boolean() } else { self.pure_intrinsic(root, request) }));
+            }
             Op::Branch => self.branch(root),
             Op::Call => self.call(root)?,
             Op::Return => self.ret(root)?,
@@ -125,6 +133,10 @@ impl<'a> select::Selector<'a> for Selector<'a> {
     fn floating(&mut self, value: Value, scope: u32) -> VReg {
         self.materialize(value, scope)
     }
+
+    fn frozen(&mut self, value: Value) -> VReg {
+ self.settle_lanes(value)
+}
 
     fn receive_arguments(&mut self) -> Result<(), Error> {
         self.receive()

@@ -102,6 +102,22 @@ impl Selector<'_> {
         }
     }
 
+    /// Keeps the allocator from leaving an operand of the last instruction in its slot.
+    pub(super) fn forbid_slots(&mut self) {
+        self.last_uses().for_each(|operand| operand.detail = 0);
+    }
+
+    /// Keeps the allocator from exchanging the operands of the last instruction.
+    pub(super) fn forbid_exchange(&mut self) {
+        self.last_uses().for_each(|operand| operand.role = Role::Use);
+    }
+
+    fn last_uses(&mut self) -> impl Iterator<Item = &mut Operand> {
+        let machine = &mut *self.selection.machine;
+        let operands = machine.insts.last().map_or(0..0, MInst::operands);
+        machine.operands[operands].iter_mut().filter(|operand| operand.is_use())
+    }
+
     #[inline]
     fn result_for(&mut self, operand: isa::Operand, size: Size) -> VReg {
         let bytes = operand.bytes(size);

@@ -32,10 +32,14 @@ impl Builder<'_> {
     }
 
     fn target_intrinsic(&mut self, intrinsic: TargetIntrinsic, call: &Call, result: TypeId) -> Result<Operand> {
-        let list = self.list(call.arguments)?;
+        let arguments = self.flattened(call.arguments)?;
         let results: SmallVec<[Type; 8]> = self.leaf_types(result)?.iter().map(|leaf| leaf.0).collect();
-        let operands = &self.function.lists[list.range()];
-        self.unit.platform.check_intrinsic(intrinsic.id, self.function, operands, &results).map_err(Error::new)?;
+        self.unit.platform.check_intrinsic(intrinsic.id, self.function, &arguments, &results).map_err(Error::new)?;
+        if let Some(values) = (self.expand)(intrinsic.id, self.function, &arguments, &results) {
+            let values = values.map_err(Error::new)?;
+            return self.map_leaves(result, |_, index, _, _| values[index]);
+        }
+        let list = self.function.push_list(arguments);
         let flags = convergence(call.attributes.function);
         let inst = |op, ty| Inst::new(op, ty, []).with_list(list).with_imm(intrinsic.id.into()).with_flags(flags);
         if intrinsic.pure {

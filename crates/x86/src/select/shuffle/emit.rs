@@ -1,17 +1,21 @@
 //! Emits the steps of a plan.
 
-use lowr_codegen::mir::VReg;
+use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, VReg, opcode};
 use lowr_codegen::select::Selector as _;
 use lowr_ir::Type;
+use lowr_output::Symbol;
 use smallvec::{SmallVec, smallvec};
 
 use super::Selector;
 use super::plan::{Kind, Node, Planner, SECTION, Step};
 use crate::isa::{Bank, Field, Opcode};
-use crate::machine::instruction;
+use crate::machine::{Form, Mode, instruction};
 use crate::registers::vector_class;
 use crate::select::address::Address;
 use crate::select::operand::Arg;
+
+/// How many instructions on an equal step is sought.
+const SHARING_WINDOW: usize = 48;
 
 #[derive(Clone, Copy, Default)]
 struct Demand {
@@ -106,7 +110,7 @@ impl<'s, 'a> Emitter<'s, 'a> {
                 if !step.takes_memory() {
                     self.selector.forbid_slots();
                 }
-                vreg
+                self.selector.share_last().unwrap_or(vreg)
             }
         };
         let is_made_here = match entry.kind {
@@ -115,7 +119,9 @@ impl<'s, 'a> Emitter<'s, 'a> {
         };
         if is_made_here {
             let written = if let Kind::Step(_) = entry.kind { entry.bytes } else { 0 };
-            self.selector.selection.machine.vregs[vreg.index()].class = vector_class(bytes.max(written));
+            let machine = &mut *self.selector.selection.machine;
+            let shared = if written == 0 { 0 } else { 1 << machine.registers.info(machine.class(vreg)).size_log2 };
+            machine.vregs[vreg.index()].class = vector_class(bytes.max(written).max(shared));
         }
         self.demands[node.index()].vreg = vreg;
         vreg
@@ -123,5 +129,30 @@ impl<'s, 'a> Emitter<'s, 'a> {
 
     fn move_to_vector(&mut self, scalar: VReg, bytes: u8) -> VReg {
         self.selector.machine(Opcode::MOVD_RM, if bytes == 8 { Type::I64 } else { Type::I32 }, &[scalar.into()])
+    }
+}
+
+impl Selector<'_> {
+    /// If the last instruction has a twin nearby, keeps only the one that runs first, and gives its result.
+    fn share_last(&mut self) -> Option<VReg> {
+        let (earliest, root_start) = self.selection.optimize.then(|| self.selection.emitted_since())?;
+        let machine = &mut *self.selection.machine;
+        let (&last, others) = machine.insts.split_last().filter(|(last, _)| !last.form().intersects(Form::BASE | Form::INDEX))?;
+        let is_constant = |inst: &MInst| matches!(inst.anchor, Anchor::None | Anchor::Symbol(Symbol::Constant(_)));
+        let uses = |inst: &MInst| machine.operands_of(inst)[1..].iter().map(|operand: &Operand| operand.vreg);
+        let is_twin = |inst: &MInst| {
+            inst.opcode == last.opcode && MInst { first_operand: last.first_operand, ..*inst } == last && uses(inst).eq(uses(&last))
+        };
+        let nearby = (earliest..others.len()).rev().take(SHARING_WINDOW);
+        let mut nearby = nearby.take_while(|&index| !others[index].flags.contains(InstFlags::CALL));
+        let twin = nearby.find(|&index| is_twin(&others[index])).filter(|_| is_constant(&last))?;
+        let result = machine.operands_of(&others[twin])[0].vreg;
+        if twin >= root_start {
+            machine.insts.pop();
+        } else {
+            machine.operands[last.first_operand as usize].vreg = result;
+            machine.insts[twin] = MInst::new(opcode::DEFINE);
+        }
+        Some(result)
     }
 }

@@ -6,7 +6,7 @@ mod emit;
 mod plan;
 mod trace;
 
-use lowr_codegen::mir::{Role, VReg};
+use lowr_codegen::mir::VReg;
 use lowr_codegen::select::Selector as _;
 use lowr_ir::{Inst, Op, Type, Value};
 
@@ -159,12 +159,5 @@ impl Selector<'_> {
         let (section, index) = self.section_of(planner, lane, ty)?;
         self.machine(opcode, Type::I32, &[address.into(), section.into(), index.into()]);
         Some(())
-    }
-
-    /// Keeps the allocator from leaving an operand of the last instruction in its stack slot.
-    pub(super) fn forbid_slots(&mut self) {
-        let machine = &mut *self.selection.machine;
-        let operands = machine.insts.last().map_or(0..0, |inst| inst.operands());
-        machine.operands[operands].iter_mut().filter(|operand| operand.role == Role::Use).for_each(|operand| operand.detail = 0);
     }
 }

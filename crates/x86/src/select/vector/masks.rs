@@ -45,7 +45,7 @@ impl Selector<'_> {
     }
 
     /// Puts the last instruction under `mask`. The other lanes are those of `others`, or else zero or unwritten.
-    pub(super) fn apply_mask(&mut self, mask: VReg, others: Option<VReg>) {
+    pub(in crate::select) fn apply_mask(&mut self, mask: VReg, others: Option<VReg>) {
         let machine = &mut *self.selection.machine;
         let mut inst = machine.insts.pop().expect("an instruction is to be masked");
         let (opcode, first) = (Opcode::from_index(inst.opcode.into()), inst.first_operand as usize);
@@ -138,7 +138,7 @@ impl Selector<'_> {
         let has_lanes = match inst.op {
             And | Or | Xor | FNeg | FAbs => inst.ty.bits() >= 32,
             Intrinsic if inst.imm < Opcode::COUNT as u64 => {
-                masked_lane_bits(Opcode::from_index(inst.imm as usize)) == inst.ty.bits()
+                inst.aux == crate::intrinsics::HAS_MASKABLE_LANES || masked_lane_bits(Opcode::from_index(inst.imm as usize)) == inst.ty.bits()
             }
             ICmp | FCmp | Select | Freeze | CopySign => false,
             op => op.has(lowr_ir::Traits::LANEWISE),

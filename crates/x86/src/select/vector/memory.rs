@@ -149,15 +149,16 @@ impl Selector<'_> {
         let address = Address::indexed(base, self.reg(indices), function[scale].imm as u8);
 
         // The instruction clears its mask as it goes, and faults if two of its vectors are the same register.
-        let (result, cleared) = (self.vreg(class_of(ty)), self.vreg(class_of(self.ty(mask))));
+        let is_masked = opcode.row().has(Traits::NEEDS_MASK);
+        let (result, cleared) = (self.vreg(class_of(ty)), self.vreg(if is_masked { crate::registers::MASK_16 } else { class_of(self.ty(mask)) }));
         let mut operands = Operands::new();
         operands.extend(is_gather.then(|| Operand::tied(result, 1)));
         operands.push(Operand::new(Role::Use, self.local_reg(data)));
-        let (mut inst, mask) = (instruction(opcode, size), self.local_reg(mask));
+        let (mut inst, mask) = (instruction(opcode, size), self.mask_operand(mask));
         let add_mask = |operands: &mut Operands| {
             operands.extend([Operand::tied(cleared, operands.len() + 1), Operand::new(Role::Use, mask)]);
         };
-        if opcode.row().has(Traits::NEEDS_MASK) {
+        if is_masked {
             inst = address.attach(inst, &mut operands).with_form(Form::MASKED);
             add_mask(&mut operands);
         } else {

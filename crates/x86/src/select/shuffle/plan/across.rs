@@ -12,6 +12,7 @@ pub(super) const STRATEGIES: &[Strategy] = &[
     |planner, problem| planner.shuffle_then_chunks(problem, 8),
     |planner, problem| planner.chunks_then_shuffle(problem, 8),
     |planner, problem| planner.sections_then_shuffle(problem, |mask, at| (mask.width == 8).then_some(at & 1)),
+    Planner::shuffle_whole_then_sections,
     Planner::permute_then_blend,
     Planner::blend_then_permute,
     Planner::pack_then_permute,
@@ -113,6 +114,21 @@ nodes[usize::from(sides[position])].lane(position / per * per + lane.index() % p
         }
         let shuffled = self.lower(&made)?;
         self.direct(&chunks.map(|_, chunk| shuffled.lane(chunk.index())))
+    }
+
+    /// Where each of two sections of the result needs the same one of all sources. Each is made as if all sections were
+    /// wanted, since other shuffles of the same sources mostly do want those.
+    pub(super) fn shuffle_whole_then_sections(&mut self, problem: &Problem) -> Option<Node> {
+        let (mask, per) = ((problem.bytes == 2 * SECTION).then_some(&problem.mask)?, problem.mask.per(SECTION));
+        let mut sections = Mask::undefined(SECTION, 2);
+        let parts = [0, per].map(|start| mask.slice(start, per));
+        let origins = [0, 1].map(|side| parts[side].taken().fold(0u8, |set, (_, lane)| set | 1 << (lane.index() / per)));
+        origins.iter().all(|set| set.is_power_of_two()).then_some(())?;
+        for side in 0..2 {
+            let whole = parts[side].map(|_, lane| lane.node.lane(lane.index() % per)).tiled(problem.bytes);
+            sections[side] = self.lower(&whole)?.lane(origins[side].ilog2() as usize);
+        }
+        self.direct(&sections)
     }
 
     /// Computes each half from halves of the sources.

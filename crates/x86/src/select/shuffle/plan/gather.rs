@@ -6,15 +6,23 @@ use crate::features::Features;
 /// With more sources than this, only the likeliest strategy is tried.
 const FEW: usize = 4;
 
+const FEW_VECTORS: &[Strategy] = &[
+    |planner, problem| planner.permute_then_unpack(problem, 0),
+    |planner, problem| planner.permute_then_unpack(problem, 1),
+    Planner::one_by_one,
+    Planner::two_by_two,
+];
+
 pub(super) fn strategies(planner: &Planner, problem: &Problem) -> &'static [Strategy] {
     let sources = &problem.sources;
     let vectors = sources.iter().filter(|&&source| usize::from(planner[source].bytes) >= SECTION).count();
     let can_insert = planner.has(Features::SSE4_1) || problem.mask.width == 2;
     match (problem.bytes > SECTION, sources.len() <= FEW) {
         _ if sources.iter().filter(|&&source| planner.is_constant(source)).count() > 1 => &[Planner::join_constants],
+        (true, true) if vectors > 2 && problem.crosses => &[Planner::shuffle_whole_then_sections, Planner::split, Planner::one_by_one],
+        (_, true) if vectors > 2 => FEW_VECTORS,
         (true, true) if vectors > 0 => &[Planner::split, Planner::one_by_one],
         (true, _) => &[Planner::split],
-        (false, true) if vectors > 2 => &[Planner::one_by_one, Planner::two_by_two],
         (false, _) if can_insert && vectors <= 1 => &[Planner::one_by_one],
         (false, _) if vectors == 0 && !problem.has_zeros => &[Planner::join_halves],
         (false, _) if sources.len() <= 2 * FEW => &[Planner::join_halves, Planner::one_by_one],

@@ -10,7 +10,8 @@ const ONE_AND_ZEROS: &[Strategy] = &[
     Planner::unpack_then_permute,
     Planner::shift_twice,
     Planner::pack_then_permute,
-    Planner::permute_then_unpack,
+    |planner, problem| planner.permute_then_unpack(problem, 0),
+    |planner, problem| planner.permute_then_unpack(problem, 1),
     Planner::lower_then_clear,
     Planner::split,
 ];
@@ -28,7 +29,8 @@ const TWO: &[Strategy] = &[
     Planner::permute_then_blend,
     Planner::unpack_then_permute,
     Planner::blend_then_permute,
-    Planner::permute_then_unpack,
+    |planner, problem| planner.permute_then_unpack(problem, 0),
+    |planner, problem| planner.permute_then_unpack(problem, 1),
     Planner::collect_then_permute,
     Planner::shuffle_floats_twice,
     Planner::align_then_permute,
@@ -101,19 +103,23 @@ impl Planner {
         self.lower(&pairs.map(|_, lane| unpacked.lane(lane.index())))
     }
 
-    /// Where the sources alternate in groups of some width.
-    fn permute_then_unpack(&mut self, problem: &Problem) -> Option<Node> {
+    /// Where the sources alternate in groups of some width. The groups are brought to one `half` of each section.
+    pub(super) fn permute_then_unpack(&mut self, problem: &Problem, half: usize) -> Option<Node> {
         let (mask, per) = (&problem.mask, problem.mask.per(SECTION));
-        let groups = std::iter::successors(Some(per / 2), |&group| (group > 1).then_some(group / 2));
-        let (group, sides) = groups.into_iter().find_map(|group| {
-            mask.bind_sides(|position| usize::from(position & group != 0)).map(|sides| (group, sides))
-        })?;
-        let in_high_half = mask.taken().filter(|(_, lane)| lane.index() & (per / 2) != 0).count();
-        let half = usize::from(2 * in_high_half > mask.taken().count());
+        let is_apart = |&group: &usize| {
+            let side = |side: bool| mask.keep(Lane::ANY, |position, _| (position & group != 0) == side);
+            let ([first, second], has_zeros) = ([false, true].map(side), |side: &Mask| side.contains(&Lane::ZERO));
+            let sources = first.sources();
+            let is_used = |side: &Mask| side.iter().any(|lane| lane.is_defined());
+            is_used(&first) && is_used(&second) && !(has_zeros(&first) && has_zeros(&second))
+                && second.taken().all(|(_, lane)| !sources.contains(&lane.node))
+        };
+        let group = (0..per.ilog2()).rev().map(|bit| 1 << bit).find(is_apart)?;
         let mut moves = [(); 2].map(|()| Mask::undefined(mask.width, mask.len()));
-        for (position, lane) in mask.taken() {
-            let place = position / per * per + half * per / 2 + position % per / (2 * group) * group + position % group;
-            moves[usize::from(lane.node == sides[1])][place] = lane;
+        for (position, &lane) in mask.iter().enumerate() {
+            let (section, inner) = (position & !(per - 1), position & (per - 1));
+            let place = section + half * per / 2 + ((inner / 2) & !(group - 1)) + (inner & (group - 1));
+            moves[usize::from(position & group != 0)][place] = lane;
         }
         let operands = [self.lower(&moves[0])?, self.lower(&moves[1])?];
         self.interleave(group * mask.width, half, problem.bytes, operands)
