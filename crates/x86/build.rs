@@ -21,5 +21,6 @@ fn main() {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
     let rows = table::read("src/isa/table");
     fs::write(out.join("table.rs"), generate::generate(&rows)).expect("OUT_DIR is writable");
-    fs::write(out.join("intrinsics.rs"), intrinsics::generate("src/intrinsics/table.txt")).expect("OUT_DIR is writable");
+    fs::write(out.join("intrinsics.rs"), intrinsics::generate("src/intrinsics/table.txt"))
+        .expect("OUT_DIR is writable");
 }

@@ -1,7 +1,7 @@
 //! What the stages ask of a target.
 
-use lowr_output::{Code, Names};
 use lowr_ir::{Function, Type, Value};
+use lowr_output::{Code, Names};
 
 use crate::emit::buffer::Buffer;
 use crate::finish::Layout;
@@ -21,7 +21,13 @@ pub trait Target: Sync {
 
     /// Appends the code for a call of one of the target's intrinsics as it is read, and gives its results or what is
     /// wrong with it. Without an answer, the call becomes an `Op::Intrinsic` or `Op::EffectIntrinsic` of its number.
-    fn expand_intrinsic(&self, _number: u32, _function: &mut Function, _arguments: &[Value], _results: &[Type]) -> Option<Result<Vec<Value>, String>> {
+    fn expand_intrinsic(
+        &self,
+        _number: u32,
+        _function: &mut Function,
+        _arguments: &[Value],
+        _results: &[Type],
+    ) -> Option<Result<Vec<Value>, String>> {
         None
     }
 

@@ -92,9 +92,12 @@ impl Worker {
     ) -> Result<Code, Error> {
         let start = context.options.time_stages.then(Instant::now);
         let target = subtargets.get(job.attributes);
-        reader.read_body_with(job.body, &mut self.scratch, &mut self.function, &|id, function, arguments, results| {
-            target.expand_intrinsic(id, function, arguments, results)
-        })?;
+        reader.read_body_with(
+            job.body,
+            &mut self.scratch,
+            &mut self.function,
+            &|id, function, arguments, results| target.expand_intrinsic(id, function, arguments, results),
+        )?;
         self.compiler.observer.times[Stage::Read as usize] += start.map_or(Duration::ZERO, |start| start.elapsed());
         self.compiler.compile(target, context, &mut self.function).map_err(Error::new)
     }

@@ -79,17 +79,24 @@ impl Writer {
     }
 
     fn shuffle(&mut self, pair: [&Vector; 2], mask: &[Option<usize>]) -> Vector {
-        let indices: Vec<_> = mask.iter().map(|lane| lane.map_or("i32 poison".into(), |at| format!("i32 {at}"))).collect();
+        let indices: Vec<_> =
+            mask.iter().map(|lane| lane.map_or("i32 poison".into(), |at| format!("i32 {at}"))).collect();
         let [first, second] = pair.map(Vector::typed);
-        let name = self.emit(format!("shufflevector {first}, {second}, <{} x i32> <{}>", mask.len(), indices.join(", ")));
+        let name =
+            self.emit(format!("shufflevector {first}, {second}, <{} x i32> <{}>", mask.len(), indices.join(", ")));
         let both = [&pair[0].lanes[..], &pair[1].lanes].concat();
-        Vector { name, element: pair[0].element, lanes: mask.iter().map(|lane| lane.is_some_and(|at| both[at])).collect() }
+        Vector {
+            name,
+            element: pair[0].element,
+            lanes: mask.iter().map(|lane| lane.is_some_and(|at| both[at])).collect(),
+        }
     }
 
     fn random_shuffle(&mut self, first: &Vector) -> Vector {
         let (second, length) = (self.operand(first), first.lanes.len());
         let count = if self.rng.bool() { length } else { (16 << self.rng.usize(..3)) / first.element.1 };
-        let (kind, amount, unit) = (self.rng.u8(..8), self.rng.usize(..2 * length), 1 << self.rng.u32(..length.ilog2()));
+        let (kind, amount, unit) =
+            (self.rng.u8(..8), self.rng.usize(..2 * length), 1 << self.rng.u32(..length.ilog2()));
         let lane = |at: usize| {
             let from = match kind {
                 0 => at + amount,
@@ -147,7 +154,8 @@ impl Writer {
             }
             2 | 3 => self.insertions(vector),
             4 if element.starts_with('i') => {
-                let (op, amount) = (["shl", "lshr", "ashr", "and"][self.rng.usize(..4)], self.rng.usize(..2 * width) * 4);
+                let (op, amount) =
+                    (["shl", "lshr", "ashr", "and"][self.rng.usize(..4)], self.rng.usize(..2 * width) * 4);
                 let operand = if op == "and" { (1u64 << amount) - 1 } else { amount as u64 };
                 Vector { name: self.emit(format!("{op} {}, splat ({element} {operand})", vector.typed())), ..vector }
             }

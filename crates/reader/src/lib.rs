@@ -47,7 +47,8 @@ pub trait Platform: Sync {
 
 /// Takes the `id`, arguments and result types of a call of a target's intrinsic. It may append code of its own in place
 /// of the call and give the results, or refuse the call.
-pub type Expand<'a> = dyn Fn(u32, &mut Function, &[Value], &[Type]) -> Option<std::result::Result<Vec<Value>, String>> + 'a;
+pub type Expand<'a> =
+    dyn Fn(u32, &mut Function, &[Value], &[Type]) -> Option<std::result::Result<Vec<Value>, String>> + 'a;
 
 /// A function body that has not been decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,8 +108,15 @@ impl<'a> Reader<'a> {
         self.read_body_with(index, scratch, function, &|_, _, _, _| None)
     }
 
-    pub fn read_body_with(&self, index: usize, scratch: &mut Scratch, function: &mut Function, expand: &Expand) -> Result<()> {
-        let builder = body::Builder::new(&self.unit, self.unit.bodies[index].global, &mut scratch.body, function, expand);
+    pub fn read_body_with(
+        &self,
+        index: usize,
+        scratch: &mut Scratch,
+        function: &mut Function,
+        expand: &Expand,
+    ) -> Result<()> {
+        let builder =
+            body::Builder::new(&self.unit, self.unit.bodies[index].global, &mut scratch.body, function, expand);
         match &self.format {
             Format::Bitcode(bitcode) => bitcode.read_body(index, builder, &mut scratch.bitcode),
             Format::Text(text) => text.read_body(index, builder, &mut scratch.text),

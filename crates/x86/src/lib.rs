@@ -20,8 +20,8 @@ use lowr_codegen::legalize::Rules;
 use lowr_codegen::mir::{MFunction, MInst, Reg};
 use lowr_codegen::select::Selection;
 use lowr_codegen::{Context, Error, Target, Tuning};
-use lowr_output::{Code, Names};
 use lowr_ir::{Function, Type, Value};
+use lowr_output::{Code, Names};
 
 /// An x86-64 processor with one set of features.
 pub struct X86 {
@@ -48,7 +48,13 @@ impl Target for X86 {
         Tuning::rich(Type::I64)
     }
 
-    fn expand_intrinsic(&self, number: u32, function: &mut Function, arguments: &[Value], results: &[Type]) -> Option<Result<Vec<Value>, String>> {
+    fn expand_intrinsic(
+        &self,
+        number: u32,
+        function: &mut Function,
+        arguments: &[Value],
+        results: &[Type],
+    ) -> Option<Result<Vec<Value>, String>> {
         Some(intrinsics::expand(self.features, number, function, arguments, results))
     }
 

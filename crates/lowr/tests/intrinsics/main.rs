@@ -36,18 +36,28 @@ fn output_of(command: &mut Command) -> String {
 static INTRINSICS: LazyLock<Vec<Intrinsic>> = LazyLock::new(|| {
     let catalogue: Vec<_> = lowr_x86::intrinsics::catalogue().collect();
     let directory = tempfile::tempdir().expect("a temporary directory");
-    let (source, program) = (concat!(env!("CARGO_MANIFEST_DIR"), "/tests/intrinsics/declare.c"), directory.path().join("declare"));
+    let (source, program) =
+        (concat!(env!("CARGO_MANIFEST_DIR"), "/tests/intrinsics/declare.c"), directory.path().join("declare"));
     output_of(Command::new("clang-22").args([source, "-l:libLLVM-22.so", "-o"]).arg(&program));
-    let declarations = output_of(Command::new(program).args(catalogue.iter().map(|entry| format!("llvm.x86.{}", entry.0))));
+    let declarations =
+        output_of(Command::new(program).args(catalogue.iter().map(|entry| format!("llvm.x86.{}", entry.0))));
     let parse = |line: &str| {
         let (result, rest) = line.strip_prefix("declare ")?.split_once(" @llvm.x86.")?;
         let (name, parameters) = rest[..rest.rfind(')')?].split_once('(')?;
-        let is_named = |known: &str| name == known || name.strip_prefix(known).is_some_and(|rest| rest.starts_with(".v"));
-        let (_, roles, opcode, size) = catalogue.iter().rfind(|entry| is_named(entry.0)).expect("it is in the table").clone();
+        let is_named =
+            |known: &str| name == known || name.strip_prefix(known).is_some_and(|rest| rest.starts_with(".v"));
+        let (_, roles, opcode, size) =
+            catalogue.iter().rfind(|entry| is_named(entry.0)).expect("it is in the table").clone();
         let bare = |ty: &str| ty[..ty.find('>').map_or(ty.find(' ').unwrap_or(ty.len()), |end| end + 1)].to_owned();
         let types: Vec<_> = parameters.split(", ").filter(|ty| !ty.is_empty()).map(bare).collect();
         assert_eq!(roles.len(), types.len(), "{line}");
-        Some(Intrinsic { name: name.into(), result: result.into(), parameters: roles.into_iter().zip(types).collect(), opcode, size })
+        Some(Intrinsic {
+            name: name.into(),
+            result: result.into(),
+            parameters: roles.into_iter().zip(types).collect(),
+            opcode,
+            size,
+        })
     };
     let all: Vec<_> = declarations.lines().chain(OTHERS.lines()).filter_map(parse).collect();
     assert!(all.len() > 850, "LLVM knows only {} of the names", all.len());
@@ -65,9 +75,10 @@ impl Intrinsic {
             "i" if name.contains("getmant") || name.contains("range") || name.contains("round.") => random % 16,
             "i" if name.contains("ps2ph") => random % 5,
             "i" if name.contains("rnds4") => random % 4,
+            "i" if name.contains("pclmul") => random & 0x11,
             "i" => random,
             "s" => 1 << (random % 4),
-            "r" if !is_full || random % 4 == 0 => 4,
+            "r" if !is_full || random.is_multiple_of(4) => 4,
             "r" if row.has(lowr_x86::isa::Traits::ROUNDS) => 8 + random / 4 % 4,
             "r" => 8,
             _ => return None,
@@ -81,7 +92,8 @@ impl Intrinsic {
 
     /// The line of a call, which defines `%{result}` if it gives anything.
     fn call(&self, result: &str, arguments: &[String]) -> String {
-        let typed: Vec<_> = self.parameters.iter().zip(arguments).map(|((_, ty), value)| format!("{ty} {value}")).collect();
+        let typed: Vec<_> =
+            self.parameters.iter().zip(arguments).map(|((_, ty), value)| format!("{ty} {value}")).collect();
         let assignment = if self.result == "void" { String::new() } else { format!("%{result} = ") };
         format!("  {assignment}call {} @llvm.x86.{}({})\n", self.result, self.name, typed.join(", "))
     }

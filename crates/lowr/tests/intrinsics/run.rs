@@ -14,7 +14,8 @@ const SLOT: usize = 64;
 
 pub fn runs_on(intrinsic: &Intrinsic, cpu: &str) -> bool {
     let features = Features::for_cpu(cpu).expect("a processor");
-    let is_native = Features::for_cpu("native").is_some_and(|native| intrinsic.opcode.is_available(intrinsic.size, native));
+    let is_native =
+        Features::for_cpu("native").is_some_and(|native| intrinsic.opcode.is_available(intrinsic.size, native));
     is_native
         && intrinsic.opcode.is_available(intrinsic.size, features)
         && (!intrinsic.name.starts_with("avx512") || features.contains(Features::AVX512BF16))
@@ -26,7 +27,8 @@ fn small_constant(rng: &mut Rng, ty: &str) -> Option<String> {
     let Some((count, element)) = ty.trim_matches(['<', '>']).split_once(" x ") else {
         return ty.starts_with('i').then(|| rng.u8(..70).to_string());
     };
-    let lanes = (0..count.parse().ok()?).map(|_: u32| format!("{element} {}", if element == "i1" { rng.i8(-1..1) } else { rng.i8(-20..70) }));
+    let lanes = (0..count.parse().ok()?)
+        .map(|_: u32| format!("{element} {}", if element == "i1" { rng.i8(-1..1) } else { rng.i8(-20..70) }));
     element.starts_with('i').then(|| format!("<{}>", lanes.collect::<Vec<_>>().join(", ")))
 }
 
@@ -39,7 +41,8 @@ fn write_call(text: &mut String, rng: &mut Rng, intrinsic: &Intrinsic, slot: usi
         let is_constant = has_constant && *role != "n" && (index == 1 || index + 1 == intrinsic.parameters.len());
         let constant = intrinsic.constant(role, rng.u8(..)).map(|number| (number as i8).to_string());
         let constant = constant.or_else(|| is_constant.then(|| small_constant(rng, ty))?);
-        writeln!(text, "  {name}.at = getelementptr i8, ptr %in, i64 {}", rng.usize(..BUFFER_BYTES / 2 / 16) * 16).unwrap();
+        writeln!(text, "  {name}.at = getelementptr i8, ptr %in, i64 {}", rng.usize(..BUFFER_BYTES / 2 / 16) * 16)
+            .unwrap();
         arguments.push(constant.unwrap_or_else(|| {
             if ty == "ptr" {
                 return if intrinsic.result == "void" { format!("%out{slot}") } else { format!("{name}.at") };
@@ -52,12 +55,19 @@ fn write_call(text: &mut String, rng: &mut Rng, intrinsic: &Intrinsic, slot: usi
                 _ if intrinsic.name.contains("fma") => {
                     writeln!(text, "  {name}.nan = fcmp uno {ty} {name}, zeroinitializer").unwrap();
                     let condition = ty.replace(element, "i1");
-                    writeln!(text, "  {name}.real = select {condition} {name}.nan, {ty} zeroinitializer, {ty} {name}").unwrap();
+                    writeln!(text, "  {name}.real = select {condition} {name}.nan, {ty} zeroinitializer, {ty} {name}")
+                        .unwrap();
                     return format!("{name}.real");
                 }
                 "n" if is_indexed => 3,
                 "a" | "d" => 31,
-                "1" if intrinsic.name.contains(".ps") && intrinsic.opcode.name().contains("PS") && element.starts_with('i') && rng.bool() => 31,
+                "1" if intrinsic.name.contains(".ps")
+                    && intrinsic.opcode.name().contains("PS")
+                    && element.starts_with('i')
+                    && rng.bool() =>
+                {
+                    31
+                }
                 _ => return name,
             };
             let limit = if ty.starts_with('<') { format!("splat ({element} {limit})") } else { limit.to_string() };
@@ -75,10 +85,12 @@ fn write_call(text: &mut String, rng: &mut Rng, intrinsic: &Intrinsic, slot: usi
 fn results_are_those_of_llc() {
     for (cpu, level) in [("x86-64", 2), ("westmere", 2), ("native", 0), ("native", 2)] {
         let runnable: Vec<_> = INTRINSICS.iter().filter(|intrinsic| runs_on(intrinsic, cpu)).collect();
-        let cases: Vec<_> = runnable.iter().flat_map(|&intrinsic| [false, false, true].map(|kind| (intrinsic, kind))).collect();
+        let cases: Vec<_> =
+            runnable.iter().flat_map(|&intrinsic| [false, false, true].map(|kind| (intrinsic, kind))).collect();
         assert!(runnable.len() > 90, "only {} run on {cpu}", runnable.len());
         for module in cases.chunks(MOST_FUNCTIONS * BUFFER_BYTES / SLOT) {
-            let (mut text, rng) = (runnable.iter().map(|each| each.declaration()).collect::<String>(), &mut Rng::with_seed(level));
+            let (mut text, rng) =
+                (runnable.iter().map(|each| each.declaration()).collect::<String>(), &mut Rng::with_seed(level));
             let mut contents = String::new();
             for (number, function) in module.chunks(BUFFER_BYTES / SLOT).enumerate() {
                 writeln!(text, "define void @f{number}(ptr %in, ptr %out) {{").unwrap();

@@ -73,7 +73,13 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(unit: &'a Unit<'a>, global: GlobalId, buffers: &'a mut Buffers, function: &'a mut Function, expand: &'a crate::Expand<'a>) -> Self {
+    pub fn new(
+        unit: &'a Unit<'a>,
+        global: GlobalId,
+        buffers: &'a mut Buffers,
+        function: &'a mut Function,
+        expand: &'a crate::Expand<'a>,
+    ) -> Self {
         if !buffers.context.types.is_clone_of(&unit.context.types) {
             buffers.context = unit.context.clone();
         }

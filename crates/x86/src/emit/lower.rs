@@ -40,7 +40,8 @@ impl Writer<'_> {
             out.mem = Some(self.address(inst, &operands[next..]));
         }
         if form.intersects(Form::MASKED | Form::BROADCAST | Form::ROUNDS) {
-            out.rounding = if form.contains(Form::ROUNDS) { isa::Rounding::ALL[inst.offset as usize] } else { out.rounding };
+            out.rounding =
+                if form.contains(Form::ROUNDS) { isa::Rounding::ALL[inst.offset as usize] } else { out.rounding };
             (out.zeroing, out.broadcast) = (form.contains(Form::ZEROING), form.contains(Form::BROADCAST));
             out.mask = if form.contains(Form::MASKED) { physical(operands[operands.len() - 1].reg) } else { out.mask };
         }
@@ -59,7 +60,10 @@ impl Writer<'_> {
             }
             Opcode::CMOV_RM if inst.flags.contains(InstFlags::COMMUTED) => out.cond = out.cond.inverted(),
             Opcode::VPDPBUSD_RRM | Opcode::VPDPBUSDS_RRM | Opcode::VPDPWSSD_RRM | Opcode::VPDPWSSDS_RRM
-                if !self.features.contains(crate::features::Features::AVXVNNI) => out.scheme = isa::Scheme::Evex,
+                if !self.features.contains(crate::features::Features::AVXVNNI) =>
+            {
+                out.scheme = isa::Scheme::Evex
+            }
             _ => {}
         }
         out

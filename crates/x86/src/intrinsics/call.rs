@@ -70,7 +70,9 @@ impl Entry {
     pub(super) fn read_operands(&self) -> impl Iterator<Item = isa::Operand> + use<> {
         let has_address = self.parameters().any(|role| role == "m");
         self.opcode.row().operands().iter().copied().filter(move |operand| {
-            operand.access != Access::Write && operand.field != Field::Immediate && !(has_address && operand.may_be_memory())
+            operand.access != Access::Write
+                && operand.field != Field::Immediate
+                && !(has_address && operand.may_be_memory())
         })
     }
 
@@ -92,7 +94,8 @@ impl Entry {
             Gives::Carry => &[Type::I8, Type::int(8 * u32::from(self.size.bytes()))],
             Gives::Mask(lane_bits) => {
                 let lanes = (8 * u32::from(self.size.bytes())).checked_div(lane_bits);
-                let fits = |ty: Type| lanes.is_none_or(|lanes| ty == Type::I1.vector(lanes) || ty == Type::int(lanes.max(8)));
+                let fits =
+                    |ty: Type| lanes.is_none_or(|lanes| ty == Type::I1.vector(lanes) || ty == Type::int(lanes.max(8)));
                 return require(matches!(*results, [ty] if mask_bits(ty).is_some() && fits(ty)), || "a mask".into());
             }
         };
@@ -147,7 +150,8 @@ impl Call {
         let lanes = vectors.filter(|ty| ty.is_vector() && ty.bits() > 1).map(Type::lanes).min().unwrap_or(1);
         for (index, (roles, &argument)) in entry.parameters().zip(arguments).enumerate() {
             for role in roles.bytes().step_by(2) {
-                call.take(role, function, argument, results, lanes).map_err(|wanted| Misfit::Argument(index, wanted))?;
+                call.take(role, function, argument, results, lanes)
+                    .map_err(|wanted| Misfit::Argument(index, wanted))?;
             }
         }
         call.check_features(features)?;
@@ -155,7 +159,14 @@ impl Call {
     }
 
     /// A mask must have a bit for each of `lanes`.
-    fn take(&mut self, role: u8, function: &Function, value: Value, results: &[Type], lanes: u32) -> Result<(), String> {
+    fn take(
+        &mut self,
+        role: u8,
+        function: &Function,
+        value: Value,
+        results: &[Type],
+        lanes: u32,
+    ) -> Result<(), String> {
         let (entry, ty, constant) = (self.entry, function.ty(value), function.constant(value));
         let constant = constant.filter(|_| ty.is_scalar_int());
         match role {
@@ -169,7 +180,8 @@ impl Call {
                 Ok(())
             }
             b's' => {
-                self.imm = constant.filter(|scale| matches!(scale, 1 | 2 | 4 | 8)).ok_or("a scale of 1, 2, 4 or 8")? as u8;
+                self.imm =
+                    constant.filter(|scale| matches!(scale, 1 | 2 | 4 | 8)).ok_or("a scale of 1, 2, 4 or 8")? as u8;
                 Ok(())
             }
             b'r' => entry.rounding(constant).map(|rounding| self.rounding = rounding),
@@ -180,7 +192,10 @@ impl Call {
             b'n' => {
                 let row = entry.opcode.row();
                 self.indices = value;
-                require_vector(ty, row.memory_operand().map_or(0, |position| row.operands()[position].bytes(entry.size)))
+                require_vector(
+                    ty,
+                    row.memory_operand().map_or(0, |position| row.operands()[position].bytes(entry.size)),
+                )
             }
             b'p' => {
                 self.kept = value;
@@ -188,15 +203,24 @@ impl Call {
             }
             b'k' | b'z' => {
                 let operands = entry.opcode.row().operands();
-                if role == b'k' && entry.opcode.row().access(0, true) == Access::ReadWrite && operands[0].bank == Bank::Vector {
+                if role == b'k'
+                    && entry.opcode.row().access(0, true) == Access::ReadWrite
+                    && operands[0].bank == Bank::Vector
+                {
                     self.kept = self.reads[0];
                 }
                 self.mask = value;
                 require(mask_bits(ty).is_some_and(|bits| bits >= lanes), || format!("a mask of at least {lanes} bits"))
             }
             _ => {
-                self.implicit[IMPLICIT.iter().position(|&(letter, _)| letter == role).expect("the table knows its roles")] = value;
-                if role == b'x' { require_vector(ty, 16) } else { require(ty == Type::I32 || ty == Type::I64, || "i32".into()) }
+                self.implicit
+                    [IMPLICIT.iter().position(|&(letter, _)| letter == role).expect("the table knows its roles")] =
+                    value;
+                if role == b'x' {
+                    require_vector(ty, 16)
+                } else {
+                    require(ty == Type::I32 || ty == Type::I64, || "i32".into())
+                }
             }
         }
     }
@@ -210,7 +234,10 @@ impl Call {
             _ => &Scheme::ALL,
         };
         // The system's extensions have no features of their own.
-        let lacks = schemes.iter().filter_map(|&scheme| opcode.needs(scheme, size)).map(|needed| needed - features - Features::ASSEMBLY_ONLY);
+        let lacks = schemes
+            .iter()
+            .filter_map(|&scheme| opcode.needs(scheme, size))
+            .map(|needed| needed - features - Features::ASSEMBLY_ONLY);
         let mut lacks = lacks.min_by_key(|lacks| lacks.bits().count_ones()).expect("the row has the size");
         // These rows are in extensions that do not imply the registers of their size.
         lacks |= match size {

@@ -86,14 +86,22 @@ impl Expander<'_> {
         if !has_effects {
             return smallvec![source];
         }
-        (0..).zip(results).map(|(index, &ty)| self.function.push(Inst::new(Op::Result, ty, [source]).with_imm(index))).collect()
+        (0..)
+            .zip(results)
+            .map(|(index, &ty)| self.function.push(Inst::new(Op::Result, ty, [source]).with_imm(index)))
+            .collect()
     }
 
     /// A gather or scatter, in the form in which the legalizer makes them.
     fn scattered(&mut self, call: &Call, results: &[Type]) -> Values {
         let mask = if call.mask.is_some() { self.mask(call.mask) } else { call.reads[1] };
         let scale = self.constant(Type::I32, call.imm.ilog2().into());
-        self.intrinsic(call.entry.opcode.into(), true, smallvec![call.reads[0], mask, call.address, call.indices, scale], results)
+        self.intrinsic(
+            call.entry.opcode.into(),
+            true,
+            smallvec![call.reads[0], mask, call.address, call.indices, scale],
+            results,
+        )
     }
 
     fn request(&mut self, call: &Call, results: &[Type]) -> Values {
@@ -129,7 +137,8 @@ impl Expander<'_> {
             imm: call.imm,
             rounding: call.rounding,
             has_address: call.address.is_some(),
-            masking: [Masking::None, Masking::Clears, Masking::Keeps][usize::from(call.mask.is_some()) + usize::from(call.kept.is_some())],
+            masking: [Masking::None, Masking::Clears, Masking::Keeps]
+                [usize::from(call.mask.is_some()) + usize::from(call.kept.is_some())],
             test: match entry.gives {
                 Gives::Test(test) => Some(test),
                 Gives::Attempt(_) => Some(crate::isa::Cond::B.into()),

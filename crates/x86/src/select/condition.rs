@@ -88,7 +88,8 @@ impl Selector<'_> {
     /// Stores `condition` as a byte straight from the flags, if one instruction can.
     pub(super) fn store_condition(&mut self, address: Address, condition: Value) -> bool {
         let inst = self.look(condition);
-        let needs_parity = inst.op == Op::Intrinsic || inst.op == Op::FCmp && matches!(inst.float_cond(), FloatCond::Oeq | FloatCond::Une);
+        let needs_parity = inst.op == Op::Intrinsic
+            || inst.op == Op::FCmp && matches!(inst.float_cond(), FloatCond::Oeq | FloatCond::Une);
         let is_direct = self.once(condition) && self.is_recomputed(condition) && inst.op != Op::Trunc && !needs_parity;
         if is_direct {
             let test = self.set_flags(condition, true);

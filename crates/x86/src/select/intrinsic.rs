@@ -92,9 +92,9 @@ impl Selector<'_> {
         for reg in members(row.implicit_reads(size)) {
             implicit.push(Operand::fixed(Role::Use, self.local_reg(next()), reg));
         }
-        let kept = (request.masking == Masking::Keeps).then(&mut next).filter(|&kept| {
-            !(matches!(self.look(kept).op, Op::Undef | Op::Const) && self.look(kept).imm == 0)
-        });
+        let kept = (request.masking == Masking::Keeps)
+            .then(&mut next)
+            .filter(|&kept| !(matches!(self.look(kept).op, Op::Undef | Op::Const) && self.look(kept).imm == 0));
         let kept = kept.map(|kept| self.reg(kept));
         let mask = (request.masking != Masking::None).then(|| self.mask_operand(next()));
 

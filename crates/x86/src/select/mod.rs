@@ -109,7 +109,11 @@ impl<'a> select::Selector<'a> for Selector<'a> {
                 None => self.access_scattered(root),
             },
             Op::Intrinsic if let Some(request) = Request::unpack(root.imm) => {
-                return Ok(Some(if request.test.is_some() { self.boolean() } else { self.pure_intrinsic(root, request) }));
+                return Ok(Some(if request.test.is_some() {
+                    self.boolean()
+                } else {
+                    self.pure_intrinsic(root, request)
+                }));
             }
             Op::Branch => self.branch(root),
             Op::Call => self.call(root)?,
@@ -135,8 +139,8 @@ impl<'a> select::Selector<'a> for Selector<'a> {
     }
 
     fn frozen(&mut self, value: Value) -> VReg {
- self.settle_lanes(value)
-}
+        self.settle_lanes(value)
+    }
 
     fn receive_arguments(&mut self) -> Result<(), Error> {
         self.receive()

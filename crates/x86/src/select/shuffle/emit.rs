@@ -10,7 +10,7 @@ use super::Selector;
 use super::plan::{Kind, Node, Planner, SECTION, Step};
 use crate::isa::{Bank, Field, Opcode};
 use crate::machine::{Form, Mode, instruction};
-use crate::registers::vector_class;
+use crate::registers::{CLASSES, vector_class};
 use crate::select::address::Address;
 use crate::select::operand::Arg;
 
@@ -41,7 +41,8 @@ impl<'s, 'a> Emitter<'s, 'a> {
             let (Kind::Step(step), 1..) = (planner.entries[index].kind, demands[index].uses) else { continue };
             for (operand, node) in step.reads() {
                 let demand = &mut demands[node.index()];
-                (demand.uses, demand.bytes) = (demand.uses.saturating_add(1), demand.bytes.max(operand.bytes(step.size)));
+                (demand.uses, demand.bytes) =
+                    (demand.uses.saturating_add(1), demand.bytes.max(operand.bytes(step.size)));
             }
         }
         Self { selector, planner, element: if ty.is_float() { Type::F32 } else { Type::I32 }, demands }
@@ -54,10 +55,12 @@ impl<'s, 'a> Emitter<'s, 'a> {
             let folds = self.planner.folds(step, operand, node);
             args.push(match self.planner[node].kind {
                 Kind::General(value) if operand.bank == Bank::General => self.selector.reg(value).into(),
-                Kind::Constant(index) if folds => {
-                    self.selector.pool(&self.planner.constant_bytes(index)[..SECTION.max(operand.bytes(step.size).into())])
-                }
-                Kind::Memory { .. } if folds && (self.demands[node.index()].uses == 1 || !operand.may_be_register()) => {
+                Kind::Constant(index) if folds => self
+                    .selector
+                    .pool(&self.planner.constant_bytes(index)[..SECTION.max(operand.bytes(step.size).into())]),
+                Kind::Memory { .. }
+                    if folds && (self.demands[node.index()].uses == 1 || !operand.may_be_register()) =>
+                {
                     self.address(node).into()
                 }
                 Kind::Memory { .. } if operand.bank == Bank::General => self.address(node).into(),
@@ -119,9 +122,9 @@ impl<'s, 'a> Emitter<'s, 'a> {
         };
         if is_made_here {
             let written = if let Kind::Step(_) = entry.kind { entry.bytes } else { 0 };
-            let machine = &mut *self.selector.selection.machine;
-            let shared = if written == 0 { 0 } else { 1 << machine.registers.info(machine.class(vreg)).size_log2 };
-            machine.vregs[vreg.index()].class = vector_class(bytes.max(written).max(shared));
+            let class = &mut self.selector.selection.machine.vregs[vreg.index()].class;
+            let least = if written == 0 { 0 } else { 1 << CLASSES[usize::from(class.0)].size_log2 };
+            *class = vector_class(bytes.max(written).max(least));
         }
         self.demands[node.index()].vreg = vreg;
         vreg
@@ -137,11 +140,14 @@ impl Selector<'_> {
     fn share_last(&mut self) -> Option<VReg> {
         let (earliest, root_start) = self.selection.optimize.then(|| self.selection.emitted_since())?;
         let machine = &mut *self.selection.machine;
-        let (&last, others) = machine.insts.split_last().filter(|(last, _)| !last.form().intersects(Form::BASE | Form::INDEX))?;
+        let (&last, others) =
+            machine.insts.split_last().filter(|(last, _)| !last.form().intersects(Form::BASE | Form::INDEX))?;
         let is_constant = |inst: &MInst| matches!(inst.anchor, Anchor::None | Anchor::Symbol(Symbol::Constant(_)));
         let uses = |inst: &MInst| machine.operands_of(inst)[1..].iter().map(|operand: &Operand| operand.vreg);
         let is_twin = |inst: &MInst| {
-            inst.opcode == last.opcode && MInst { first_operand: last.first_operand, ..*inst } == last && uses(inst).eq(uses(&last))
+            inst.opcode == last.opcode
+                && MInst { first_operand: last.first_operand, ..*inst } == last
+                && uses(inst).eq(uses(&last))
         };
         let nearby = (earliest..others.len()).rev().take(SHARING_WINDOW);
         let mut nearby = nearby.take_while(|&index| !others[index].flags.contains(InstFlags::CALL));

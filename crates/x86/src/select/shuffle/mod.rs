@@ -63,7 +63,9 @@ impl Selector<'_> {
         let mut tracer = Tracer::new(self, planner);
         let lane = tracer.origin(extract.args[0], extract.ty.bits() as usize / 8, self.lane_index(extract));
         match lane.is_source().then(|| tracer.shared_load(lane.node)).flatten() {
-            Some(memory) => planner.input(memory, planner[lane.node].bytes.into(), Default::default()).lane(lane.index()),
+            Some(memory) => {
+                planner.input(memory, planner[lane.node].bytes.into(), Default::default()).lane(lane.index())
+            }
             None => lane,
         }
     }

@@ -67,7 +67,9 @@ impl<'s, 'a> Tracer<'s, 'a> {
         for _ in 0..MOST_MERGES {
             let Some(inner) = self.next_inner(&Mask::from_fn(width, 1, |_| lane)) else { break };
             let own = self.describe(self.selector.look(inner.value), inner.is_owned);
-            let Some(from) = Mask::from_fn(width, 1, |_| lane).substitute(inner.node, &own).at_width(width) else { break };
+            let Some(from) = Mask::from_fn(width, 1, |_| lane).substitute(inner.node, &own).at_width(width) else {
+                break;
+            };
             if from[0].is_source() && usize::from(self.planner[from[0].node].bytes) < (from[0].index() + 1) * width {
                 break;
             }
@@ -100,7 +102,13 @@ impl<'s, 'a> Tracer<'s, 'a> {
                 let (kept, distance) = (self.constant_bytes(constant), constant.imm as usize / 8);
                 return Mask::from_fn(1, width * count, |at| {
                     let from = match inst.op {
-                        Op::And => if kept[at] == 0 { usize::MAX } else { at },
+                        Op::And => {
+                            if kept[at] == 0 {
+                                usize::MAX
+                            } else {
+                                at
+                            }
+                        }
                         Op::Shl => at.wrapping_sub(distance),
                         _ => at + distance,
                     };
@@ -149,7 +157,8 @@ impl<'s, 'a> Tracer<'s, 'a> {
 
     /// The pointer and the distance from it, if `lane` is the whole of a scalar in memory.
     fn location(&self, lane: Lane, width: usize) -> Option<(Value, u64, u64)> {
-        let entry = lane.is_source().then(|| self.planner[lane.node]).filter(|entry| usize::from(entry.bytes) == width)?;
+        let entry =
+            lane.is_source().then(|| self.planner[lane.node]).filter(|entry| usize::from(entry.bytes) == width)?;
         let Kind::Memory { load, offset: 0, .. } = entry.kind else { return None };
         let (load, function) = (self.selector.look(load), self.selector.selection.function);
         let sum = &function[load.args[0]];
@@ -168,7 +177,8 @@ impl<'s, 'a> Tracer<'s, 'a> {
                 first.map(|(pointer, distance, access)| (pointer, distance.wrapping_add((at * width) as u64), access))
                     == self.location(mask[start + at], width)
             };
-            let run = (1..mask.len() - start).take_while(|&at| first.is_some() && (!mask[start + at].is_defined() || is_in_order(at)));
+            let run = (1..mask.len() - start)
+                .take_while(|&at| first.is_some() && (!mask[start + at].is_defined() || is_in_order(at)));
             let is_whole = |&at: &usize| (at + 1).is_power_of_two() && start % (at + 1) == 0 && is_in_order(at);
             let count = run.filter(is_whole).last().map_or(1, |last| last + 1);
             if count > 1 {
@@ -184,8 +194,13 @@ impl<'s, 'a> Tracer<'s, 'a> {
         for node in inputs.into_iter().filter(|node| node.is_source()) {
             let Some(memory) = self.shared_load(node) else { continue };
             let bytes = usize::from(self.planner[node].bytes);
-            let halves = mask.taken().filter(|(_, lane)| lane.node == node).map(|(_, lane)| lane.index() / mask.per(bytes / 2).max(1));
-            if halves.fold(0, |set, half| set | 1 << half) != 3 && (mask.bytes() < bytes || mask.taken().all(|(_, lane)| lane == mask[0])) {
+            let halves = mask
+                .taken()
+                .filter(|(_, lane)| lane.node == node)
+                .map(|(_, lane)| lane.index() / mask.per(bytes / 2).max(1));
+            if halves.fold(0, |set, half| set | 1 << half) != 3
+                && (mask.bytes() < bytes || mask.taken().all(|(_, lane)| lane == mask[0]))
+            {
                 let memory = self.planner.input(memory, bytes, Known::default());
                 *mask = mask.map(|_, lane| if lane.node == node { memory.lane(lane.index()) } else { lane });
             }
@@ -206,15 +221,15 @@ impl<'s, 'a> Tracer<'s, 'a> {
         let (selector, bits) = (self.selector, self.selector.ty(value).bits());
         let is_owned = is_owned && selector.once(value);
         let cast = selector.look(value);
-        if matches!(cast.op, Op::Trunc | Op::Bitcast) && selector.look(cast.args[0]).op == Op::Extract && selector.once(value) {
+        if matches!(cast.op, Op::Trunc | Op::Bitcast)
+            && selector.look(cast.args[0]).op == Op::Extract
+            && selector.once(value)
+        {
             value = cast.args[0];
         }
         let inst = selector.look(value);
-        if inst.op == Op::Extract
-            && is_lane_move(inst)
-            && selector.selection.is_in_block(value)
-        {
-let index = selector.lane_index(inst);
+        if inst.op == Op::Extract && is_lane_move(inst) && selector.selection.is_in_block(value) {
+            let index = selector.lane_index(inst);
             return self.input(inst.args[0], is_owned).lane(index * (inst.ty.bits() / bits) as usize);
         }
         self.input(value, is_owned).lane(0)
@@ -268,7 +283,9 @@ let index = selector.lane_index(inst);
         let (mut bytes, width) = ([0; 64], inst.ty.bits() as usize / 8);
         if inst.op != Op::Const || inst.imm != 0 {
             for (lane, slot) in bytes.chunks_exact_mut(width).take(inst.ty.lanes() as usize).enumerate() {
-                slot.copy_from_slice(&self.selector.selection.function.constant_word(inst, lane, 0).to_le_bytes()[..width]);
+                slot.copy_from_slice(
+                    &self.selector.selection.function.constant_word(inst, lane, 0).to_le_bytes()[..width],
+                );
             }
         }
         bytes
@@ -289,9 +306,10 @@ let index = selector.lane_index(inst);
             Op::ZExt => (from(function.ty(inst.args[0]).bits().div_ceil(8)), 0),
             Op::SExt => (0, from(function.ty(inst.args[0]).bits().div_ceil(8))),
             Op::ICmp | Op::FCmp => (0, from(1)),
-            Op::Const | Op::ConstWords => {
-                (self.constant_bytes(inst).iter().rev().fold(0, |set, &byte| set << 1 | u64::from(byte == 0)) & whole, 0)
-            }
+            Op::Const | Op::ConstWords => (
+                self.constant_bytes(inst).iter().rev().fold(0, |set, &byte| set << 1 | u64::from(byte == 0)) & whole,
+                0,
+            ),
             Op::And | Op::Or | Op::Xor if depth > 0 => {
                 let (x, y) = (operand(0), operand(1));
                 (if inst.op == Op::And { x.zeros | y.zeros } else { x.zeros & y.zeros }, x.signs & y.signs)

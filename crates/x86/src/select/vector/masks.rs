@@ -138,7 +138,8 @@ impl Selector<'_> {
         let has_lanes = match inst.op {
             And | Or | Xor | FNeg | FAbs => inst.ty.bits() >= 32,
             Intrinsic if inst.imm < Opcode::COUNT as u64 => {
-                inst.aux == crate::intrinsics::HAS_MASKABLE_LANES || masked_lane_bits(Opcode::from_index(inst.imm as usize)) == inst.ty.bits()
+                inst.aux == crate::intrinsics::HAS_MASKABLE_LANES
+                    || masked_lane_bits(Opcode::from_index(inst.imm as usize)) == inst.ty.bits()
             }
             ICmp | FCmp | Select | Freeze | CopySign => false,
             op => op.has(lowr_ir::Traits::LANEWISE),

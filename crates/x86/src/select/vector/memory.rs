@@ -150,7 +150,10 @@ impl Selector<'_> {
 
         // The instruction clears its mask as it goes, and faults if two of its vectors are the same register.
         let is_masked = opcode.row().has(Traits::NEEDS_MASK);
-        let (result, cleared) = (self.vreg(class_of(ty)), self.vreg(if is_masked { crate::registers::MASK_16 } else { class_of(self.ty(mask)) }));
+        let (result, cleared) = (
+            self.vreg(class_of(ty)),
+            self.vreg(if is_masked { crate::registers::MASK_16 } else { class_of(self.ty(mask)) }),
+        );
         let mut operands = Operands::new();
         operands.extend(is_gather.then(|| Operand::tied(result, 1)));
         operands.push(Operand::new(Role::Use, self.local_reg(data)));

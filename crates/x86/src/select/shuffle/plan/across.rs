@@ -7,7 +7,9 @@ pub(super) const STRATEGIES: &[Strategy] = &[
     Planner::compact_then_extend,
     Planner::lower_then_repeat,
     |planner, problem| has_idle_top(problem).then(|| planner.split(problem))?,
-    |planner, problem| planner.sections_then_shuffle(problem, |mask, at| (at ^ mask[at].index() < mask.per(SECTION)).then_some(0)),
+    |planner, problem| {
+        planner.sections_then_shuffle(problem, |mask, at| (at ^ mask[at].index() < mask.per(SECTION)).then_some(0))
+    },
     |planner, problem| planner.shuffle_then_chunks(problem, 16),
     |planner, problem| planner.shuffle_then_chunks(problem, 8),
     |planner, problem| planner.chunks_then_shuffle(problem, 8),
@@ -22,10 +24,10 @@ pub(super) const STRATEGIES: &[Strategy] = &[
     |planner, problem| (!has_idle_top(problem)).then(|| planner.split(problem))?,
 ];
 
-    /// Whether the upper half is undefined, so that narrower instructions are likely to do.
-    fn has_idle_top(problem: &Problem) -> bool {
-        !problem.mask[problem.mask.len() / 2..].iter().any(|lane| lane.is_defined())
-    }
+/// Whether the upper half is undefined, so that narrower instructions are likely to do.
+fn has_idle_top(problem: &Problem) -> bool {
+    !problem.mask[problem.mask.len() / 2..].iter().any(|lane| lane.is_defined())
+}
 
 impl Planner {
     fn compact_then_extend(&mut self, problem: &Problem) -> Option<Node> {
@@ -46,7 +48,8 @@ impl Planner {
         }
         (period.taken().count() < mask.taken().count()).then_some(())?;
         let first = self.lower(&period)?;
-        let copies = |first: Node, count: usize, period: usize| Mask::from_fn(mask.width, count, |at| first.lane(at % period));
+        let copies =
+            |first: Node, count: usize, period: usize| Mask::from_fn(mask.width, count, |at| first.lane(at % period));
         self.direct(&copies(first, mask.len(), period.len())).or_else(|| {
             let per = (period.bytes() < SECTION).then(|| mask.per(SECTION))?;
             let section = self.lower(&copies(first, per, period.len()))?;
@@ -69,9 +72,11 @@ impl Planner {
             }
         }
         let nodes = [self.direct(&brought[0])?, self.direct(&brought[1])?];
-        self.lower(&mask.map(|position, lane| {
-nodes[usize::from(sides[position])].lane(position / per * per + lane.index() % per)
-        }))
+        self.lower(
+            &mask.map(|position, lane| {
+                nodes[usize::from(sides[position])].lane(position / per * per + lane.index() % per)
+            }),
+        )
     }
 
     /// Brings chunks of `bytes` of each source to the sections that need them.
@@ -99,7 +104,8 @@ nodes[usize::from(sides[position])].lane(position / per * per + lane.index() % p
     fn shuffle_then_chunks(&mut self, problem: &Problem, bytes: usize) -> Option<Node> {
         let (mask, slots) = (&problem.mask, SECTION / bytes);
         let per = (mask.width <= bytes).then(|| mask.per(bytes))?;
-        let (mut made, mut chunks) = (Mask::undefined(mask.width, mask.len()), Mask::undefined(bytes, mask.len() / per));
+        let (mut made, mut chunks) =
+            (Mask::undefined(mask.width, mask.len()), Mask::undefined(bytes, mask.len() / per));
         for (chunk, lanes) in chunks.iter_mut().zip(mask.chunks_exact(per)) {
             let Some(first) = lanes.iter().find(|lane| lane.is_source()) else {
                 *chunk = if lanes.contains(&Lane::ZERO) { Lane::ZERO } else { Lane::ANY };
@@ -122,7 +128,8 @@ nodes[usize::from(sides[position])].lane(position / per * per + lane.index() % p
         let (mask, per) = ((problem.bytes == 2 * SECTION).then_some(&problem.mask)?, problem.mask.per(SECTION));
         let mut sections = Mask::undefined(SECTION, 2);
         let parts = [0, per].map(|start| mask.slice(start, per));
-        let origins = [0, 1].map(|side| parts[side].taken().fold(0u8, |set, (_, lane)| set | 1 << (lane.index() / per)));
+        let origins =
+            [0, 1].map(|side| parts[side].taken().fold(0u8, |set, (_, lane)| set | 1 << (lane.index() / per)));
         origins.iter().all(|set| set.is_power_of_two()).then_some(())?;
         for side in 0..2 {
             let whole = parts[side].map(|_, lane| lane.node.lane(lane.index() % per)).tiled(problem.bytes);

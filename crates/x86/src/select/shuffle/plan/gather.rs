@@ -19,7 +19,9 @@ pub(super) fn strategies(planner: &Planner, problem: &Problem) -> &'static [Stra
     let can_insert = planner.has(Features::SSE4_1) || problem.mask.width == 2;
     match (problem.bytes > SECTION, sources.len() <= FEW) {
         _ if sources.iter().filter(|&&source| planner.is_constant(source)).count() > 1 => &[Planner::join_constants],
-        (true, true) if vectors > 2 && problem.crosses => &[Planner::shuffle_whole_then_sections, Planner::split, Planner::one_by_one],
+        (true, true) if vectors > 2 && problem.crosses => {
+            &[Planner::shuffle_whole_then_sections, Planner::split, Planner::one_by_one]
+        }
         (_, true) if vectors > 2 => FEW_VECTORS,
         (true, true) if vectors > 0 => &[Planner::split, Planner::one_by_one],
         (true, _) => &[Planner::split],
@@ -34,7 +36,9 @@ impl Planner {
     fn join_constants(&mut self, problem: &Problem) -> Option<Node> {
         let (mask, constants) = (&problem.mask, self.fold_constants(&problem.mask));
         let is_constant = |lane: Lane| lane == Lane::ZERO || lane.is_source() && self.is_constant(lane.node);
-        self.lower(&Mask::from_fn(mask.width, mask.len(), |at| if is_constant(mask[at]) { constants.lane(at) } else { mask[at] }))
+        self.lower(&Mask::from_fn(mask.width, mask.len(), |at| {
+            if is_constant(mask[at]) { constants.lane(at) } else { mask[at] }
+        }))
     }
 
     /// Starts with the zeros and the source that has most lanes in place, and adds the others to that.
@@ -60,7 +64,15 @@ impl Planner {
         let (mask, is_first) = (&problem.mask, |lane: Lane| problem.sources[..2].contains(&lane.node));
         let first = self.lower(&mask.keep(Lane::ANY, |_, lane| is_first(lane)))?;
         let second = self.lower(&mask.keep(Lane::ANY, |_, lane| !is_first(lane)))?;
-        let side = |lane: Lane| if is_first(lane) { first } else if lane.is_defined() { second } else { Node::ANY };
+        let side = |lane: Lane| {
+            if is_first(lane) {
+                first
+            } else if lane.is_defined() {
+                second
+            } else {
+                Node::ANY
+            }
+        };
         self.lower(&Mask::from_fn(mask.width, mask.len(), |position| side(mask[position]).lane(position)))
     }
 

@@ -144,7 +144,7 @@ impl Mask {
     pub fn sources(&self) -> Nodes {
         let (mut sources, mut last) = (Nodes::new(), Node::ANY);
         for (_, lane) in self.taken() {
-            if lane.node != last && !sources.iter().any(|&known| known == lane.node) {
+            if lane.node != last && !sources.contains(&lane.node) {
                 sources.push(lane.node);
             }
             last = lane.node;
@@ -289,6 +289,7 @@ impl Mask {
     /// Takes the lanes of `node` from where `inner`, which describes it, takes them.
     pub fn substitute(&self, node: Node, inner: &Self) -> Self {
         let (outer, inner) = (self.narrowed(inner.width), inner.narrowed(self.width));
-        outer.map(|_, lane| if lane.node == node { inner.get(lane.index()).copied().unwrap_or(Lane::ANY) } else { lane })
+        outer
+            .map(|_, lane| if lane.node == node { inner.get(lane.index()).copied().unwrap_or(Lane::ANY) } else { lane })
     }
 }

@@ -36,7 +36,11 @@ pub enum Kind {
     /// An integer in a general register.
     General(Value),
     /// Part of what a load reads.
-    Memory { load: Value, offset: u8, align_log2: u8 },
+    Memory {
+        load: Value,
+        offset: u8,
+        align_log2: u8,
+    },
     Step(Step),
 }
 
@@ -153,7 +157,8 @@ impl Planner {
 
     /// An input. Whatever moves it to a vector register clears the rest of that.
     pub fn input(&mut self, kind: Kind, bytes: usize, mut known: Known) -> Node {
-        if let Some(index) = self.entries.iter().position(|entry| entry.kind == kind && usize::from(entry.bytes) == bytes)
+        if let Some(index) =
+            self.entries.iter().position(|entry| entry.kind == kind && usize::from(entry.bytes) == bytes)
         {
             return Node(index as u16);
         }

@@ -41,7 +41,9 @@ fn members(set: u32) -> impl Iterator<Item = usize> {
 
 /// Two doublewords of `words` that hold all the `needed` ones; those of `half` itself if they will do.
 fn covering_pair(words: &Mask, needed: u32, half: usize) -> Option<[usize; 2]> {
-    let held = |dword: usize| words[2 * dword..][..2].iter().filter(|lane| lane.is_source()).fold(0, |set, lane| set | 1 << lane.index());
+    let held = |dword: usize| {
+        words[2 * dword..][..2].iter().filter(|lane| lane.is_source()).fold(0, |set, lane| set | 1 << lane.index())
+    };
     let pairs = [[2 * half, 2 * half + 1], [0, 1], [2, 3], [0, 2], [0, 3], [1, 2], [1, 3]];
     pairs.into_iter().find(|pair| needed & !(held(pair[0]) | held(pair[1])) == 0)
 }
@@ -68,7 +70,8 @@ impl Planner {
                 if few.count_ones() > more.count_ones() {
                     (few, more) = (more, few);
                 }
-                let (start, rest) = if more.count_ones() <= 2 { (2, more) } else { (few.count_ones() as usize, more & !few) };
+                let (start, rest) =
+                    if more.count_ones() <= 2 { (2, more) } else { (few.count_ones() as usize, more & !few) };
                 let placed = (0..).zip(members(few)).chain((start..).zip(members(rest)));
                 placed.for_each(|(at, word)| words[4 * half + at] = source.lane(word));
             }

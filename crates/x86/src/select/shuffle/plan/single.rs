@@ -12,7 +12,9 @@ const WITHIN_SECTIONS: &[Strategy] = &[
     Planner::permute,
     Planner::clear_top,
     Planner::blend,
-    |planner, problem| problem.has_zeros.then(|| planner.shift(problem).or_else(|| planner.blend_by_constant(problem)))?,
+    |planner, problem| {
+        problem.has_zeros.then(|| planner.shift(problem).or_else(|| planner.blend_by_constant(problem)))?
+    },
     Planner::unpack,
     Planner::shift,
     Planner::permute_words,
@@ -96,7 +98,12 @@ impl Planner {
         } else if start != 0 {
             return None;
         }
-        self.step(by_width([PINSRB_RMI, PINSRW_RMI, PINSRD_RMI, PINSRD_RMI], width), width.max(4), [base, scalar], index)
+        self.step(
+            by_width([PINSRB_RMI, PINSRW_RMI, PINSRD_RMI, PINSRD_RMI], width),
+            width.max(4),
+            [base, scalar],
+            index,
+        )
     }
 
     fn broadcast(&mut self, problem: &Problem) -> Option<Node> {
@@ -188,7 +195,11 @@ impl Planner {
     fn blended(&self, problem: &Problem) -> Option<[Node; 2]> {
         let [first, second] = problem.pair()?;
         let is_swapped = second != Node::ZERO && (self.is_memory(first) || self.is_constant(first));
-        (!problem.mask.crosses(problem.mask.width)).then_some(if is_swapped { [second, first] } else { [first, second] })
+        (!problem.mask.crosses(problem.mask.width)).then_some(if is_swapped {
+            [second, first]
+        } else {
+            [first, second]
+        })
     }
 
     fn blend(&mut self, problem: &Problem) -> Option<Node> {
@@ -327,7 +338,8 @@ impl Planner {
             return Some(result);
         }
         let operands = [problem.sources[0], *problem.sources.last()?];
-        let field = |lane: Lane| if lane.is_source() { 2 * usize::from(lane.node != operands[0]) + lane.index() } else { 8 };
+        let field =
+            |lane: Lane| if lane.is_source() { 2 * usize::from(lane.node != operands[0]) + lane.index() } else { 8 };
         self.either([VPERM2I128_RRMI, VPERM2F128_RRMI], bytes, operands, field(sections[1]) << 4 | field(sections[0]))
     }
 
@@ -349,10 +361,12 @@ impl Planner {
         let is_low = |piece: Lane| piece.index() == 0 || self.is_memory(piece.node);
         let (base, position) = one_changed(pieces, is_low).or_else(|| {
             let (position, piece) = pieces.taken().next_back()?;
-            (is_low(piece) && pieces.iter().filter(|each| each.is_defined()).count() == 1).then_some((piece.node, position))
+            (is_low(piece) && pieces.iter().filter(|each| each.is_defined()).count() == 1)
+                .then_some((piece.node, position))
         })?;
         let piece = pieces[position];
-        let inserted = self.part(piece.node, piece.index() * width, width).or((piece.index() == 0).then_some(piece.node))?;
+        let inserted =
+            self.part(piece.node, piece.index() * width, width).or((piece.index() == 0).then_some(piece.node))?;
         self.either(inserts, bytes, [base, inserted], position)
     }
 

@@ -42,7 +42,8 @@ fn result_byte(step: &Step, [a, b, c]: &[Register; 3], at: usize) -> u8 {
         let field = imm >> (at / width * bits % 8) & ((1 << bits) - 1);
         from[at / group * group + field * width + at % width]
     };
-    let inserted = |width: usize, index: usize, start: usize| if at / width == index { b[start + at % width] } else { a[at] };
+    let inserted =
+        |width: usize, index: usize, start: usize| if at / width == index { b[start + at % width] } else { a[at] };
     let piece = if name.ends_with("X4") { 32 } else { 16 };
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
     match name {
@@ -57,7 +58,9 @@ fn result_byte(step: &Step, [a, b, c]: &[Register; 3], at: usize) -> u8 {
         "INSERTPS" => inserted(4, imm >> 4 & 3, 4 * (imm >> 6)) * u8::from(imm >> (at / 4) & 1 == 0),
         "PAND" | "ANDPS" => a[at] & b[at],
         "POR" | "ORPS" => a[at] | b[at],
-        "VPTERNLOGQ" => (0..8).map(|bit| (step.imm >> [a, b, c].iter().fold(0, |row, x| row << 1 | x[at] >> bit & 1) & 1) << bit).sum(),
+        "VPTERNLOGQ" => (0..8)
+            .map(|bit| (step.imm >> [a, b, c].iter().fold(0, |row, x| row << 1 | x[at] >> bit & 1) & 1) << bit)
+            .sum(),
         "VPBLENDVB" => [a, b][usize::from(c[at] >> 7)][at],
         "PBLENDW" => [a, b][imm >> (inner / 2) & 1][at],
         "VPBLENDD" | "BLENDPS" => [a, b][imm >> (at / 4) & 1][at],
@@ -83,7 +86,9 @@ fn result_byte(step: &Step, [a, b, c]: &[Register; 3], at: usize) -> u8 {
         _ if starts(&["VPBROADCAST"]) => a[at % letter(1)],
         _ if starts(&["VEXTRACT"]) => a[imm * piece + at],
         _ if starts(&["VINSERT"]) => inserted(piece, imm, 0),
-        _ if starts(&["PMOVZX"]) => a[at / letter(1) * letter(2) + at % letter(2)] * u8::from(at % letter(1) < letter(2)),
+        _ if starts(&["PMOVZX"]) => {
+            a[at / letter(1) * letter(2) + at % letter(2)] * u8::from(at % letter(1) < letter(2))
+        }
         _ if starts(&["VPMOV"]) => a[at / letter(1) * letter(2) + at % letter(1)],
         _ if starts(&["PUNPCK", "UNPCK"]) => {
             let width = if name.starts_with('P') { width_of(name.as_bytes()[7]) } else { float };
@@ -116,7 +121,8 @@ fn run(planner: &Planner, inputs: &[Register], node: Node, known: &mut Vec<Optio
         return value;
     }
     let (entry, bytes) = (planner[node], usize::from(planner[node].bytes));
-    let cleared = |bytes: usize, byte: &dyn Fn(usize) -> u8| std::array::from_fn(|at| if at < bytes { byte(at) } else { 0 });
+    let cleared =
+        |bytes: usize, byte: &dyn Fn(usize) -> u8| std::array::from_fn(|at| if at < bytes { byte(at) } else { 0 });
     let value = match entry.kind {
         Kind::Zero => [0; 64],
         Kind::Constant(index) => *planner.constant_bytes(index),
@@ -138,7 +144,13 @@ fn run(planner: &Planner, inputs: &[Register], node: Node, known: &mut Vec<Optio
 
 /// Plans `mask`, checks the result, and gives the cost.
 fn check(planner: &mut Planner, inputs: &[Register], mask: &Mask) -> u32 {
-    let shown = || format!("{} bytes a lane: {:?}", mask.width, mask.iter().map(|lane| (lane.node.0, lane.index())).collect::<Vec<_>>());
+    let shown = || {
+        format!(
+            "{} bytes a lane: {:?}",
+            mask.width,
+            mask.iter().map(|lane| (lane.node.0, lane.index())).collect::<Vec<_>>()
+        )
+    };
     let (result, cost) = planner.plan(mask, u32::MAX).unwrap_or_else(|| panic!("no plan for {}", shown()));
     let known = &mut vec![None; planner.entries.len()];
     let given = run(planner, inputs, result, known);
@@ -154,7 +166,13 @@ fn noise(rng: &mut Rng) -> Register {
 }
 
 /// An input of any kind, and how many lanes of `width` it has.
-fn random_input(rng: &mut Rng, planner: &mut Planner, inputs: &mut Vec<Register>, width: usize, size: usize) -> (Node, usize) {
+fn random_input(
+    rng: &mut Rng,
+    planner: &mut Planner,
+    inputs: &mut Vec<Register>,
+    width: usize,
+    size: usize,
+) -> (Node, usize) {
     let (value, mut bytes, mut known) = (Value::new(inputs.len()), noise(rng), Known::default());
     let memory = Kind::Memory { load: value, offset: 0, align_log2: rng.u8(..7) };
     let (kind, size) = match rng.u8(..12) {
@@ -229,7 +247,7 @@ fn worst_of_four_lanes(cpu: &str, width: usize, choices: usize) -> u32 {
     let (features, rng) = (Features::for_cpu(cpu).expect("a processor"), &mut Rng::with_seed(1));
     let inputs = [noise(rng), noise(rng)];
     let cost = |number: usize| {
-        let mut planner = Planner::new(features, number % 3 == 0);
+        let mut planner = Planner::new(features, number.is_multiple_of(3));
         let [a, b] = [0, 1].map(|index| planner.input(Kind::Vector(Value(index)), 4 * width, Known::default()));
         let lane = |choice: usize| [a, b, [Node::ZERO, Node::ANY][choice % 2]][choice / 4].lane(choice % 4);
         check(&mut planner, &inputs, &Mask::from_fn(width, 4, |at| lane(number / choices.pow(at as u32) % choices)))

@@ -79,7 +79,8 @@ impl Planner {
         let (count, length) = (section.len(), last + 1 - first);
         let is_run = (0..length).all(|at| section[first + at].accepts(source.lane(from.index() + at)));
         let start = [(first == 0, count - length), (last + 1 == count, 0)].into_iter().find(|end| end.0 && is_run)?.1;
-        let lane = |at: usize| if (start..start + length).contains(&at) { section[first + at - start] } else { Lane::ANY };
+        let lane =
+            |at: usize| if (start..start + length).contains(&at) { section[first + at - start] } else { Lane::ANY };
         let moved = self.direct(&Mask::from_fn(section.width, count, lane).tiled(problem.bytes))?;
         self.direct(&section.map(|position, _| moved.lane(start + position - first)).tiled(problem.bytes))
     }
@@ -111,7 +112,9 @@ impl Planner {
             let ([first, second], has_zeros) = ([false, true].map(side), |side: &Mask| side.contains(&Lane::ZERO));
             let sources = first.sources();
             let is_used = |side: &Mask| side.iter().any(|lane| lane.is_defined());
-            is_used(&first) && is_used(&second) && !(has_zeros(&first) && has_zeros(&second))
+            is_used(&first)
+                && is_used(&second)
+                && !(has_zeros(&first) && has_zeros(&second))
                 && second.taken().all(|(_, lane)| !sources.contains(&lane.node))
         };
         let group = (0..per.ilog2()).rev().map(|bit| 1 << bit).find(is_apart)?;
@@ -161,7 +164,7 @@ impl Planner {
         let collected = self.direct(&collected.tiled(problem.bytes))?;
         self.lower(&mask.map(|_, lane| {
             let (side, dword) = (usize::from(lane.node == pair[1]), lane.index() / per);
-            let place = dword & !3 | 2 * side | usize::from(ends[side][0] != dword % 4);
+            let place = dword & !3 | (2 * side) | usize::from(ends[side][0] != dword % 4);
             collected.lane(place * per + lane.index() % per)
         }))
     }
