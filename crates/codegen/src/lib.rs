@@ -2,6 +2,7 @@
 
 pub mod allocate;
 pub mod analysis;
+pub mod assemble;
 pub mod branches;
 pub mod combine;
 mod context;

@@ -5,7 +5,7 @@ use lowr_riscv::features::{FeatureSet, Features};
 use lowr_riscv::{Abi, Subtarget};
 
 use crate::target::{Request, warn_unknown};
-use crate::{Error, Options};
+use crate::{Error, Options, RelocationModel};
 
 /// As in llc, a function's processor and features replace those of the options, whose features then apply again.
 pub fn resolve(xlen: u32, options: &Options, request: Request, warnings: &mut Vec<String>) -> Result<Subtarget, Error> {
@@ -22,6 +22,7 @@ pub fn resolve(xlen: u32, options: &Options, request: Request, warnings: &mut Ve
             .for_each(|name| warn_unknown("feature", name, Features::feature_names(), warnings));
     }
     chosen.features.set(Features::RV64, xlen == 64);
+    chosen.features.set(Features::PIC, options.relocation_model == RelocationModel::Pic);
     if chosen.features.contains(Features::E) {
         return Err(Error::unsupported(format_args!("the base RV{xlen}E")));
     }

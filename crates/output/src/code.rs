@@ -19,6 +19,8 @@ pub enum Symbol {
     Block(GlobalId, Label),
     /// A position in the function itself.
     Offset(u32),
+    /// For a relocation that only marks a place.
+    Null,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,6 +143,8 @@ pub struct Code {
     pub align_log2: u8,
     /// Empty in a listing.
     pub relocations: Vec<Relocation>,
+    /// The offsets at which the linker may delete bytes, in order.
+    pub shrinking: Vec<u32>,
     pub constants: Vec<Constant>,
     /// The positions that each jump table leads to. An entry has 32 bits: its target minus the start of the table.
     pub tables: Vec<Vec<u32>>,
@@ -170,6 +174,12 @@ const REPEAT_WINDOW: usize = 32;
 impl Code {
     pub fn new(function: GlobalId) -> Self {
         Self { function, ..Self::default() }
+    }
+
+    /// Whether the linker may change the distance between two offsets.
+    pub fn may_shrink(&self, one: u32, other: u32) -> bool {
+        let next = self.shrinking.partition_point(|&offset| offset < one.min(other));
+        self.shrinking.get(next).is_some_and(|&offset| offset < one.max(other))
     }
 
     /// The symbol called `name`.

@@ -40,6 +40,8 @@ pub(crate) enum Content<'a> {
 
 pub(crate) struct Piece<'a> {
     pub offset: u64,
+    /// The bytes before it that the linker may delete.
+    pub padding: u32,
     pub size: u64,
     pub align_log2: u8,
     pub content: Content<'a>,
@@ -74,6 +76,8 @@ pub(crate) enum Form {
     Known(u64),
     /// The linker stores the target plus `addend`, less the place for a relative type.
     Relocated { r_type: u32, addend: i64 },
+    /// The linker adds the target and subtracts this address.
+    Paired([u32; 2], Address),
 }
 
 /// Keeps sums of section sizes far from overflow.
@@ -169,11 +173,16 @@ impl<'a> Layout<'a> {
     pub(crate) fn add(&mut self, header: Header<'a>, size: u64, align_log2: u8, content: Content<'a>) -> Result<Place> {
         let index = self.section(header);
         let section = &mut self.sections[index as usize];
-        let offset = section.size.next_multiple_of(1 << align_log2);
+        let is_moved = section.header.flags & elf::SHF_EXECINSTR != 0 && section.size != 0;
+        let (padding, kept_log2) = match self.machine.linker_alignment.filter(|_| is_moved) {
+            Some(alignment) => (alignment.padding(align_log2), align_log2.min(alignment.least_log2)),
+            None => (0, align_log2),
+        };
+        let offset = section.size.next_multiple_of(1 << kept_log2) + u64::from(padding);
         let limit = if self.machine.is_64 { MAX_SECTION_SIZE } else { u32::MAX.into() };
         section.size = offset.checked_add(size).filter(|&end| end <= limit).ok_or_else(Error::too_large)?;
         section.align_log2 = section.align_log2.max(align_log2);
-        section.pieces.push(Piece { offset, size, align_log2, content });
+        section.pieces.push(Piece { offset, padding, size, align_log2, content });
         Ok(Place { section: index, offset })
     }
 
@@ -213,7 +222,11 @@ impl<'a> Layout<'a> {
                 self.indirections.insert(global, place);
             }
         }
-        let table = ExceptionTable::new(handlers, &code.call_sites, Some(code.bytes.len() as u32));
+        let table = ExceptionTable::new(
+            handlers,
+            &code.call_sites,
+            code.shrinking.is_empty().then_some(code.bytes.len() as u32),
+        );
         let header = chooser.table_header(code.function, ".gcc_except_table")?;
         let place = self.add(header, table.bytes.len() as u64, 0, Content::Exceptions(self.functions.len() as u32))?;
         Ok(Some((table, place)))
@@ -290,6 +303,12 @@ impl<'a> Layout<'a> {
         let &DataRelocation { offset, size, target, minus, mut addend } = relocation;
         let (Address::Global(id) | Address::LocalEquivalent(id) | Address::Block(id, _)) = target;
         let refuse = |problem| Error::about(self.names.get(id), problem);
+        if let (Some(differences), Some(minus)) = (self.machine.differences, minus)
+            && matches!(size, 1 | 2 | 4 | 8)
+            && !matches!(target, Address::LocalEquivalent(_))
+        {
+            return Ok(Form::Paired(differences.pair(size), minus));
+        }
         let r_type = match (target, minus, size) {
             (Address::LocalEquivalent(_), Some(_), 4) => Some(self.machine.plt_relative.0),
             _ => self.machine.data_relocation(size, minus.is_some()),

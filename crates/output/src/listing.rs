@@ -138,6 +138,9 @@ impl Listing<'_> {
     fn piece(&mut self, start: Place, piece: &Piece) -> Result<()> {
         let layout = self.layout;
         match piece.content {
+            Content::Function(_) if layout.machine.differences.is_some() => {
+                writeln!(self, "\n\t.p2align\t{}", piece.align_log2)
+            }
             Content::Function(_) => writeln!(self, "\n\t.p2align\t{}, {:#x}", piece.align_log2, layout.machine.padding),
             _ if piece.align_log2 != 0 => writeln!(self, "\t.p2align\t{}, 0", piece.align_log2),
             _ => {}
@@ -298,16 +301,24 @@ impl Listing<'_> {
 
     fn relocation(&mut self, start: Place, relocation: &DataRelocation) -> Result<()> {
         let (plt_type, plt_suffix) = self.layout.machine.plt_relative;
-        let is_plt =
-            matches!(self.layout.form(start, relocation)?, Form::Relocated { r_type, .. } if r_type == plt_type);
+        let plt_addend = match self.layout.form(start, relocation)? {
+            Form::Relocated { r_type, addend } if r_type == plt_type => Some(addend),
+            _ => None,
+        };
         self.push(match relocation.size {
             1 => "\t.byte\t",
             2 => "\t.short\t",
             4 => "\t.long\t",
             _ => "\t.quad\t",
         });
+        if let Some(addend) = plt_addend.filter(|_| plt_suffix.starts_with('%')) {
+            write!(self, "{plt_suffix}(");
+            self.address(relocation.target);
+            writeln!(self, "{addend:+})");
+            return Ok(());
+        }
         self.address(relocation.target);
-        self.push(if is_plt { plt_suffix } else { "" });
+        self.push(if plt_addend.is_some() { plt_suffix } else { "" });
         if let Some(minus) = relocation.minus {
             self.push("-");
             self.address(minus);

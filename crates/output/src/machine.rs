@@ -14,7 +14,8 @@ pub struct Machine {
     pub absolute: [Option<u32>; 4],
     /// The same for an address minus the place that holds it.
     pub relative: [Option<u32>; 4],
-    /// The type that stores in 4 bytes the distance to a function or its PLT entry, and its suffix in a listing.
+    /// The type that stores in 4 bytes the distance to a function or its PLT entry, and its suffix in a listing,
+    /// or an operator that starts with `%`.
     pub plt_relative: (u32, &'static str),
     /// Whether the type stores the target minus the place in 4 bytes. Within a section it then needs no linker.
     pub is_distance: fn(u32) -> bool,
@@ -22,8 +23,41 @@ pub struct Machine {
     pub uses_only_address: fn(u32) -> bool,
     /// Fills the gaps between functions.
     pub padding: u8,
+    pub differences: Option<&'static Differences>,
+    /// Present if the linker may delete bytes of the code.
+    pub linker_alignment: Option<LinkerAlignment>,
     pub attributes: Option<Attributes>,
     pub unwinding: Unwinding,
+}
+
+/// The pairs of relocation types that make the linker store one address minus another.
+#[derive(Debug)]
+pub struct Differences {
+    /// For 1, 2, 4 and 8 bytes, which must be zero.
+    pub in_bytes: [[u32; 2]; 4],
+    /// For the low six bits of a byte, and for 1, 2 and 4 bytes, whatever they hold.
+    pub in_advances: [[u32; 2]; 4],
+}
+
+impl Differences {
+    pub fn pair(&self, bytes: u8) -> [u32; 2] {
+        self.in_bytes[bytes.ilog2() as usize]
+    }
+}
+
+/// Code is aligned by the most padding that could be needed, of which the linker deletes the excess.
+#[derive(Clone, Copy, Debug)]
+pub struct LinkerAlignment {
+    /// Marks the padding, whose size is its addend.
+    pub r_type: u32,
+    /// The alignment that all code keeps.
+    pub least_log2: u8,
+}
+
+impl LinkerAlignment {
+    pub fn padding(self, log2: u8) -> u32 {
+        (1u32 << log2.min(31)).saturating_sub(1 << self.least_log2)
+    }
 }
 
 /// The section that tells linkers and disassemblers what the code needs, and the lines that state it in a listing.

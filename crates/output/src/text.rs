@@ -105,6 +105,7 @@ pub(crate) fn spell_symbol(out: &mut Vec<u8>, names: &Names, function: GlobalId,
         Symbol::Block(owner, label) => append(out, format_args!(".LBA{}${}", owner.0, label.0)),
         Symbol::Offset(position) => append(out, format_args!(".LBB{}${position}", function.0)),
         Symbol::Named(_) => unreachable!("only the function's code knows the name"),
+        Symbol::Null => out.push(b'0'),
     }
 }
 

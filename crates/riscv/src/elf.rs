@@ -1,6 +1,6 @@
 //! The ELF conventions of the RISC-V psABI.
 
-use lowr_output::{Attributes, Cfi, Machine, Unwinding};
+use lowr_output::{Attributes, Cfi, Differences, LinkerAlignment, Machine, Unwinding};
 use object::elf::*;
 
 use crate::Abi;
@@ -8,6 +8,26 @@ use crate::features::Features;
 use crate::registers::{RA, SP};
 
 const R_RISCV_PLT32: u32 = 59;
+
+pub static DIFFERENCES: Differences = Differences {
+    in_bytes: [
+        [R_RISCV_ADD8, R_RISCV_SUB8],
+        [R_RISCV_ADD16, R_RISCV_SUB16],
+        [R_RISCV_ADD32, R_RISCV_SUB32],
+        [R_RISCV_ADD64, R_RISCV_SUB64],
+    ],
+    in_advances: [
+        [R_RISCV_SET6, R_RISCV_SUB6],
+        [R_RISCV_SET8, R_RISCV_SUB8],
+        [R_RISCV_SET16, R_RISCV_SUB16],
+        [R_RISCV_SET32, R_RISCV_SUB32],
+    ],
+};
+
+pub fn linker_alignment(features: Features) -> Option<LinkerAlignment> {
+    let least_log2 = if features.contains(Features::ZCA) { 1 } else { 2 };
+    features.contains(Features::RELAX).then_some(LinkerAlignment { r_type: R_RISCV_ALIGN, least_log2 })
+}
 
 /// `features` are those that any code of the module has.
 pub fn machine(features: Features, abi: Abi) -> Machine {
@@ -22,10 +42,12 @@ pub fn machine(features: Features, abi: Abi) -> Machine {
         is_64: abi.xlen == 64,
         absolute: [None, None, Some(R_RISCV_32), Some(R_RISCV_64)],
         relative: [None, None, Some(R_RISCV_32_PCREL), None],
-        plt_relative: (R_RISCV_PLT32, ""),
+        plt_relative: (R_RISCV_PLT32, "%pltpcrel"),
         is_distance: |_| false,
         uses_only_address: |_| false,
         padding: 0,
+        differences: Some(&DIFFERENCES),
+        linker_alignment: linker_alignment(features),
         attributes: Some(attributes(features)),
         unwinding: Unwinding {
             section_type: SHT_PROGBITS,
@@ -50,16 +72,17 @@ fn attributes(features: Features) -> Attributes {
         bytes: [b"A", &size(&vendor, 4)[..], &vendor].concat(),
         directives: format!(
             "\t.attribute\t{STACK_ALIGN}, 16\n\t.attribute\t{ARCH}, \"{isa}\"\n{}\n",
-            relaxation(features)
+            linking(features)
         ),
     }
 }
 
-fn relaxation(features: Features) -> &'static str {
-    if features.contains(Features::RELAX) { "\t.option\trelax" } else { "\t.option\tnorelax" }
+fn linking(features: Features) -> String {
+    let [relax, pic] = [Features::RELAX, Features::PIC].map(|option| if features.contains(option) { "" } else { "no" });
+    format!("\t.option\t{relax}relax\n\t.option\t{pic}pic")
 }
 
 /// The directives that make an assembler use just these features.
 pub fn options(features: Features) -> String {
-    format!("\t.option\tarch, {}\n{}", features.isa_string(), relaxation(features))
+    format!("\t.option\tarch, {}\n{}", features.isa_string(), linking(features))
 }

@@ -1,6 +1,7 @@
 //! The RISC-V target of lowr.
 
 mod abi;
+pub mod assembler;
 pub mod elf;
 mod emit;
 pub mod features;
@@ -87,8 +88,8 @@ impl Target for RiscV {
         emit::emit(context, self, function, layout, buffer)
     }
 
-    fn assemble(&self, text: &[u8], _: Option<&Names>) -> Result<Code, Error> {
-        if text.is_empty() { Ok(Code::default()) } else { Err(Error::Unsupported("module-level assembly".into())) }
+    fn assemble(&self, text: &[u8], names: Option<&Names>) -> Result<Code, Error> {
+        assembler::module(self.module_features, text, names)
     }
 
     fn register_name(&self, reg: Reg) -> String {

@@ -21,6 +21,8 @@ pub static MACHINE: Machine = Machine {
     },
     // int3
     padding: 0xcc,
+    differences: None,
+    linker_alignment: None,
     attributes: None,
     unwinding: Unwinding {
         section_type: SHT_X86_64_UNWIND,

@@ -1,6 +1,6 @@
 //! The code of one function while the sizes of its branches and its padding are still open.
 
-use lowr_output::{CallSite, Code, Definition, Relocation, Symbol};
+use lowr_output::{CallSite, Code, Definition, Differences, Relocation, Symbol};
 
 lowr_ir::id!(
     /// A place in the code. Until [`Buffer::finish`], its number is what `Symbol::Offset` and the positions in a
@@ -22,6 +22,14 @@ pub trait Forms {
     /// A branch has forms from 0 to this, which reaches everywhere. None is shorter than the one before it.
     const LONGEST: u8;
 
+    /// Present if the linker may delete bytes of the code.
+    const DIFFERENCES: Option<&'static Differences> = None;
+
+    /// Where in a branch its relocation lies, and the type, should the linker have to set the distance.
+    fn branch_relocation(_kind: u32, _form: u8) -> Option<(u32, u32)> {
+        None
+    }
+
     fn branch_size(kind: u32, form: u8) -> u32;
     fn branch_reaches(kind: u32, form: u8, distance: i64) -> bool;
     fn write_branch(kind: u32, form: u8, distance: i64, out: &mut Vec<u8>);
@@ -40,6 +48,7 @@ const EXACT_PASSES: usize = 12;
 enum Stretch {
     Branch { kind: u32, target: CodeLabel, addend: i16, form: u8 },
     Align { log2: u8, max_skip: u32, fill: Option<u8> },
+    Nops(u32),
 }
 
 /// Bytes of open length, which go before the fixed byte `at`.
@@ -78,6 +87,7 @@ pub struct Buffer {
     labels: Vec<Place>,
     relocations: Vec<(Place, Relocation)>,
     differences: Vec<Difference>,
+    shrinking: Vec<Place>,
 }
 
 impl Buffer {
@@ -90,6 +100,7 @@ impl Buffer {
         self.labels.resize(labels, UNBOUND);
         self.relocations.clear();
         self.differences.clear();
+        self.shrinking.clear();
     }
 
     #[inline]
@@ -141,6 +152,17 @@ impl Buffer {
         self.relocations.push((self.place(relocation.offset as usize), relocation));
     }
 
+    /// Adds a relocation of `r_type` that lets the linker delete some of the bytes that follow.
+    #[inline]
+    pub fn allow_shrinking(&mut self, r_type: u32, addend: i64) {
+        self.shrinking.push(self.place(0));
+        self.relocate(Relocation { offset: 0, r_type, symbol: Symbol::Null, addend });
+    }
+
+    pub fn nops(&mut self, bytes: u32) {
+        self.gaps.push(Gap { at: self.len as u32, stretch: Stretch::Nops(bytes) });
+    }
+
     /// Appends `plus - minus + addend` in `width` bytes, at most 8.
     pub fn difference(&mut self, width: usize, plus: CodeLabel, minus: CodeLabel, addend: i64) {
         self.differences.push(Difference { field: self.place(0), width, plus, minus, addend });
@@ -173,6 +195,7 @@ impl Buffer {
     pub fn finish<F: Forms>(&mut self, code: &mut Code) {
         self.relax::<F>();
         self.write::<F>(&mut code.bytes);
+        code.shrinking.extend(self.shrinking.iter().map(|&place| self.locate(place)));
         for &(field, mut relocation) in &self.relocations {
             relocation.offset = self.locate(field);
             if let Symbol::Offset(label) = relocation.symbol {
@@ -186,8 +209,22 @@ impl Buffer {
             code.relocations.push(relocation);
         }
         for &Difference { field, width, plus, minus, addend } in &self.differences {
+            let ends = [plus, minus].map(|label| self.offset(label));
+            if let Some(differences) = F::DIFFERENCES.filter(|_| code.may_shrink(ends[0], ends[1])) {
+                let parts = differences.pair(width as u8).into_iter().zip(ends).zip([addend, 0]);
+                code.relocations.extend(parts.map(|((r_type, end), addend)| Relocation {
+                    offset: self.locate(field),
+                    r_type,
+                    symbol: Symbol::Offset(end),
+                    addend,
+                }));
+                continue;
+            }
             let value = (i64::from(self.offset(plus)) - i64::from(self.offset(minus))).wrapping_add(addend);
             code.bytes[self.locate(field) as usize..][..width].copy_from_slice(&value.to_le_bytes()[..width]);
+        }
+        if !code.shrinking.is_empty() {
+            self.relocate_branches::<F>(code);
         }
         let blocks = code.labels.iter_mut().map(|(_, position)| position);
         let rows = code.unwind.iter_mut().flatten().map(|row| &mut row.offset);
@@ -202,6 +239,25 @@ impl Buffer {
         {
             *position = self.offset(CodeLabel(*position));
         }
+    }
+
+    /// Leaves to the linker the branches whose distance it may change.
+    fn relocate_branches<F: Forms>(&self, code: &mut Code) {
+        for (gap, shift) in self.gaps.iter().zip(&self.shifts) {
+            if let Stretch::Branch { kind, target, addend, form } = gap.stretch
+                && code.may_shrink(gap.at + shift, self.offset(target))
+                && let Some((skip, r_type)) = F::branch_relocation(kind, form)
+            {
+                let symbol = Symbol::Offset(self.offset(target));
+                code.relocations.push(Relocation {
+                    offset: gap.at + shift + skip,
+                    r_type,
+                    symbol,
+                    addend: addend.into(),
+                });
+            }
+        }
+        code.relocations.sort_by_key(|relocation| relocation.offset);
     }
 
     fn relax<F: Forms>(&mut self) {
@@ -224,6 +280,7 @@ impl Buffer {
         self.shifts.extend(self.gaps.iter().map(|gap| {
             shift += match gap.stretch {
                 Stretch::Branch { kind, form, .. } => F::branch_size(kind, if largest { F::LONGEST } else { form }),
+                Stretch::Nops(bytes) => bytes,
                 Stretch::Align { log2, max_skip, .. } if largest => max_skip.min((1 << log2) - 1),
                 Stretch::Align { log2, max_skip, .. } => {
                     let padding = (gap.at + shift).wrapping_neg() & ((1 << log2) - 1);
@@ -269,7 +326,7 @@ impl Buffer {
                     F::write_branch(kind, form, self.distance(index, target, addend), out)
                 }
                 Stretch::Align { fill: Some(byte), .. } => out.resize(out.len() + size as usize, byte),
-                Stretch::Align { fill: None, .. } => F::write_nops(size, out),
+                Stretch::Align { fill: None, .. } | Stretch::Nops(_) => F::write_nops(size, out),
             }
         }
         out.extend_from_slice(&self.bytes[copied..self.len]);

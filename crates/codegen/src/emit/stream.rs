@@ -1,6 +1,6 @@
 //! What every target writes alike, as bytes or as a listing: labels, data, padding and unwind rules.
 
-use lowr_output::{Cfi, Code, Names, Relocation, Symbol, Text, UnwindRow};
+use lowr_output::{Cfi, Code, LinkerAlignment, Names, Relocation, Symbol, Text, UnwindRow};
 
 use super::buffer::{Buffer, CodeLabel, Forms};
 
@@ -31,6 +31,7 @@ pub struct Stream<'a> {
     pub code: &'a mut Code,
     /// Not for a listing.
     pub buffer: &'a mut Buffer,
+    pub linker_alignment: Option<LinkerAlignment>,
     /// Present for a listing.
     names: Option<&'a Names<'a>>,
 }
@@ -39,7 +40,12 @@ impl<'a> Stream<'a> {
     /// Writes a listing if `names` are given. `CodeLabel(0)` up to `labels` exist from the start, for the blocks.
     pub fn new(buffer: &'a mut Buffer, code: &'a mut Code, names: Option<&'a Names<'a>>, labels: usize) -> Self {
         buffer.reset(labels);
-        Self { code, buffer, names }
+        Self { code, buffer, linker_alignment: None, names }
+    }
+
+    /// The same stream, for a shorter time.
+    pub fn reborrow(&mut self) -> Stream<'_> {
+        Stream { code: self.code, buffer: self.buffer, ..*self }
     }
 
     #[inline]
@@ -84,13 +90,27 @@ impl<'a> Stream<'a> {
             return;
         }
         self.code.align_log2 = self.code.align_log2.max(log2);
-        let Some(mut text) = self.text() else { return self.buffer.align(log2, max_skip, fill) };
+        let Some(mut text) = self.text() else { return self.pad(log2, max_skip, fill) };
         let max_skip = (max_skip < (1 << log2) - 1).then_some(max_skip);
         match (fill, max_skip) {
             (None, None) => writeln!(text, "\t.p2align\t{log2}"),
             (None, Some(max_skip)) => writeln!(text, "\t.p2align\t{log2}, , {max_skip}"),
             (Some(fill), None) => writeln!(text, "\t.p2align\t{log2}, {fill}"),
             (Some(fill), Some(max_skip)) => writeln!(text, "\t.p2align\t{log2}, {fill}, {max_skip}"),
+        }
+    }
+
+    fn pad(&mut self, log2: u8, max_skip: u32, fill: Option<u8>) {
+        match self
+            .linker_alignment
+            .filter(|alignment| fill.is_none() && (1..=max_skip).contains(&alignment.padding(log2)))
+        {
+            Some(alignment) => {
+                self.buffer.align(alignment.least_log2, u32::MAX, None);
+                self.buffer.allow_shrinking(alignment.r_type, alignment.padding(log2).into());
+                self.buffer.nops(alignment.padding(log2));
+            }
+            None => self.buffer.align(log2, max_skip, fill),
         }
     }
 

@@ -153,6 +153,11 @@ pub enum AsmArgument {
         operand: u8,
         bytes: u8,
     },
+    /// The template names `reg`, and the value passes between that and the operand.
+    Reserved {
+        operand: u8,
+        reg: Reg,
+    },
     /// The operand holds the address.
     Memory {
         operand: u8,

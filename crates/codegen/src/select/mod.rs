@@ -3,6 +3,7 @@
 //! The target matches patterns at each root and emits instructions in their natural order. A pattern that covers an
 //! operand simply does not ask for it.
 
+pub mod assembly;
 mod driver;
 mod invoke;
 mod linkage;
@@ -152,6 +153,7 @@ pub struct Selection<'a> {
     /// The epoch in which the innermost loop round `block` starts.
     loop_epoch: u32,
     is_hoisting: bool,
+    demand: assembly::Demand,
     buffers: &'a mut Buffers,
 }
 
@@ -183,6 +185,7 @@ impl<'a> Selection<'a> {
             starts: (0, 0),
             scope: 0,
             loop_epoch: 0,
+            demand: Default::default(),
             is_hoisting: false,
             buffers,
         }
@@ -336,11 +339,6 @@ impl<'a> Selection<'a> {
     /// Takes back the instructions that the root has emitted from `start` on.
     pub fn retract(&mut self, start: usize) {
         self.machine.insts.truncate(start);
-    }
-
-    /// The type of the value that `vreg` stands for, if that has no register of its own yet.
-    pub fn pending_type(&self, vreg: VReg) -> Option<Type> {
-        (vreg.0 & PENDING != 0).then(|| self.function.ty(Value(vreg.0 ^ PENDING)))
     }
 
     fn recipe_scope(&self, vreg: VReg) -> Option<u32> {

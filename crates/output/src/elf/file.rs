@@ -5,7 +5,7 @@ use object::write::elf::{FileHeader, Rel, SectionHeader, SectionIndex, Sym, Symb
 use object::write::{StringId, WritableBuffer};
 use object::{Endianness, elf};
 
-use super::references::References;
+use super::references::{NO_SYMBOL, References};
 use crate::layout::{Content, Layout, Section};
 use crate::sections::Header;
 use crate::symbols::Home;
@@ -230,7 +230,8 @@ impl<'a> File<'a> {
         if let Some(slot) = relocations {
             self.writer.pad_until(slot.offset);
             for relocation in &self.references.relocations[section.relocations.range()] {
-                let r_sym = self.symbol_indices[relocation.r_sym as usize];
+                let r_sym =
+                    if relocation.r_sym == NO_SYMBOL { 0 } else { self.symbol_indices[relocation.r_sym as usize] };
                 self.writer.write_relocation(true, &Rel { r_sym, ..*relocation });
             }
         }

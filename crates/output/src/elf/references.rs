@@ -6,10 +6,13 @@ use object::write::elf::Rel;
 use rustc_hash::FxHashMap;
 
 use super::unwind::UnwindTable;
-use crate::exceptions::Field;
+use crate::exceptions::{Field, Point};
 use crate::layout::{Content, Form, Layout, Place, PlacedFunction};
 use crate::symbols::{ElfSymbol, Home};
 use crate::{Code, Error, Result, Symbol};
+
+/// Stands for the null symbol.
+pub(super) const NO_SYMBOL: u32 = u32::MAX;
 
 /// Bytes that replace those at a place.
 pub(super) struct Patch {
@@ -61,6 +64,9 @@ impl<'a> References<'a> {
         let (layout, first) = (self.layout, self.relocations.len());
         for piece in &layout.sections[section as usize].pieces {
             let start = Place { section, offset: piece.offset };
+            if let Some(alignment) = layout.machine.linker_alignment.filter(|_| piece.padding != 0) {
+                self.mark(piece.offset - u64::from(piece.padding), alignment.r_type, piece.padding.into());
+            }
             match piece.content {
                 Content::Function(index) => {
                     let function = &layout.functions[index as usize];
@@ -83,6 +89,8 @@ impl<'a> References<'a> {
         for &(offset, place) in &table.distances {
             self.relocate(offset, self.distance_type(), Target::Place(place), 0);
         }
+        table.lengths.iter().for_each(|&(offset, r_types, places)| self.subtract(offset, r_types, places));
+        self.relocations[first..].sort_by_key(|relocation| relocation.r_offset);
         Span::new(first, self.relocations.len())
     }
 
@@ -94,12 +102,35 @@ impl<'a> References<'a> {
             .unwrap_or_else(|| list(&mut self.symbols, local(name, group, elf::STT_NOTYPE)))
     }
 
+    fn mark(&mut self, r_offset: u64, r_type: u32, r_addend: i64) {
+        self.relocations.push(Rel { r_offset, r_sym: NO_SYMBOL, r_type, r_addend });
+    }
+
+    /// Has the linker store the distance to the first of `places` from the second.
+    fn subtract(&mut self, offset: u64, r_types: [u32; 2], places: [Place; 2]) {
+        r_types
+            .into_iter()
+            .zip(places)
+            .for_each(|(r_type, place)| self.relocate(offset, r_type, Target::Place(place), 0));
+    }
+
+    fn data_target(&self, address: Address) -> Result<Target> {
+        Ok(match address {
+            Address::Global(id) | Address::LocalEquivalent(id) => self.global(id),
+            Address::Block(function, label) => Target::Place(self.layout.block_place(function, label)?),
+        })
+    }
+
     fn distance_type(&self) -> u32 {
         self.layout.machine.data_relocation(4, true).expect("every machine has a 32-bit relative relocation")
     }
 
     fn add_code(&mut self, code: &'a Code, start: Place, pools: Pools) -> Result<()> {
         for relocation in &code.relocations {
+            if relocation.symbol == Symbol::Null {
+                self.mark(start.offset + u64::from(relocation.offset), relocation.r_type, relocation.addend);
+                continue;
+            }
             let target = self.code_target(code, start, pools, relocation.symbol)?;
             self.refer(start.plus(relocation.offset.into()), relocation.r_type, target, relocation.addend);
         }
@@ -115,9 +146,23 @@ impl<'a> References<'a> {
 
     fn add_exceptions(&mut self, start: Place, function: &PlacedFunction) {
         for &(offset, field) in function.exceptions.iter().flat_map(|(table, _)| &table.fields) {
-            let Field::Type(global) = field else { unreachable!("the distances in an object are known") };
-            let target = Target::Place(self.layout.indirections[&global]);
-            self.relocate(start.offset + offset as u64, self.distance_type(), target, 0);
+            let place = |point| {
+                function.place.plus(match point {
+                    Point::Start => 0,
+                    Point::Position(offset) => offset.into(),
+                    Point::End => function.code.bytes.len() as u64,
+                })
+            };
+            let offset = start.offset + offset as u64;
+            match field {
+                Field::Type(global) => {
+                    self.relocate(offset, self.distance_type(), Target::Place(self.layout.indirections[&global]), 0)
+                }
+                Field::Distance(to, from) => {
+                    let differences = self.layout.machine.differences.expect("only such a machine's code shrinks");
+                    self.subtract(offset, differences.pair(4), [place(to), place(from)]);
+                }
+            }
         }
     }
 
@@ -126,11 +171,11 @@ impl<'a> References<'a> {
         match self.layout.form(start, relocation)? {
             Form::Known(value) => self.patches.push(Patch { place, size: relocation.size, value }),
             Form::Relocated { r_type, addend } => {
-                let target = match relocation.target {
-                    Address::Global(id) | Address::LocalEquivalent(id) => self.global(id),
-                    Address::Block(function, label) => Target::Place(self.layout.block_place(function, label)?),
-                };
-                self.relocate(place.offset, r_type, target, addend);
+                self.relocate(place.offset, r_type, self.data_target(relocation.target)?, addend)
+            }
+            Form::Paired([add, subtract], minus) => {
+                self.relocate(place.offset, add, self.data_target(relocation.target)?, relocation.addend);
+                self.relocate(place.offset, subtract, self.data_target(minus)?, 0);
             }
         }
         Ok(())
@@ -158,6 +203,7 @@ impl<'a> References<'a> {
             Symbol::Table(index) => Target::Place(tables[index as usize]),
             Symbol::Block(owner, label) => Target::Place(layout.block_place(owner, label)?),
             Symbol::Offset(offset) => Target::Place(start.plus(offset.into())),
+            Symbol::Null => unreachable!("it has no target"),
         })
     }
 

@@ -1,5 +1,7 @@
 //! `.eh_frame`.
 
+use std::ops::Range;
+
 use gimli::write::{
     Address, CallFrameInstruction, CommonInformationEntry, EhFrame, EndianVec, Expression, FrameDescriptionEntry,
     FrameTable, Writer,
@@ -9,13 +11,15 @@ use rustc_hash::FxHashMap;
 
 use crate::exceptions::{INDIRECT, RELATIVE};
 use crate::layout::{Layout, Place};
-use crate::{Cfi, Error, Result};
+use crate::{Cfi, Code, Differences, Error, Result};
 
 #[derive(Default)]
 pub(super) struct UnwindTable {
     pub bytes: Vec<u8>,
     /// The offsets of the 4-byte fields that hold the distance to a function, an exception table or a personality.
     pub distances: Vec<(u64, Place)>,
+    /// The fields that hold a length of code which the linker may change, with its end and its start.
+    pub lengths: Vec<(u64, [u32; 2], [Place; 2])>,
 }
 
 pub(super) fn table(layout: &Layout) -> Result<UnwindTable> {
@@ -36,13 +40,20 @@ pub(super) fn table(layout: &Layout) -> Result<UnwindTable> {
     let functions = layout.functions.iter().filter_map(|function| {
         let exceptions = function.code.handlers.as_ref().zip(function.exceptions.as_ref());
         let exceptions = exceptions.map(|(handlers, &(_, table))| (handlers.personality, table));
-        Some((function.place, 0..function.code.bytes.len() as u32, function.code.unwind.as_ref()?, exceptions))
+        Some((
+            function.code,
+            function.place,
+            0..function.code.bytes.len() as u32,
+            function.code.unwind.as_ref()?,
+            exceptions,
+        ))
     });
     let in_fragments = layout.fragments.iter().flat_map(|&(fragment, place)| {
-        fragment.frames.iter().map(move |frame| (place, frame.start..frame.end, &frame.rows, None))
+        fragment.frames.iter().map(move |frame| (&fragment.code, place, frame.start..frame.end, &frame.rows, None))
     });
     let mut by_personality = FxHashMap::default();
-    for (place, range, rows, exceptions) in functions.chain(in_fragments) {
+    let mut shrinking = Vec::new();
+    for (code, place, range, rows, exceptions) in functions.chain(in_fragments) {
         let personality = exceptions.map(|(personality, _)| personality);
         let common = *by_personality.entry(personality).or_insert_with(|| {
             let mut common = common.clone();
@@ -55,10 +66,74 @@ pub(super) fn table(layout: &Layout) -> Result<UnwindTable> {
         entry.lsda = exceptions.map(|(_, table)| address(table));
         rows.iter().for_each(|row| entry.add_instruction(row.offset - range.start, state.instruction(row.cfi)));
         frames.add_fde(common, entry);
+        shrinking.push((code, place, range));
     }
     let mut section = EhFrame(Recorder { places, bytes: EndianVec::new(LittleEndian), distances: Vec::new() });
     frames.write_eh_frame(&mut section).map_err(|error| Error(format!("the unwind rules are invalid: {error}")))?;
-    Ok(UnwindTable { bytes: section.0.bytes.into_vec(), distances: section.0.distances })
+    let mut table =
+        UnwindTable { bytes: section.0.bytes.into_vec(), distances: section.0.distances, lengths: Vec::new() };
+    if let Some(differences) = layout.machine.differences {
+        let mut entry = 0;
+        for (code, place, range) in shrinking {
+            while table.word(entry + 4) == 0 {
+                entry += 4 + table.word(entry);
+            }
+            if code.may_shrink(range.start, range.end) {
+                table.leave_to_linker(entry, differences, code, place, range);
+            }
+            entry += 4 + table.word(entry);
+        }
+    }
+    Ok(table)
+}
+
+impl UnwindTable {
+    fn word(&self, offset: usize) -> usize {
+        self.number(offset, 4) as usize
+    }
+
+    fn number(&self, offset: usize, bytes: usize) -> u32 {
+        self.bytes[offset..][..bytes].iter().rfold(0, |number, &byte| number << 8 | u32::from(byte))
+    }
+
+    /// Finds the lengths in the description at `entry`, since gimli takes only constant ones.
+    fn leave_to_linker(
+        &mut self,
+        entry: usize,
+        differences: &Differences,
+        code: &Code,
+        place: Place,
+        range: Range<u32>,
+    ) {
+        let (length, end) = (entry + 12, entry + 4 + self.word(entry));
+        let ends = |to: u32, from: u32| [to, from].map(|offset| place.plus(offset.into()));
+        self.bytes[length..][..4].fill(0);
+        self.lengths.push((length as u64, differences.pair(4), ends(range.end, range.start)));
+        let (mut next, mut location) = (length + 5 + usize::from(self.bytes[length + 4]), range.start);
+        while next < end {
+            let (opcode, operand) = (self.bytes[next], next + 1);
+            // The field of an advance, which of the pairs suits it, and the distance; or else the numbers to skip.
+            let (field, pair, advance) = match opcode {
+                0x40..0x80 => (next, 0, u32::from(opcode & 0x3f)),
+                2..=4 => (operand, usize::from(opcode - 1), self.number(operand, 1 << (opcode - 2))),
+                _ => {
+                    let numbers = match opcode {
+                        0x05 | 0x09 | 0x0c | 0x11 | 0x12 => 2,
+                        0x06..=0x08 | 0x0d | 0x0e | 0x13 | 0x80..0xc0 => 1,
+                        _ => 0,
+                    };
+                    let skip =
+                        |at: usize, _| at + 1 + self.bytes[at..].iter().take_while(|&&byte| byte >= 0x80).count();
+                    next = (0..numbers).fold(operand, skip);
+                    continue;
+                }
+            };
+            if code.may_shrink(location, location + advance) {
+                self.lengths.push((field as u64, differences.in_advances[pair], ends(location + advance, location)));
+            }
+            (next, location) = (operand + (1 << pair) / 2, location + advance);
+        }
+    }
 }
 
 /// The offset of the canonical frame address, on which the relative rules depend.

@@ -1,5 +1,6 @@
 //! Turns allocated machine IR into instructions, block by block.
 
+mod assembly;
 mod atomic;
 mod frame;
 mod pseudo;
@@ -10,6 +11,7 @@ use lowr_codegen::emit::buffer::Buffer;
 use lowr_codegen::finish::Layout;
 use lowr_codegen::mir::{Anchor, MFunction, MInst, Operand, Reg};
 use lowr_codegen::{Context, Error};
+use lowr_ir::Attributes;
 
 use self::frame::Frame;
 use crate::RiscV;
@@ -17,6 +19,10 @@ use crate::features::Features;
 use crate::isa::{Access, Emitter, Inst, Kind, Modifier, Opcode, Reference};
 use crate::machine::Mode;
 use crate::registers::{GENERAL, SCRATCH, TP, ZERO};
+
+const JUMP_RANGE: usize = 1 << 20;
+/// The bytes that a pseudo-instruction may take.
+const LARGEST_INSTRUCTION: usize = 64;
 
 struct Writer<'a> {
     out: Emitter<'a>,
@@ -35,15 +41,44 @@ pub fn emit(
     let attributes = context.module.attributes_of(function.code.function).expect("a body belongs to a function");
     let mut code = take_code(function, attributes);
     code.align_log2 = if target.features.contains(Features::ZCA) { 1 } else { 2 };
+    // An assembler lengthens branches only as far as a jump reaches.
+    let may_be_huge = !function.assembly.is_empty() || function.insts.len() > JUMP_RANGE / LARGEST_INSTRUCTION;
+    let mut is_huge = false;
+    if context.options.listing && may_be_huge {
+        let mut trial = code.clone();
+        write(
+            Emitter::new(Stream::new(buffer, &mut trial, None, function.blocks.len()), target.features),
+            target,
+            function,
+            layout,
+            attributes,
+        )?;
+        is_huge = trial.bytes.len() > JUMP_RANGE - JUMP_RANGE / 8;
+    }
     let stream =
         Stream::new(buffer, &mut code, context.options.listing.then_some(context.names), function.blocks.len());
-    let mut writer = Writer {
-        out: Emitter { stream, features: target.features },
+    write(
+        Emitter { lists_long_jumps: is_huge, ..Emitter::new(stream, target.features) },
+        target,
         function,
-        frame: Frame::new(function, target.abi, attributes)?,
-        at: Cursor::default(),
-    };
-    let has_own_options = context.options.listing && target.features != target.module_features;
+        layout,
+        attributes,
+    )?;
+    function.code = code;
+    Ok(())
+}
+
+fn write(
+    mut out: Emitter,
+    target: &RiscV,
+    function: &MFunction,
+    layout: &Layout,
+    attributes: &Attributes,
+) -> Result<(), Error> {
+    out.linker_alignment = crate::elf::linker_alignment(target.module_features);
+    let mut writer =
+        Writer { out, function, frame: Frame::new(function, target.abi, attributes)?, at: Cursor::default() };
+    let has_own_options = target.features != target.module_features;
     if let Some(mut text) = writer.out.text().filter(|_| has_own_options) {
         writeln!(text, "\t.option\tpush\n{}", crate::elf::options(target.features));
     }
@@ -52,7 +87,6 @@ pub fn emit(
         text.push("\t.option\tpop\n");
     }
     writer.out.finish();
-    function.code = code;
     Ok(())
 }
 

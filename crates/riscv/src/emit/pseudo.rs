@@ -20,7 +20,7 @@ impl Writer<'_> {
             opcode::COPY => self.copy(first, second),
             opcode::SPILL | opcode::RELOAD => self.move_slot(inst, first),
             opcode::DEFINE | opcode::UNREACHABLE => {}
-            opcode::JUMP => self.jump(edges[0].target),
+            opcode::JUMP | opcode::INVOKE => self.jump(edges[0].target),
             pseudo::BRANCH => {
                 let test = Branch { opcode: inst.test(), left: first, right: second };
                 let inverts = self.at.inverts(edges);
@@ -55,14 +55,14 @@ impl Writer<'_> {
             pseudo::COMPARE_EXCHANGE => self.compare_exchange(inst),
             pseudo::UPDATE => self.update(inst),
             pseudo::READ_COUNTER => self.read_counter(first, second, inst.imm as i32),
-            pseudo::ASSEMBLY => return Err(Error::Unsupported("inline assembly".into())),
+            pseudo::ASSEMBLY => return self.assembly(inst),
             other => unreachable!("{other:#x} is no opcode"),
         }
         Ok(())
     }
 
     #[inline]
-    fn copy(&mut self, to: Reg, from: Reg) {
+    pub(super) fn copy(&mut self, to: Reg, from: Reg) {
         if FLOAT.contains(to) {
             self.out.op(Opcode::FSGNJ_S.in_format(Type::float(self.out.features.flen())), [to, from, from], 0);
         } else {

@@ -5,14 +5,14 @@ mod cpus;
 pub use lowr_codegen::features::FeatureSet;
 
 lowr_codegen::feature_set! {
-    /// Only the extensions that add instructions have a bit.
+    /// Only the extensions that add instructions have a bit. `PIC` comes from the relocation model, for the assembler.
     Features: u128 {
         RV64 E M A F D Q C B V H
         ZICBOM ZICBOP ZICBOZ ZICOND ZICSR ZIFENCEI ZIHINTNTL ZIHINTPAUSE ZIMOP ZMMUL ZAAMO ZABHA ZACAS ZALRSC ZAWRS
         ZFA ZFBFMIN ZFH ZFHMIN ZCA ZCB ZCD ZCF ZBA ZBB ZBC ZBKB ZBKC ZBKX ZBS ZKND ZKNE ZKNH ZKSED ZKSH ZTSO
         ZVBB ZVBC ZVE32F ZVE32X ZVE64D ZVE64F ZVE64X ZVFBFMIN ZVFBFWMA ZVFH ZVFHMIN ZVKB ZVKG ZVKNED ZVKNHA ZVKNHB ZVKSED ZVKSH
         ZVL32B ZVL64B ZVL128B ZVL256B ZVL512B ZVL1024B ZVL2048B ZVL4096B ZVL8192B ZVL16384B ZVL32768B ZVL65536B
-        RELAX UNALIGNED_SCALAR UNALIGNED_VECTOR FORCED_ATOMICS NO_TRAILING_FENCE
+        RELAX PIC UNALIGNED_SCALAR UNALIGNED_VECTOR FORCED_ATOMICS NO_TRAILING_FENCE
     }
 }
 
@@ -170,4 +170,21 @@ impl Features {
             names.iter().map(|name| format!("_{name}{}", version(name).map_or("1p0", |known| known.1))).collect();
         format!("rv{}i2p1{rest}", self.xlen())
     }
+}
+
+/// The names in an ISA string after its `rv32` or `rv64`, without their versions.
+pub fn extensions_of(isa: &str) -> Vec<&str> {
+    let mut names = Vec::new();
+    for part in isa.split('_') {
+        let (letters, long) = part.split_at(part.find(['z', 's', 'x']).unwrap_or(part.len()));
+        for (index, letter) in
+            letters.char_indices().filter(|(_, letter)| letter.is_ascii_alphabetic() && *letter != 'p')
+        {
+            names.push(if letter == 'g' { "m,a,d,zifencei" } else { &letters[index..=index] });
+        }
+        let versioned = long.trim_end_matches(|letter: char| letter.is_ascii_digit()).strip_suffix('p');
+        let stem = versioned.filter(|stem| stem.ends_with(|letter: char| letter.is_ascii_digit()));
+        names.push(stem.map_or(long, |stem| stem.trim_end_matches(|letter: char| letter.is_ascii_digit())));
+    }
+    names
 }

@@ -3,10 +3,10 @@
 use lowr_codegen::emit::Stream;
 use lowr_codegen::emit::buffer::{CodeLabel, Forms};
 use lowr_codegen::mir::Reg;
-use lowr_output::{Relocation, Symbol};
+use lowr_output::{Differences, Relocation, Symbol};
 use object::elf::*;
 
-use super::immediate::{high_part, is_i12, low_part, sequence};
+use super::immediate::{high_part, is_i12, load_sequence, low_part};
 use super::print::{print, print_sum};
 use super::{Inst, Modifier, Opcode, Reference, branch_offset, compress, jump_offset, scatter};
 use crate::features::Features;
@@ -41,7 +41,7 @@ const INVERTS: u32 = 1 << 12;
 const JAL: u32 = 0x6f;
 
 /// The forms are compressed, plain, a branch round a jump, and a branch round a jump through the scratch register.
-struct RiscVForms;
+pub struct RiscVForms;
 
 impl RiscVForms {
     #[inline]
@@ -58,6 +58,19 @@ impl RiscVForms {
 
 impl Forms for RiscVForms {
     const LONGEST: u8 = 3;
+    const DIFFERENCES: Option<&'static Differences> = Some(&crate::elf::DIFFERENCES);
+
+    fn branch_relocation(kind: u32, form: u8) -> Option<(u32, u32)> {
+        let skip = Self::skip(kind, form);
+        let r_type = match (Self::branch_size(kind, form) - skip, Self::is_jump(kind) || skip != 0) {
+            (2, false) => R_RISCV_RVC_BRANCH,
+            (2, true) => R_RISCV_RVC_JUMP,
+            (4, false) => R_RISCV_BRANCH,
+            (4, true) => R_RISCV_JAL,
+            _ => R_RISCV_CALL_PLT,
+        };
+        Some((skip, r_type))
+    }
 
     #[inline]
     fn branch_size(kind: u32, form: u8) -> u32 {
@@ -122,11 +135,17 @@ impl Forms for RiscVForms {
 pub struct Emitter<'a> {
     pub stream: Stream<'a>,
     pub features: Features,
+    /// Whether a listing spells every branch in its longest form.
+    pub lists_long_jumps: bool,
 }
 
 lowr_codegen::wraps_stream!(Emitter, stream);
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
+    pub fn new(stream: Stream<'a>, features: Features) -> Self {
+        Self { stream, features, lists_long_jumps: false }
+    }
+
     #[inline]
     pub fn inst(&mut self, inst: &Inst) {
         debug_assert!(inst.opcode.row().is_available(self.features), "{:?} needs a missing feature", inst.opcode);
@@ -152,6 +171,10 @@ impl Emitter<'_> {
 
     fn relocate(&mut self, r_type: u32, symbol: Symbol, addend: i64) {
         self.buffer.relocate(Relocation { offset: 0, r_type, symbol, addend });
+        let is_fixed = matches!(r_type, R_RISCV_BRANCH | R_RISCV_JAL | R_RISCV_TLS_GD_HI20 | R_RISCV_TLS_GOT_HI20);
+        if self.features.contains(Features::RELAX) && !is_fixed {
+            self.buffer.allow_shrinking(R_RISCV_RELAX, 0);
+        }
     }
 
     /// The registers of the row, and then its one immediate if it has any.
@@ -162,23 +185,36 @@ impl Emitter<'_> {
 
     #[inline]
     pub fn branch(&mut self, Branch { opcode, left, right }: Branch, label: CodeLabel) {
-        let inst = Inst::new(opcode, [left, right], 0);
-        let is_short = matches!(opcode, Opcode::BEQ | Opcode::BNE) && right == ZERO && COMPACT.contains(left);
-        self.transfer(inst, is_short, label);
+        self.transfer(Inst::new(opcode, [left, right], 0), label, 0);
     }
 
     #[inline]
     pub fn jump(&mut self, label: CodeLabel) {
-        self.transfer(Inst::new(Opcode::JAL, [ZERO], 0), true, label);
+        self.transfer(Inst::new(Opcode::JAL, [ZERO], 0), label, 0);
     }
 
+    /// A branch, or a jump without a link.
     #[inline]
-    fn transfer(&mut self, inst: Inst, is_short: bool, label: CodeLabel) {
-        if let Some(mut text) = self.stream.text() {
-            return print(&inst.with(Modifier::None.of(label.symbol(), 0)), &mut text);
+    pub fn transfer(&mut self, inst: Inst, label: CodeLabel, addend: i16) {
+        if self.stream.text().is_some() {
+            return self.list_transfer(inst, label);
         }
+        let tests_zero = matches!(inst.opcode, Opcode::BEQ | Opcode::BNE) && inst.args[1] == 0;
+        let is_short = inst.opcode == Opcode::JAL || tests_zero && COMPACT.contains(Reg(inst.args[0] as u8));
         let kind = inst.encode() | if is_short && self.features.contains(Features::ZCA) { COMPRESSES } else { 0 };
-        self.buffer.branch(kind, label, 0);
+        self.buffer.branch(kind, label, addend);
+    }
+
+    fn list_transfer(&mut self, inst: Inst, label: CodeLabel) {
+        if !self.lists_long_jumps {
+            return self.inst(&inst.with(Modifier::None.of(label.symbol(), 0)));
+        }
+        let past = self.new_label();
+        if inst.opcode != Opcode::JAL {
+            self.inst(&Inst { opcode: inst.opcode.inverted(), ..inst }.with(Modifier::None.of(past.symbol(), 0)));
+        }
+        self.call(ZERO, SCRATCH, label.symbol(), 0);
+        self.bind(past);
     }
 
     /// Jumps to a symbol at any distance by way of `through`, and leaves the return address in `link`.
@@ -210,15 +246,10 @@ impl Emitter<'_> {
 
     #[inline]
     pub fn load_integer(&mut self, reg: Reg, value: i64) {
-        let mut source = ZERO;
-        for (opcode, imm) in sequence(value, self.features) {
-            if opcode == Opcode::LUI {
-                self.op(opcode, [reg], imm)
-            } else {
-                self.op(opcode, [reg, source], imm)
-            }
-            source = reg;
+        if is_i12(value) {
+            return self.op(Opcode::ADDI, [reg, ZERO], value as i32);
         }
+        load_sequence(reg, value, self.features).for_each(|inst| self.inst(&inst));
     }
 
     /// A base and an offset of twelve bits for `base + offset`. It may take the scratch register.

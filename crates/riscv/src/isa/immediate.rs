@@ -1,9 +1,11 @@
 //! Short sequences that make a constant in one register, and the constants of `fli`.
 
+use lowr_codegen::mir::Reg;
 use smallvec::{SmallVec, smallvec};
 
-use super::Opcode;
+use super::{Inst, Opcode};
 use crate::features::Features;
+use crate::registers::ZERO;
 
 /// Each instruction reads the result of the one before it, and the first reads zero.
 pub type Sequence = SmallVec<[(Opcode, i32); 8]>;
@@ -36,6 +38,13 @@ pub fn sequence(value: i64, features: Features) -> Sequence {
         shorten(&mut best, value, features);
     }
     best
+}
+
+pub fn load_sequence(reg: Reg, value: i64, features: Features) -> impl Iterator<Item = Inst> {
+    sequence(value, features).into_iter().enumerate().map(move |(index, (opcode, imm))| match opcode {
+        Opcode::LUI => Inst::new(opcode, [reg], imm),
+        _ => Inst::new(opcode, [reg, if index == 0 { ZERO } else { reg }], imm),
+    })
 }
 
 /// Makes the upper bits, shifts them into place, and adds the low twelve.

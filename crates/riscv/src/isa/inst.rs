@@ -41,6 +41,10 @@ impl Modifier {
         (Self::ThreadCallHigh, "tls_gd_pcrel_hi", [R_RISCV_TLS_GD_HI20; 2]),
     ];
 
+    pub fn is_thread_local(self) -> bool {
+        self as u8 >= Self::ThreadHigh as u8
+    }
+
     pub fn name(self) -> &'static str {
         Self::ALL[self as usize].1
     }

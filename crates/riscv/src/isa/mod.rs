@@ -8,6 +8,6 @@ mod print;
 mod row;
 
 pub use compress::compress;
-pub use emitter::{Branch, Emitter};
+pub use emitter::{Branch, Emitter, RiscVForms};
 pub use inst::{Inst, Modifier, Reference};
 pub use row::*;

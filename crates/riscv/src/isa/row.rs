@@ -128,7 +128,7 @@ pub fn jump_offset(offset: i32) -> u32 {
 }
 
 impl Opcode {
-    pub fn all() -> impl Iterator<Item = Self> {
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
         ROWS.iter().map(|row| row.opcode)
     }
 

@@ -1,6 +1,7 @@
 //! Instruction selection for RISC-V.
 
 mod address;
+mod assembly;
 mod atomic;
 mod bits;
 mod call;
@@ -96,6 +97,7 @@ impl<'a> select::Selector<'a> for Selector<'a> {
             Op::Return => self.ret(root)?,
             Op::JumpTable => self.jump_table(root),
             Op::IndirectJump => self.indirect_jump(root),
+            Op::InlineAsm => select::assembly::inline_assembly(self, root)?,
             Op::AtomicStore => self.atomic_store(root),
             Op::Fence => self.fence(root),
             Op::Prefetch => self.prefetch(root),

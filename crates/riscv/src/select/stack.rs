@@ -119,6 +119,6 @@ impl Selector<'_> {
         let callee_saved = self.abi.preserved(function.signature.convention)?;
         machine.registers =
             RegisterFile { classes: CLASSES, banks, callee_saved, compact: COMPACT, ..RegisterFile::default() };
-        Ok(())
+        self.selection.check_assembly(GENERAL, reserved & GENERAL)
     }
 }

@@ -1,8 +1,7 @@
 //! Other names of instructions, and the operands that may be left out or spelled out.
 
-use super::Dialect;
-use super::expression::Value;
 use super::operands::Operand;
+use super::{Dialect, Value};
 use crate::isa::{Mem, Reg, Segment, Size};
 
 /// A name, and the names in the table that it stands for.

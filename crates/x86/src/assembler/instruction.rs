@@ -3,12 +3,10 @@
 use lowr_output::Symbol;
 
 use super::aliases;
-use super::cursor::Cursor;
-use super::expression::{Value, fits};
 use super::matcher::{self, Match};
 use super::operands::{Operand, Operands};
-use super::program::{Field, Item, Program};
-use super::{Result, quoted};
+use super::syntax::Deferred;
+use super::{Cursor, Parser, Result, Value, fits, quoted};
 use crate::isa::{Branch, Emitter, Inst, Opcode, Prefix, Reference, Reg, Scheme, Size, Traits};
 
 /// Stand-ins, which tell the relocations of the two fields apart.
@@ -40,7 +38,7 @@ fn branch(name: &str) -> Option<Branch> {
     counting.or_else(|| matcher::condition(name.strip_prefix('j')?).map(Branch::when))
 }
 
-impl Program {
+impl Parser<'_> {
     pub fn instruction(&mut self, mut cursor: Cursor) -> Result<()> {
         let (mut held, mut scheme) = (Prefix::None, None);
         let name = loop {
@@ -71,8 +69,8 @@ impl Program {
             && target.is_bare
         {
             self.lone_prefix(held)?;
-            self.repeat(&[ADDRESS_SIZE_PREFIX], (name == "jecxz").into())?;
-            return self.push(Item::Branch(branch, target.displacement), LONGEST_BRANCH);
+            self.0.repeat(&[ADDRESS_SIZE_PREFIX], (name == "jecxz").into())?;
+            return self.0.defer(Deferred::Branch(branch), target.displacement, LONGEST_BRANCH, true);
         }
         let waitless = aliases::without_wait(&name);
         if waitless.is_some() {
@@ -87,7 +85,7 @@ impl Program {
     }
 
     fn lone_prefix(&mut self, prefix: Prefix) -> Result<()> {
-        self.repeat(&[prefix as u8], (prefix != Prefix::None).into())
+        self.0.repeat(&[prefix as u8], (prefix != Prefix::None).into())
     }
 
     /// Appends an instruction without operands.
@@ -99,7 +97,7 @@ impl Program {
 
     fn choose(&self, name: &str, operands: &mut Operands, scheme: Option<Scheme>) -> Result<Match> {
         let mut forms = Vec::new();
-        aliases::resolve(name, &mut operands.list, self.dialect)
+        aliases::resolve(name, &mut operands.list, self.0.syntax.dialect)
             .iter()
             .for_each(|name| matcher::forms(name, &mut forms));
         if forms.is_empty() && branch(name).is_none() {
@@ -107,7 +105,7 @@ impl Program {
         }
         forms.retain(|form| scheme.is_none_or(|scheme| form.scheme == scheme));
         let mut matches: Vec<_> =
-            forms.into_iter().filter_map(|form| Match::new(form, operands, self.dialect)).collect();
+            forms.into_iter().filter_map(|form| Match::new(form, operands, self.0.syntax.dialect)).collect();
         // The stack is used in quadwords, and a conversion reads a doubleword, unless something says otherwise.
         let usual = match name {
             "push" | "pop" => Some(Size::S64),
@@ -159,7 +157,7 @@ impl Program {
     }
 
     fn append(&mut self, inst: &Inst, displacement: Value, immediate: Value) -> Result<()> {
-        let (mut buffer, mut code) = std::mem::take(&mut self.scratch);
+        let (mut buffer, mut code) = std::mem::take(&mut self.0.syntax.scratch);
         let mut emitter = Emitter::new(&mut buffer, &mut code, None, 0);
         emitter.inst(inst);
         emitter.finish();
@@ -169,13 +167,13 @@ impl Program {
                 Some(mem) if relocation.symbol == DISPLACEMENT => (displacement, mem.fixup()),
                 _ => (immediate, inst.immediate_fixup()),
             };
-            self.bytes(&code.bytes[done..relocation.offset as usize])?;
+            self.0.bytes(&code.bytes[done..relocation.offset as usize])?;
             let addend = relocation.addend.wrapping_sub(if relocation.symbol == IMMEDIATE { inst.imm } else { 0 });
-            self.field(Field { value, fixup, relocation: Some((relocation.r_type, addend)) })?;
+            self.0.defer(Deferred::Field(fixup, relocation.r_type, addend), value, fixup.bytes().into(), false)?;
             done = relocation.offset as usize + usize::from(fixup.bytes());
         }
-        self.bytes(&code.bytes[done..])?;
-        self.scratch = (buffer, code);
+        self.0.bytes(&code.bytes[done..])?;
+        self.0.syntax.scratch = (buffer, code);
         Ok(())
     }
 }

@@ -5,9 +5,8 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Dialect;
-use super::expression::{Value, fits};
 use super::operands::{Address, Operand, Operands};
+use super::{Dialect, Value, fits};
 use crate::isa::{self, Cond, Field, Inst, Opcode, Reg, Scheme, Size, Traits};
 
 static BY_SPELLING: LazyLock<FxHashMap<&str, SmallVec<[Opcode; 8]>>> = LazyLock::new(|| {

@@ -1,9 +1,6 @@
 //! The operands of an instruction, in either syntax.
 
-use super::cursor::Cursor;
-use super::expression::Value;
-use super::program::Program;
-use super::{Dialect, Result, quoted};
+use super::{Cursor, Dialect, Parser, Result, Value, quoted};
 use crate::isa::{Bank, Mem, Reg, Rounding, Segment, SystemBank};
 
 #[derive(Clone, Copy)]
@@ -86,15 +83,15 @@ impl Address {
     }
 }
 
-impl Program {
+impl Parser<'_> {
     pub fn operands(&mut self, cursor: &mut Cursor) -> Result<Operands> {
         let mut operands =
             Operands { list: Vec::new(), has_star: false, mask: Reg::NONE, zeroing: false, rounding: Rounding::None };
         let mut more = !cursor.is_at_end();
         while more {
             if cursor.peek() != Some(b'{') {
-                operands.has_star |= self.dialect == Dialect::Att && cursor.eat("*");
-                let operand = if self.dialect == Dialect::Att { self.att(cursor) } else { self.intel(cursor) };
+                operands.has_star |= self.0.syntax.dialect == Dialect::Att && cursor.eat("*");
+                let operand = if self.0.syntax.dialect == Dialect::Att { self.att(cursor) } else { self.intel(cursor) };
                 operands.list.push(operand?);
             }
             while cursor.eat("{") {
@@ -103,7 +100,7 @@ impl Program {
             }
             more = cursor.eat(",");
         }
-        if self.dialect == Dialect::Att {
+        if self.0.syntax.dialect == Dialect::Att {
             operands.list.reverse();
         }
         cursor.expect_end().map(|()| operands)
@@ -113,7 +110,7 @@ impl Program {
     fn register(&self, cursor: &mut Cursor) -> Result<Option<Operand>> {
         let mut ahead = *cursor;
         let has_sigil = ahead.eat("%");
-        if !has_sigil && self.dialect == Dialect::Att {
+        if !has_sigil && self.0.syntax.dialect == Dialect::Att {
             return Ok(None);
         }
         let mut name = ahead.keyword();
@@ -148,16 +145,16 @@ impl Program {
         } else if let Some(register) = self.register(cursor)? {
             return Ok(register);
         } else if cursor.eat("$") {
-            return self.expression(cursor).map(Operand::Immediate);
+            return self.0.expression(cursor).map(Operand::Immediate);
         }
         let mut ahead = *cursor;
         if !(ahead.eat("(") && matches!(ahead.peek(), Some(b'%' | b','))) {
-            address.displacement = self.expression(cursor)?;
+            address.displacement = self.0.expression(cursor)?;
         }
         if cursor.eat("(") {
             let base = self.register(cursor)?;
             let index = if cursor.eat(",") { self.register(cursor)? } else { None };
-            let scale = if cursor.eat(",") && cursor.peek() != Some(b')') { self.constant(cursor)? } else { 1 };
+            let scale = if cursor.eat(",") && cursor.peek() != Some(b')') { self.0.constant(cursor)? } else { 1 };
             cursor.expect(")")?;
             // The port of `in` and `out` may be written as if it were memory.
             if let (Some(port @ Operand::Register(Reg::RDX, 2)), None, Some(0)) =
@@ -172,7 +169,7 @@ impl Program {
 
     fn intel(&mut self, cursor: &mut Cursor) -> Result<Operand> {
         if cursor.eat_keyword("offset") {
-            return self.expression(cursor).map(Operand::Immediate);
+            return self.0.expression(cursor).map(Operand::Immediate);
         }
         cursor.eat_keyword("short");
         let mut address = Address::new(Value::constant(0));
@@ -189,7 +186,7 @@ impl Program {
             return Ok(register);
         }
         if cursor.peek() != Some(b'[') {
-            address.displacement = self.expression(cursor)?;
+            address.displacement = self.0.expression(cursor)?;
         }
         if cursor.peek() == Some(b'[') {
             self.intel_address(cursor, &mut address)?;
@@ -216,7 +213,7 @@ impl Program {
             match self.intel_product(cursor)? {
                 (Some(register), scale) => registers.push((register, scale.map(Value::require_known).transpose()?)),
                 (None, term) => {
-                    address.displacement = self.apply("+", address.displacement, term.expect("it has a factor"))?
+                    address.displacement = self.0.apply("+", address.displacement, term.expect("it has a factor"))?
                 }
             }
             while depth > 0 && cursor.eat("]") {
@@ -247,8 +244,8 @@ impl Program {
                     return Err("registers cannot be multiplied".into());
                 }
             } else {
-                let factor = self.factor(cursor)?;
-                product = Some(product.map_or(Ok(factor), |product| self.apply(operator, product, factor))?);
+                let factor = self.0.factor(cursor)?;
+                product = Some(product.map_or(Ok(factor), |product| self.0.apply(operator, product, factor))?);
             }
             operator = match () {
                 _ if cursor.eat("*") => "*",

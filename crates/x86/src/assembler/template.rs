@@ -1,87 +1,27 @@
-//! Puts the arguments of inline assembly into its template.
+//! How the arguments of inline assembly are spelled in its template.
 
-use lowr_output::Symbol;
+use lowr_codegen::assemble::Expansion;
 
-use super::cursor::{Cursor, SYMBOL_MARK};
-use super::{Argument, Dialect, Result, quoted};
+use super::{Argument, Dialect};
 use crate::isa::{Bank, Mem, Reference, Reg, Segment};
 
-#[derive(Default)]
-pub struct Expansion {
-    /// Holds each of `symbols` as its index between two `SYMBOL_MARK`s.
-    pub text: Vec<u8>,
-    pub symbols: Vec<Symbol>,
+/// Writes an argument, unless the modifier does not suit it.
+pub fn write(out: &mut Expansion, dialect: Dialect, argument: Argument, modifier: &str) -> Option<()> {
+    Writer { out, is_att: dialect == Dialect::Att }.argument(argument, modifier)
 }
 
-pub fn expand(template: &[u8], dialect: Dialect, arguments: &[Argument], uid: u128) -> Result<Expansion> {
-    if template.contains(&SYMBOL_MARK) {
-        return Err("the template holds a null byte".into());
-    }
-    let mut writer = Writer { out: Expansion::default(), is_att: dialect == Dialect::Att };
-    let (mut cursor, mut alternative) = (Cursor(template), None);
-    while let Some(byte) = cursor.next_byte() {
-        let length = writer.out.text.len();
-        let is_wanted = alternative.is_none_or(|index| index == dialect as usize);
-        let start = cursor;
-        match (byte, if byte == b'$' { cursor.next_byte() } else { None }) {
-            (b'$', Some(b'$')) => writer.push_att("$"),
-            (b'$', Some(b'(')) if alternative.is_some() => return Err("alternatives for dialects are nested".into()),
-            (b'$', Some(b'(')) => alternative = Some(0),
-            (b'$', Some(b'|')) if alternative.is_some() => alternative = alternative.map(|index| index + 1),
-            (b'$', Some(b')')) if alternative.is_some() => alternative = None,
-            (b'$', Some(b'|')) => writer.push("|"),
-            (b'$', Some(b')')) => writer.push("}"),
-            (b'$', next) => {
-                let reference = if next == Some(b'{') {
-                    let inside = cursor.take_while(|byte| byte != b'}');
-                    cursor.next_byte().ok_or("'${' is not closed")?;
-                    inside
-                } else {
-                    cursor = start;
-                    cursor.take_while(|byte| byte.is_ascii_digit())
-                };
-                if is_wanted {
-                    writer.reference(reference, arguments, uid)?;
-                }
-            }
-            _ => writer.out.text.push(byte),
-        }
-        if !is_wanted {
-            writer.out.text.truncate(length);
-        }
-    }
-    Ok(writer.out)
-}
-
-struct Writer {
-    out: Expansion,
+struct Writer<'a> {
+    out: &'a mut Expansion,
     is_att: bool,
 }
 
-impl Writer {
+impl Writer<'_> {
     fn push(&mut self, text: impl AsRef<[u8]>) {
-        self.out.text.extend_from_slice(text.as_ref());
+        self.out.push(text);
     }
 
     fn push_att(&mut self, text: &str) {
         self.push(if self.is_att { text } else { "" });
-    }
-
-    /// Writes what `0`, `0:k` or `:uid` stands for.
-    fn reference(&mut self, reference: &[u8], arguments: &[Argument], uid: u128) -> Result<()> {
-        let text = String::from_utf8_lossy(reference);
-        match text.split_once(':').unwrap_or((&text, "")) {
-            ("", "uid") => self.push(uid.to_string()),
-            ("", "comment") => self.push("#"),
-            ("", "private") => self.push(".L"),
-            (number, modifier) => {
-                let argument = number.parse().ok().and_then(|index: usize| arguments.get(index));
-                let argument = argument.ok_or_else(|| format!("{} after '$' names no operand", quoted(reference)))?;
-                let unsuitable = || format!("the modifier in {} does not suit the operand", quoted(reference));
-                self.argument(*argument, modifier).ok_or_else(unsuitable)?;
-            }
-        }
-        Ok(())
     }
 
     fn argument(&mut self, argument: Argument, modifier: &str) -> Option<()> {
@@ -135,12 +75,7 @@ impl Writer {
     }
 
     fn symbol(&mut self, reference: Reference, addend: i64) {
-        let mark = char::from(SYMBOL_MARK);
-        self.push(format!("{mark}{}{mark}{}", self.out.symbols.len(), reference.modifier.suffix()));
-        self.out.symbols.push(reference.symbol);
-        if addend != 0 {
-            self.push(format!("{addend:+}"));
-        }
+        self.out.symbol(reference.symbol, reference.modifier.suffix(), addend);
     }
 
     fn memory(&mut self, mem: Mem) {

@@ -80,6 +80,7 @@ impl Writer<'_> {
                 Argument::Register(reg(operand), Size::from_bits(8 * u32::from(bytes)))
             }
             AsmArgument::Memory { operand } => Argument::Memory(Mem::at(reg(operand), 0)),
+            AsmArgument::Reserved { .. } => unreachable!("no constraint asks for that"),
             AsmArgument::Immediate(number) => Argument::Immediate(number),
             AsmArgument::Symbol(symbol, addend) => Argument::Symbol(symbol.into(), addend),
             AsmArgument::Label => {

@@ -24,6 +24,10 @@ impl Branch {
         Self(0x70 + cond as u8)
     }
 
+    pub(crate) fn kind(self) -> u32 {
+        self.0.into()
+    }
+
     /// What precedes a distance of 32 bits.
     pub(crate) fn long_opcode(self) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();
@@ -55,7 +59,7 @@ const NOPS: [&[u8]; 10] = [
     b"\x66\x2E\x0F\x1F\x84\0\0\0\0\0",
 ];
 
-struct X86Forms;
+pub struct X86Forms;
 
 impl Forms for X86Forms {
     const LONGEST: u8 = 1;
@@ -139,11 +143,6 @@ impl<'a> Emitter<'a> {
         write!(text, "\t{stem}{ending}\t");
         text.symbol(label.symbol());
         text.push("\n");
-    }
-
-    /// Branches to `addend` bytes after `label`. Not for a listing.
-    pub(crate) fn branch_beside(&mut self, branch: Branch, label: CodeLabel, addend: i16) {
-        self.buffer.branch(branch.0.into(), label, addend);
     }
 
     /// Completes `code`. Every label in use must be bound by now.

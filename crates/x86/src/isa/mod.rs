@@ -9,7 +9,7 @@ mod registers;
 mod row;
 mod validity;
 
-pub use emitter::{Branch, Emitter};
+pub use emitter::{Branch, Emitter, X86Forms};
 pub use inst::{Cond, Inst, Mem, Prefix, Rounding, Scheme, Segment, Size};
 pub use lowr_codegen::emit::buffer::{Buffer, CodeLabel};
 pub(crate) use reference::Fixup;

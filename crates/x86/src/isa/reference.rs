@@ -8,8 +8,9 @@ pub(crate) const R_X86_64_GOTPCREL: u32 = 9;
 pub(crate) const R_X86_64_GOTPCRELX: u32 = 41;
 pub(crate) const R_X86_64_REX_GOTPCRELX: u32 = 42;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Modifier {
+    #[default]
     None,
     Plt,
     GotPcRel,
@@ -25,7 +26,7 @@ pub enum Modifier {
 
 /// How a field holds an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fixup {
+pub enum Fixup {
     /// In this many bytes.
     Absolute(u8),
     /// In 32 bits that the processor extends with their sign.

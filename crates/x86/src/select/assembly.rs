@@ -1,10 +1,10 @@
-//! Gives the operands of inline assembly the places that their constraints ask for.
+//! What the constraints of inline assembly mean.
 
 use lowr_codegen::Error;
-use lowr_codegen::mir::{Anchor, AsmArgument, Assembly, InstFlags, MInst, Operand, Reg, RegSet, Role, VReg};
+use lowr_codegen::mir::{Anchor, Class, Reg, RegSet, VReg};
 use lowr_codegen::select::Selector as _;
-use lowr_ir::{AsmConstraint, AsmRole, GlobalId, Inst, Label, Op, Type, Value};
-use lowr_output::Symbol;
+use lowr_codegen::select::assembly::{Constraints, Place, too_few_registers};
+use lowr_ir::{AsmConstraint, AsmRole, Type, Value};
 
 use super::address::Address;
 use super::{Selector, wide};
@@ -12,33 +12,8 @@ use crate::isa::{self, Cond, Opcode, Size};
 use crate::machine::{Mode, instruction, pseudo};
 use crate::registers::*;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Place {
-    /// Any register of the bank, or the given one.
-    Register(RegSet, Reg),
-    /// That of the output with this number.
-    Tied(usize),
-    Memory,
-    Constant(AsmArgument),
-    Flag(Cond),
-}
-
-/// What is to be done with an output once the assembly has run.
-struct Output {
-    place: Place,
-    vreg: VReg,
-    ty: Type,
-    /// The `Result`, or the address to store it at.
-    target: Value,
-    is_indirect: bool,
-}
-
 /// Those that have a second byte register.
 const WITH_HIGH_BYTE: RegSet = RegSet::of(&[RAX, RCX, RDX, RBX]);
-
-fn invalid(what: impl std::fmt::Display) -> Error {
-    Error::Invalid(format!("inline assembly: {what}"))
-}
 
 fn named_register(code: &str) -> Option<Reg> {
     let name = match code {
@@ -55,156 +30,43 @@ fn bank_of(reg: Reg) -> RegSet {
     if VECTOR.contains(reg) { VECTOR } else { GENERAL }
 }
 
-impl Selector<'_> {
-    pub(super) fn inline_assembly(&mut self, root: &Inst) -> Result<(), Error> {
-        let function = self.selection.function;
-        let source = &function.pools.assembly[root.imm as usize];
-        let registers = |constraint: &AsmConstraint| {
-            constraint.codes.iter().filter_map(|code| named_register(code)).collect::<Vec<_>>()
-        };
-        let in_use = |regs: RegSet, reg: Reg| if ALL.contains(reg) { regs | reg } else { regs };
-        let (clobbers, constraints): (Vec<_>, Vec<_>) =
-            source.constraints.iter().partition(|each| each.role == AsmRole::Clobber);
-        let clobbers = clobbers.into_iter().flat_map(registers).fold(RegSet::EMPTY, in_use);
-        let mut named = constraints.iter().copied().flat_map(registers).fold(clobbers, in_use);
+impl<'a> Constraints<'a> for Selector<'a> {
+    const OPCODE: u16 = pseudo::ASSEMBLY;
+    const GENERAL: RegSet = GENERAL;
+    const CONSTANT_LETTERS: &'static str = "insIJKLMNOeZXg";
+    const MEMORY_LETTERS: &'static str = "moV";
 
-        let (mut inputs, mut result_number) = (function.operands(root).iter().copied(), 0);
-        let (mut operands, mut arguments, mut outputs) = (Vec::<Operand>::new(), Vec::new(), Vec::new());
-        for constraint in constraints {
-            if constraint.role == AsmRole::Label {
-                arguments.push(AsmArgument::Label);
-                continue;
-            }
-            let is_output = constraint.role == AsmRole::Output;
-            let value = if is_output && !constraint.indirect {
-                result_number += 1;
-                function.results(self.selection.root).find(|&result| function[result].imm + 1 == result_number)
-            } else {
-                inputs.next()
-            };
-            let (value, ty) = (value.unwrap_or(Value::NONE), constraint.ty);
-            let place = self.choose_place(constraint, value, &mut named)?;
-            let here = AsmArgument::Register {
-                operand: operands.len() as u8,
-                bytes: ty.store_bytes().next_power_of_two() as u8,
-            };
-            let mut output = Output { place, vreg: VReg::NONE, ty, target: value, is_indirect: constraint.indirect };
-            arguments.push(match place {
-                Place::Constant(argument) => argument,
-                Place::Flag(_) => AsmArgument::Immediate(0),
-                Place::Memory => {
-                    let address = if constraint.indirect { self.reg(value) } else { self.in_memory(value) };
-                    operands.push(Operand::new(Role::Use, address));
-                    AsmArgument::Memory { operand: operands.len() as u8 - 1 }
-                }
-                Place::Register(bank, reg) if is_output => {
-                    let bytes = ty.store_bytes() as u8;
-                    output.vreg = self.vreg(if bank == GENERAL { general_class(bytes) } else { vector_class(bytes) });
-                    operands.push(Operand::fixed(
-                        if constraint.early_clobber { Role::EarlyDef } else { Role::Def },
-                        output.vreg,
-                        reg,
-                    ));
-                    here
-                }
-                Place::Register(bank, reg) => {
-                    operands.push(Operand::fixed(Role::Use, self.input(constraint, value, bank), reg));
-                    here
-                }
-                Place::Tied(number) => {
-                    let tied = arguments.get(number).zip(outputs.get(number).map(|output: &Output| output.place));
-                    let Some((&AsmArgument::Register { operand, .. }, Place::Register(bank, reg))) = tied else {
-                        return Err(invalid(format_args!("operand {number} is no output in a register")));
-                    };
-                    let output = &mut operands[usize::from(operand)];
-                    *output = if reg.is_some() {
-                        Operand::fixed(Role::Def, output.vreg, reg)
-                    } else {
-                        Operand::tied(output.vreg, 0)
-                    };
-                    operands[usize::from(operand)].detail = operands.len() as u8;
-                    operands.push(Operand::fixed(Role::Use, self.input(constraint, value, bank), reg));
-                    here
-                }
-            });
-            outputs.extend(is_output.then_some(output));
-        }
-
-        self.check_demand(&operands, clobbers, named)?;
-        let machine = &mut *self.selection.machine;
-        machine.frame.has_calls |= source.align_stack;
-        let flags = InstFlags::STRICT | InstFlags::UNIQUE | InstFlags::FRAMED | InstFlags::CONSTRAINED;
-        let (clobbers, imm) = (machine.clobber_set(clobbers), machine.assembly.len() as i64);
-        machine.assembly.push(Assembly {
-            template: source.template.clone(),
-            intel_syntax: source.intel_syntax,
-            arguments,
-        });
-        self.selection.emit(MInst { flags, clobbers, imm, ..MInst::new(pseudo::ASSEMBLY) }, &operands);
-        self.take_outputs(outputs);
-        Ok(())
+    fn named_register(code: &str) -> Option<Reg> {
+        named_register(code).filter(|&reg| ALL.contains(reg))
     }
 
-    /// A constant is best, then memory for what is there already, then a register.
-    fn choose_place(&self, constraint: &AsmConstraint, value: Value, named: &mut RegSet) -> Result<Place, Error> {
+    fn place_for(&self, code: &str, constraint: &AsmConstraint, named: &mut RegSet) -> Result<Option<Place>, Error> {
         let (ty, is_input) = (constraint.ty, constraint.role == AsmRole::Input);
-        let has =
-            |letters: &str| constraint.codes.iter().any(|code| code.len() == 1 && letters.contains(code.as_str()));
-        if is_input
-            && !constraint.indirect
-            && has("insIJKLMNOeZXg")
-            && let Some(constant) = self.constant_argument(value)
-        {
-            return Ok(Place::Constant(constant));
-        }
-        if constraint.indirect && has("moVgX") {
-            return Ok(Place::Memory);
-        }
         let fits = |bank: RegSet| {
             if bank == GENERAL { (1..=8).contains(&ty.store_bytes()) } else { !ty.is_void() && ty != Type::F80 }
         };
-        for code in &constraint.codes {
-            let flag = code.strip_prefix("{@cc").and_then(|name| Cond::parse(name.strip_suffix('}')?));
-            let place = match (code.as_str(), named_register(code), flag) {
-                (_, _, Some(cond)) if !is_input => return Ok(Place::Flag(cond)),
-                (_, Some(reg), _) if (GENERAL | VECTOR).contains(reg) => Place::Register(bank_of(reg), reg),
-                ("r" | "q" | "l" | "g" | "p", ..) => Place::Register(GENERAL, Reg::NONE),
-                ("x" | "v" | "Yi" | "Yt" | "Y2", ..) => Place::Register(VECTOR, Reg::NONE),
-                ("X", ..) => Place::Register(if ty.is_scalar_int() { GENERAL } else { VECTOR }, Reg::NONE),
-                ("Q" | "R", ..) => {
-                    let choice = if code == "Q" { WITH_HIGH_BYTE } else { WITH_HIGH_BYTE | RSI | RDI };
-                    let reg =
-                        (choice - *named).first().ok_or_else(|| invalid("it needs more registers than there are"))?;
-                    *named |= reg;
-                    Place::Register(GENERAL, reg)
-                }
-                _ => match code.parse() {
-                    Ok(number) if is_input => return Ok(Place::Tied(number)),
-                    _ => continue,
-                },
-            };
-            if matches!(place, Place::Register(bank, _) if fits(bank)) {
-                return Ok(place);
+        let flag = code.strip_prefix("{@cc").and_then(|name| Cond::parse(name.strip_suffix('}')?));
+        let place = match (code, named_register(code), flag) {
+            (_, _, Some(cond)) if !is_input => return Ok(Some(Place::Flag(cond as u8))),
+            (_, Some(reg), _) if (GENERAL | VECTOR).contains(reg) => Place::Register(bank_of(reg), reg),
+            ("r" | "q" | "l" | "g" | "p", ..) => Place::Register(GENERAL, Reg::NONE),
+            ("x" | "v" | "Yi" | "Yt" | "Y2", ..) => Place::Register(VECTOR, Reg::NONE),
+            ("X", ..) => Place::Register(if ty.is_scalar_int() { GENERAL } else { VECTOR }, Reg::NONE),
+            ("Q" | "R", ..) => {
+                let choice = if code == "Q" { WITH_HIGH_BYTE } else { WITH_HIGH_BYTE | RSI | RDI };
+                let reg = (choice - *named).first().ok_or_else(too_few_registers)?;
+                *named |= reg;
+                Place::Register(GENERAL, reg)
             }
-        }
-        if is_input && has("moV") {
-            return Ok(Place::Memory);
-        }
-        Err(Error::Unsupported(format!("the inline assembly constraint '{}' for this {ty}", constraint.codes.concat())))
+            _ => return Ok(None),
+        };
+        Ok(matches!(place, Place::Register(bank, _) if fits(bank)).then_some(place))
     }
 
-    fn constant_argument(&self, value: Value) -> Option<AsmArgument> {
-        let inst = self.look(value);
-        Some(match inst.op {
-            Op::Const if inst.ty == Type::I1 => AsmArgument::Immediate(inst.imm as i64),
-            Op::Const if inst.ty.is_scalar_int() => AsmArgument::Immediate(inst.ty.sign_extend(inst.imm)),
-            Op::Global => AsmArgument::Symbol(Symbol::Global(GlobalId(inst.raw())), inst.imm as i64),
-            Op::BlockAddress => AsmArgument::Symbol(Symbol::Block(GlobalId(inst.raw()), Label(inst.imm as u32)), 0),
-            _ => return None,
-        })
+    fn class_in(&self, bank: RegSet, ty: Type) -> Class {
+        if bank == GENERAL { general_class(ty.store_bytes() as u8) } else { vector_class(ty.store_bytes() as u8) }
     }
 
-    /// The address of a copy of `value`.
     fn in_memory(&mut self, value: Value) -> VReg {
         let size = self.ty(value).store_bytes().next_power_of_two();
         let address = Address::anchored(Anchor::Slot(self.selection.machine.create_slot(size, size.ilog2() as u8)), 0);
@@ -222,61 +84,32 @@ impl Selector<'_> {
         self.change_bank(vreg, constraint.ty, constraint.ty.is_scalar_int(), bank == GENERAL)
     }
 
+    fn output(&mut self, vreg: VReg, ty: Type, bank: RegSet, target: Value, is_indirect: bool) {
+        let vreg = self.change_bank(vreg, ty, bank == GENERAL, ty.is_scalar_int());
+        if is_indirect {
+            let address = self.address(target);
+            self.store_register(address, vreg, ty);
+        } else {
+            self.define_received(target, vreg, lowr_ir::ParamFlags::empty());
+        }
+    }
+
+    fn read_flag(&mut self, condition: u8) -> VReg {
+        let byte = self.build(
+            instruction(Opcode::SET_M, Size::S8).with_test(Cond::ALL[usize::from(condition)].into()),
+            &[],
+            &[],
+        );
+        self.machine(Opcode::MOVZXB_RM, Type::I32, &[byte.into()])
+    }
+}
+
+impl Selector<'_> {
     fn change_bank(&mut self, vreg: VReg, ty: Type, is_general: bool, wants_general: bool) -> VReg {
         if is_general == wants_general {
             return vreg;
         }
         let opcode = if wants_general { Opcode::MOVD_MR } else { Opcode::MOVD_RM };
         self.machine(opcode, wide(Type::int(ty.total_bits().min(64) as u32)), &[vreg.into()])
-    }
-
-    fn check_demand(&mut self, operands: &[Operand], clobbers: RegSet, named: RegSet) -> Result<(), Error> {
-        let registers = lowr_codegen::mir::RegisterFile { classes: CLASSES, ..Default::default() };
-        let [general, vector] = [(GENERAL, GENERAL_BANK), (VECTOR, VECTOR_BANK)].map(|(regs, bank)| {
-            let is_in_bank = |operand: &&Operand| {
-                let pending = self.selection.pending_type(operand.vreg).map(class_of);
-                registers.info(pending.unwrap_or_else(|| self.selection.machine.class(operand.vreg))).bank == bank
-            };
-            let free = operands.iter().filter(|operand| !operand.reg.is_some()).filter(is_in_bank);
-            let count = |role: Role| free.clone().filter(|operand| operand.role == role).count();
-            let late = count(Role::Def) + count(Role::TiedDef);
-            ((named | clobbers) & regs).len() as usize + count(Role::EarlyDef) + count(Role::Use).max(late)
-        });
-        let fixed =
-            |is_use: bool| operands.iter().filter(move |operand| operand.reg.is_some() && operand.is_use() == is_use);
-        let is_repeated = |is_use: bool| {
-            fixed(is_use).fold(RegSet::EMPTY, |regs, operand| regs | operand.reg).len() as usize
-                != fixed(is_use).count()
-        };
-        if is_repeated(true) || is_repeated(false) {
-            return Err(invalid("two inputs or two outputs name the same register"));
-        }
-        if vector > VECTOR.len() as usize || operands.len() > u8::MAX.into() {
-            return Err(invalid("it needs more registers than there are"));
-        }
-        self.assembly_registers |= named;
-        self.assembly_demand = self.assembly_demand.max(general);
-        Ok(())
-    }
-
-    fn take_outputs(&mut self, mut outputs: Vec<Output>) {
-        for output in &mut outputs {
-            if let Place::Flag(cond) = output.place {
-                let byte = self.build(instruction(Opcode::SET_M, Size::S8).with_test(cond.into()), &[], &[]);
-                output.vreg = self.machine(Opcode::MOVZXB_RM, Type::I32, &[byte.into()]);
-            }
-        }
-        for Output { place, vreg, ty, target, is_indirect } in outputs {
-            if vreg.is_none() || target.is_none() {
-                continue;
-            }
-            let vreg = self.change_bank(vreg, ty, !matches!(place, Place::Register(VECTOR, _)), ty.is_scalar_int());
-            if is_indirect {
-                let address = self.address(target);
-                self.store_register(address, vreg, ty);
-            } else {
-                self.define_received(target, vreg, lowr_ir::ParamFlags::empty());
-            }
-        }
     }
 }

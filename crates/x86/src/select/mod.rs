@@ -20,7 +20,7 @@ mod vector;
 mod x87;
 
 use lowr_codegen::Error;
-use lowr_codegen::mir::{Class, Reg, RegSet, VReg};
+use lowr_codegen::mir::{Class, Reg, VReg};
 use lowr_codegen::select::{self, Selection, Selector as _};
 use lowr_ir::{Inst, Op, SlotId, Type, Value};
 
@@ -51,10 +51,6 @@ pub struct Selector<'a> {
     /// Whether the operation that is being selected will be put under a mask, and the value whose lanes it then keeps.
     awaits_mask: bool,
     kept: Value,
-    /// Those that inline assembly names.
-    assembly_registers: RegSet,
-    /// The most general registers that one piece of inline assembly needs.
-    assembly_demand: usize,
     /// The first fault in a place that cannot return one.
     fault: Option<Error>,
 }
@@ -75,8 +71,6 @@ pub fn select(selection: Selection, features: Features) -> Result<(), Error> {
         keeps_flags: Value::NONE,
         awaits_mask: false,
         kept: Value::NONE,
-        assembly_registers: RegSet::EMPTY,
-        assembly_demand: 0,
         fault: None,
     };
     select::run(&mut selector)?;
@@ -120,7 +114,7 @@ impl<'a> select::Selector<'a> for Selector<'a> {
             Op::Return => self.ret(root)?,
             Op::JumpTable => self.jump_table(root),
             Op::IndirectJump => self.indirect_jump(root),
-            Op::InlineAsm => self.inline_assembly(root)?,
+            Op::InlineAsm => select::assembly::inline_assembly(self, root)?,
             Op::AtomicStore => self.atomic_store(root),
             Op::AtomicRmw => return Ok(self.atomic_update(root)),
             Op::Fence => self.fence(root),

@@ -66,12 +66,6 @@ impl Selector<'_> {
             reserved |= BASE_POINTER;
             frame.written |= BASE_POINTER;
         }
-        if frame.has_frame_pointer && !(self.assembly_registers & reserved).is_empty() {
-            return Err(Error::Unsupported("inline assembly that uses a register which the frame needs".into()));
-        }
-        if self.assembly_demand > (GENERAL - (reserved - self.assembly_registers)).len() as usize {
-            return Err(Error::Invalid("inline assembly: it needs more registers than there are".into()));
-        }
         let callee_saved = abi::preserved(function.signature.convention)? - self.results.registers;
         let has_masks = self.features.has_masks();
         machine.registers = RegisterFile {
@@ -81,6 +75,6 @@ impl Selector<'_> {
             callee_saved,
             compact: RegSet::EMPTY,
         };
-        Ok(())
+        self.selection.check_assembly(GENERAL, reserved)
     }
 }

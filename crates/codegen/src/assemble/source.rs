@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, is_name_byte};
 use super::program::Program;
-use super::{Result, quoted};
+use super::{Result, Syntax, quoted};
 
 /// Without comments. A label is a statement of its own.
 pub type Statement = Rc<[u8]>;
@@ -155,7 +155,7 @@ impl Source {
     }
 
     /// Carries out `statement` and returns true, if it decides which statements follow.
-    pub fn control(&mut self, statement: &[u8], program: &mut Program) -> Result<bool> {
+    pub fn control(&mut self, statement: &[u8], program: &mut Program<impl Syntax>) -> Result<bool> {
         let mut cursor = Cursor(statement);
         if let Some(definition) = self.macros.get(cursor.word()).cloned() {
             return self.use_macro(&definition, cursor.0).map(|()| true);
@@ -187,12 +187,12 @@ impl Source {
             ".else" | ".elseif" | ".endif" if self.level().open_conditionals == 0 => {
                 return Err("no '.if' is open".into());
             }
-            ".else" | ".elseif" => self.skip_branches(None)?,
+            ".else" | ".elseif" => self.skip_branches(program, false)?,
             ".endif" => self.level().open_conditionals -= 1,
             keyword if keyword.starts_with(".if") => {
                 self.level().open_conditionals += 1;
                 if !holds(&keyword[3..], cursor, program)? {
-                    self.skip_branches(Some(program))?;
+                    self.skip_branches(program, true)?;
                 }
             }
             _ => return Ok(false),
@@ -200,16 +200,16 @@ impl Source {
         Ok(true)
     }
 
-    /// Skips to the end of a conditional or, if `program` is given, to a branch whose condition holds.
-    fn skip_branches(&mut self, mut program: Option<&mut Program>) -> Result<()> {
+    /// Skips to the end of a conditional or, with `may_enter`, to a branch whose condition holds.
+    fn skip_branches(&mut self, program: &mut Program<impl Syntax>, may_enter: bool) -> Result<()> {
         let (level, mut depth) = (self.level(), 0);
         loop {
             let statement = level.statements.next().ok_or("'.endif' is missing")?;
             let mut cursor = Cursor(&statement);
-            match (cursor.keyword().as_str(), depth, &mut program) {
+            match (cursor.keyword().as_str(), depth, may_enter) {
                 (".endif", 0, _) => break level.open_conditionals -= 1,
-                (".else", 0, Some(_)) => break,
-                (".elseif", 0, Some(program)) => {
+                (".else", 0, true) => break,
+                (".elseif", 0, true) => {
                     if program.last_constant(cursor)? != 0 {
                         break;
                     }
@@ -320,7 +320,7 @@ impl Source {
 }
 
 /// The condition of the directive that is `.if` followed by `kind`.
-fn holds(kind: &str, mut cursor: Cursor, program: &mut Program) -> Result<bool> {
+fn holds(kind: &str, mut cursor: Cursor, program: &mut Program<impl Syntax>) -> Result<bool> {
     Ok(match kind {
         "def" | "ndef" | "notdef" => program.is_defined(&cursor.name()?) == (kind == "def"),
         "b" | "nb" => cursor.is_at_end() == (kind == "b"),

@@ -8,8 +8,7 @@ use rustc_hash::FxHashMap;
 use super::cursor::Cursor;
 use super::expression::Value;
 use super::source::{Source, Statement};
-use super::{Dialect, Result, quoted};
-use crate::isa::{Branch, Buffer, Fixup};
+use super::{Result, Syntax, quoted};
 
 /// Indexes `Program::entries`.
 pub type Id = usize;
@@ -30,53 +29,49 @@ pub struct Position {
 }
 
 #[derive(Clone, Copy)]
-pub enum Meaning {
+pub enum Meaning<M> {
     Undefined,
     Label(Position),
-    Equal(Value),
+    Equal(Value<M>),
     /// From an argument.
     Outside(Symbol),
 }
 
 /// A symbol. One without a name cannot be seen from elsewhere.
-pub struct Entry {
-    pub meaning: Meaning,
+pub struct Entry<M> {
+    pub meaning: Meaning<M>,
     pub declaration: Declaration,
-    pub size: Option<Value>,
+    pub size: Option<Value<M>>,
 }
 
-/// Bytes that hold a value which is not known where it is written.
-#[derive(Clone, Copy)]
-pub struct Field {
-    pub value: Value,
-    pub fixup: Fixup,
-    /// In an instruction: the relocation type and addend that the encoder gives to a plain symbol.
-    pub relocation: Option<(u32, i64)>,
-}
-
-pub enum Item {
+pub enum Item<S: Syntax> {
     Bytes(Vec<u8>),
-    Field(Field, Position),
+    /// So many bytes that hold a value which is not known where it is written.
+    Data(u8, Value<S::Modifier>, Position),
+    Deferred(S::Deferred, Value<S::Modifier>, Position),
     Label(Id),
-    Branch(Branch, Value),
-    Align { log2: u8, max_skip: u32, fill: Option<u8> },
+    Align {
+        log2: u8,
+        max_skip: u32,
+        fill: Option<u8>,
+    },
     Cfi(Cfi),
     StartFrame,
     EndFrame,
 }
 
-pub struct Section {
+pub struct Section<S: Syntax> {
     pub request: SectionRequest,
-    pub items: Vec<(Item, Statement)>,
+    pub items: Vec<(Item<S>, Statement)>,
     pub end: Position,
     pub has_open_frame: bool,
 }
 
-pub struct Program {
-    pub dialect: Dialect,
+pub struct Program<S: Syntax> {
+    pub syntax: S,
     pub is_in_function: bool,
-    pub entries: Vec<Entry>,
-    pub sections: Vec<Section>,
+    pub entries: Vec<Entry<S::Modifier>>,
+    pub sections: Vec<Section<S>>,
     /// The current and the previous section, and the pairs that `.pushsection` has saved.
     pub current: (usize, usize),
     pub saved: Vec<(usize, usize)>,
@@ -84,8 +79,6 @@ pub struct Program {
     pub arguments: Vec<Id>,
     /// Further names of symbols, from `.symver`.
     pub versions: Vec<Declaration>,
-    /// For encoding one instruction at a time.
-    pub scratch: (Buffer, Code),
     section_by_name: FxHashMap<(Vec<u8>, Option<Vec<u8>>), usize>,
     by_name: FxHashMap<Vec<u8>, Id>,
     /// The latest and the next label of each number.
@@ -94,10 +87,10 @@ pub struct Program {
     size: u64,
 }
 
-impl Program {
-    pub fn in_module() -> Self {
+impl<S: Syntax> Program<S> {
+    pub fn in_module(syntax: S) -> Self {
         let mut program = Self {
-            dialect: Dialect::Att,
+            syntax,
             is_in_function: false,
             entries: Vec::new(),
             sections: Vec::new(),
@@ -105,7 +98,6 @@ impl Program {
             saved: Vec::new(),
             arguments: Vec::new(),
             versions: Vec::new(),
-            scratch: Default::default(),
             section_by_name: FxHashMap::default(),
             by_name: FxHashMap::default(),
             numbered: FxHashMap::default(),
@@ -116,8 +108,8 @@ impl Program {
         program
     }
 
-    pub fn in_function(code: &Code, arguments: &[Symbol], dialect: Dialect) -> Self {
-        let mut program = Self { dialect, is_in_function: true, ..Self::in_module() };
+    pub fn in_function(syntax: S, code: &Code, arguments: &[Symbol]) -> Self {
+        let mut program = Self { is_in_function: true, ..Self::in_module(syntax) };
         program.sections[HOME].has_open_frame = code.unwind.is_some();
         for &symbol in arguments {
             let id = match symbol {
@@ -158,12 +150,12 @@ impl Program {
             Some(name) if name.starts_with(b".") => {
                 self.directive(&String::from_utf8_lossy(&name).to_ascii_lowercase(), &mut cursor)?
             }
-            _ => return self.instruction(Cursor(statement)),
+            _ => return S::instruction(self, Cursor(statement)),
         }
         cursor.expect_end()
     }
 
-    fn add(&mut self, meaning: Meaning) -> Id {
+    fn add(&mut self, meaning: Meaning<S::Modifier>) -> Id {
         self.entries.push(Entry { meaning, declaration: Declaration::default(), size: None });
         self.entries.len() - 1
     }
@@ -227,7 +219,7 @@ impl Program {
         Ok(())
     }
 
-    pub fn section(&mut self) -> &mut Section {
+    pub fn section(&mut self) -> &mut Section<S> {
         &mut self.sections[self.current.0]
     }
 
@@ -246,12 +238,12 @@ impl Program {
     }
 
     /// Appends an item of at most `size` bytes.
-    pub fn push(&mut self, item: Item, size: u64) -> Result<()> {
+    pub fn push(&mut self, item: Item<S>, size: u64) -> Result<()> {
         self.check_room(size)?;
         self.size += size;
         let section = &mut self.sections[self.current.0];
         section.end.offset += size;
-        section.end.run += u32::from(matches!(item, Item::Branch(..) | Item::Align { .. }));
+        section.end.run += u32::from(matches!(item, Item::Align { .. }));
         match (item, section.items.last_mut()) {
             (Item::Bytes(bytes), Some((Item::Bytes(last), _))) => last.extend(bytes),
             (item, _) => section.items.push((item, self.statement.clone())),
@@ -269,8 +261,10 @@ impl Program {
         self.push(Item::Bytes(bytes.repeat(count.min(size) as usize)), size)
     }
 
-    pub fn field(&mut self, field: Field) -> Result<()> {
+    /// Appends at most `size` bytes that wait for `value`. Only what is not `elastic` is sure to keep that size.
+    pub fn defer(&mut self, deferred: S::Deferred, value: Value<S::Modifier>, size: u64, elastic: bool) -> Result<()> {
         let position = self.section().end;
-        self.push(Item::Field(field, position), field.fixup.bytes().into())
+        self.section().end.run += u32::from(elastic);
+        self.push(Item::Deferred(deferred, value, position), size)
     }
 }

@@ -4,25 +4,28 @@ use object::elf::STT_TLS;
 
 use super::cursor::{Cursor, SYMBOL_MARK, number};
 use super::program::{Id, Meaning, Position, Program};
-use super::{Dialect, Result, quoted};
-use crate::isa::Modifier;
+use super::{Result, Syntax};
 
 #[derive(Clone, Copy)]
-pub struct Value {
+pub struct Value<M> {
     pub constant: i64,
     pub plus: Option<Id>,
     pub minus: Option<Id>,
     /// Of `plus`.
-    pub modifier: Modifier,
+    pub modifier: M,
 }
 
-impl Value {
-    pub const fn constant(constant: i64) -> Self {
-        Self { constant, plus: None, minus: None, modifier: Modifier::None }
+impl<M: Copy + Default + PartialEq> Value<M> {
+    pub fn constant(constant: i64) -> Self {
+        Self { constant, plus: None, minus: None, modifier: M::default() }
     }
 
-    fn symbol(id: Id) -> Self {
+    pub fn symbol(id: Id) -> Self {
         Self { plus: Some(id), ..Self::constant(0) }
+    }
+
+    pub fn is_plain(self) -> bool {
+        self.modifier == M::default()
     }
 
     pub fn known(self) -> Option<i64> {
@@ -34,8 +37,8 @@ impl Value {
     }
 
     pub fn negated(self) -> Result<Self> {
-        if self.modifier != Modifier::None {
-            return Err(format!("a symbol with '{}' cannot be subtracted", self.modifier.suffix()));
+        if !self.is_plain() {
+            return Err("a symbol with a modifier cannot be subtracted".into());
         }
         Ok(Self { constant: self.constant.wrapping_neg(), plus: self.minus, minus: self.plus, ..self })
     }
@@ -71,13 +74,13 @@ const OPERATORS: [(&str, [u8; 2]); 19] = [
 const PRODUCT: u8 = 9;
 const MAX_DEPTH: u32 = 64;
 
-impl Program {
-    pub fn expression(&mut self, cursor: &mut Cursor) -> Result<Value> {
+impl<S: Syntax> Program<S> {
+    pub fn expression(&mut self, cursor: &mut Cursor) -> Result<Value<S::Modifier>> {
         self.binary(cursor, 0, 0)
     }
 
     /// A number, a symbol or an expression in parentheses, with its unary operators.
-    pub fn factor(&mut self, cursor: &mut Cursor) -> Result<Value> {
+    pub fn factor(&mut self, cursor: &mut Cursor) -> Result<Value<S::Modifier>> {
         self.unary(cursor, 0)
     }
 
@@ -91,12 +94,13 @@ impl Program {
         cursor.expect_end().map(|()| value)
     }
 
-    fn binary(&mut self, cursor: &mut Cursor, above: u8, depth: u32) -> Result<Value> {
+    fn binary(&mut self, cursor: &mut Cursor, above: u8, depth: u32) -> Result<Value<S::Modifier>> {
         let mut left = self.unary(cursor, depth)?;
         loop {
             let mut ahead = *cursor;
             let found = OPERATORS.iter().find(|(operator, _)| ahead.eat(operator));
-            let found = found.map(|&(operator, precedence)| (operator, precedence[self.dialect as usize]));
+            let found =
+                found.map(|&(operator, precedence)| (operator, precedence[usize::from(self.syntax.is_intel())]));
             let Some((operator, precedence)) = found.filter(|&(_, precedence)| precedence > above) else {
                 return Ok(left);
             };
@@ -106,7 +110,12 @@ impl Program {
         }
     }
 
-    pub fn apply(&self, operator: &str, left: Value, right: Value) -> Result<Value> {
+    pub fn apply(
+        &self,
+        operator: &str,
+        left: Value<S::Modifier>,
+        right: Value<S::Modifier>,
+    ) -> Result<Value<S::Modifier>> {
         match operator {
             "+" => return self.sum(left, right),
             "-" => return self.sum(left, right.negated()?),
@@ -121,7 +130,7 @@ impl Program {
             "/" => a.wrapping_div(b),
             "%" => a.wrapping_rem(b),
             "<<" => a << b,
-            ">>" if self.dialect == Dialect::Intel => a >> b,
+            ">>" if self.syntax.is_intel() => a >> b,
             ">>" => (a as u64 >> b) as i64,
             "|" => a | b,
             "^" => a ^ b,
@@ -141,10 +150,10 @@ impl Program {
         if let Meaning::Label(position) = self.entries[id].meaning { Some(position) } else { None }
     }
 
-    fn sum(&self, mut left: Value, mut right: Value) -> Result<Value> {
+    fn sum(&self, mut left: Value<S::Modifier>, mut right: Value<S::Modifier>) -> Result<Value<S::Modifier>> {
         for _ in 0..2 {
             // Symbols cancel if their distance is known.
-            if let (Some(plus), Some(minus), Modifier::None) = (left.plus, right.minus, left.modifier)
+            if let (Some(plus), Some(minus), true) = (left.plus, right.minus, left.is_plain())
                 && let Some(distance) = self.distance(plus, minus)
             {
                 (left.plus, right.minus, left.constant) = (None, None, left.constant.wrapping_add(distance));
@@ -167,14 +176,14 @@ impl Program {
     }
 
     /// Replaces the symbols that have been defined since `value` was read.
-    pub fn settle(&self, mut value: Value) -> Result<Value> {
+    pub fn settle(&self, mut value: Value<S::Modifier>) -> Result<Value<S::Modifier>> {
         let definition = |id: Option<Id>| match id.map(|id| self.entries[id].meaning) {
             Some(Meaning::Equal(value)) => Some(value),
             _ => None,
         };
         for _ in 0..MAX_DEPTH {
             value = match (definition(value.plus), definition(value.minus)) {
-                (Some(plus), _) if value.modifier == Modifier::None => self.sum(Value { plus: None, ..value }, plus)?,
+                (Some(plus), _) if value.is_plain() => self.sum(Value { plus: None, ..value }, plus)?,
                 (_, Some(minus)) => self.sum(Value { minus: None, ..value }, minus.negated()?)?,
                 _ => {
                     return self
@@ -185,13 +194,13 @@ impl Program {
         Err("a symbol is defined by itself".into())
     }
 
-    fn unary(&mut self, cursor: &mut Cursor, depth: u32) -> Result<Value> {
+    fn unary(&mut self, cursor: &mut Cursor, depth: u32) -> Result<Value<S::Modifier>> {
         if depth > MAX_DEPTH {
             return Err(format!("the expression is nested more than {MAX_DEPTH} deep"));
         }
         let Some(first @ (b'-' | b'+' | b'~' | b'!' | b'(' | b'\'')) = cursor.peek() else {
             let value = self.atom(cursor)?;
-            return self.modified(value, cursor);
+            return S::suffix(self, value, cursor);
         };
         cursor.next_byte();
         match first {
@@ -210,7 +219,7 @@ impl Program {
         }
     }
 
-    fn atom(&mut self, cursor: &mut Cursor) -> Result<Value> {
+    fn atom(&mut self, cursor: &mut Cursor) -> Result<Value<S::Modifier>> {
         match cursor.peek() {
             Some(SYMBOL_MARK) => {
                 cursor.next_byte();
@@ -239,16 +248,14 @@ impl Program {
         }
     }
 
-    /// Reads a modifier such as `@PLT`, if one follows.
-    fn modified(&mut self, value: Value, cursor: &mut Cursor) -> Result<Value> {
-        if !cursor.eat("@") {
-            return Ok(value);
-        }
-        let word = cursor.word();
-        let found = Modifier::NAMES[1..].iter().find(|(_, name)| name.as_bytes()[1..].eq_ignore_ascii_case(word));
-        let &(modifier, _) = found.ok_or_else(|| format!("the modifier {} is not supported", quoted(word)))?;
+    pub fn modified(
+        &mut self,
+        value: Value<S::Modifier>,
+        modifier: S::Modifier,
+        is_thread_local: bool,
+    ) -> Result<Value<S::Modifier>> {
         let entry = &mut self.entries[value.plus.ok_or("a modifier needs a symbol")?];
-        if modifier.is_thread_local() {
+        if is_thread_local {
             entry.declaration.st_type = Some(STT_TLS);
         }
         Ok(Value { modifier, ..value })

@@ -5,26 +5,31 @@ use object::elf;
 
 use super::cursor::{Cursor, number};
 use super::expression::fits;
-use super::program::{Field, HOME, Item, Program};
-use super::{Dialect, Result, quoted};
-use crate::isa::{Bank, Fixup, Reg};
+use super::program::{HOME, Item, Program};
+use super::{Result, Syntax, quoted};
 
 const MAX_ALIGN_LOG2: i64 = 24;
 
-impl Program {
+impl<S: Syntax> Program<S> {
     pub fn directive(&mut self, name: &str, cursor: &mut Cursor) -> Result<()> {
+        if S::directive(self, name, cursor)? {
+            return Ok(());
+        }
         match name {
+            ".word" => self.integers(cursor, S::WORD_BYTES),
             ".byte" => self.integers(cursor, 1),
-            ".short" | ".word" | ".value" | ".hword" | ".2byte" => self.integers(cursor, 2),
+            ".short" | ".half" | ".value" | ".hword" | ".2byte" => self.integers(cursor, 2),
             ".long" | ".int" | ".4byte" => self.integers(cursor, 4),
-            ".quad" | ".8byte" => self.integers(cursor, 8),
+            ".quad" | ".dword" | ".8byte" => self.integers(cursor, 8),
             ".octa" => self.each(cursor, |this, cursor| this.bytes(&number(&cursor.keyword())?.to_le_bytes())),
             ".float" | ".single" => self.each(cursor, |this, cursor| this.bytes(&float::<f32>(cursor)?.to_le_bytes())),
             ".double" => self.each(cursor, |this, cursor| this.bytes(&float::<f64>(cursor)?.to_le_bytes())),
             ".uleb128" | ".sleb128" => self.each(cursor, |this, cursor| this.leb128(cursor, name == ".sleb128")),
             ".ascii" | ".asciz" | ".string" => self.each(cursor, |this, cursor| this.strings(cursor, name != ".ascii")),
             ".zero" | ".skip" | ".space" | ".fill" => self.fill(cursor, name == ".fill"),
-            ".p2align" | ".balign" | ".align" => self.align(cursor, name == ".p2align"),
+            ".p2align" | ".balign" | ".align" => {
+                self.align(cursor, name == ".p2align" || name == ".align" && S::ALIGNS_BY_LOGARITHM)
+            }
             ".set" | ".equ" | ".equiv" => {
                 let symbol = cursor.name()?;
                 if name == ".equiv" && self.is_defined(&symbol) {
@@ -43,15 +48,9 @@ impl Program {
             ".text" | ".data" | ".bss" | ".rodata" | ".section" | ".pushsection" | ".popsection" | ".previous" => {
                 self.change_section(name, cursor)
             }
-            ".att_syntax" | ".intel_syntax" => {
-                let is_att = name == ".att_syntax";
-                self.dialect = if is_att { Dialect::Att } else { Dialect::Intel };
-                cursor.eat_keyword(if is_att { "prefix" } else { "noprefix" });
-                Ok(())
-            }
             ".error" | ".err" => Err("the text reports an error".into()),
             // These have no effect on the program.
-            ".file" | ".loc" | ".ident" | ".warning" | ".code64" | ".addrsig" | ".addrsig_sym" | ".cfi_sections" => {
+            ".file" | ".loc" | ".ident" | ".warning" | ".addrsig" | ".addrsig_sym" | ".cfi_sections" => {
                 cursor.0 = &[];
                 Ok(())
             }
@@ -79,7 +78,10 @@ impl Program {
             let value = this.expression(cursor)?;
             match value.known() {
                 Some(known) if fits(known, width) => this.bytes(&known.to_le_bytes()[..width.into()]),
-                _ => this.field(Field { value, fixup: Fixup::Absolute(width), relocation: None }),
+                _ => {
+                    let position = this.section().end;
+                    this.push(Item::Data(width, value, position), width.into())
+                }
             }
         })
     }
@@ -236,10 +238,13 @@ impl Program {
             "def_cfa_offset" => Cfi::DefCfaOffset(self.frame_offset(cursor, 1)?),
             "adjust_cfa_offset" => Cfi::AdjustCfaOffset(self.frame_offset(cursor, 1)?),
             "def_cfa_register" => Cfi::DefCfaRegister(self.column(cursor)?),
-            "offset" => Cfi::Offset { register: self.column(cursor)?, offset: self.frame_offset(cursor, 8)? },
-            "rel_offset" => {
-                Cfi::RelativeOffset { register: self.column(cursor)?, offset: self.frame_offset(cursor, 8)? }
+            "offset" => {
+                Cfi::Offset { register: self.column(cursor)?, offset: self.frame_offset(cursor, S::SAVED_ALIGN)? }
             }
+            "rel_offset" => Cfi::RelativeOffset {
+                register: self.column(cursor)?,
+                offset: self.frame_offset(cursor, S::SAVED_ALIGN)?,
+            },
             "register" => Cfi::Register { register: self.column(cursor)?, holder: self.column(cursor)? },
             "restore" => Cfi::Restore(self.column(cursor)?),
             "undefined" => Cfi::Undefined(self.column(cursor)?),
@@ -259,13 +264,12 @@ impl Program {
     fn column(&mut self, cursor: &mut Cursor) -> Result<u16> {
         let mut ahead = *cursor;
         ahead.eat("%");
-        let column = match Reg::parse(&ahead.keyword()).map(|(reg, _)| (reg, reg.bank())) {
-            None => u16::try_from(self.constant(cursor)?).ok(),
-            Some((reg, Bank::General | Bank::Vector)) => {
+        let column = match S::dwarf_number(&ahead.keyword()) {
+            None => self.constant(cursor).ok().and_then(|number| number.try_into().ok()),
+            known => {
                 *cursor = ahead;
-                reg.dwarf_number()
+                known
             }
-            Some(_) => None,
         };
         cursor.eat(",");
         column.ok_or_else(|| "the register has no place in an unwind table".into())
