@@ -173,11 +173,13 @@ impl Selector<'_> {
             (right, left) = (left, left);
         }
         let ty = self.ty(left);
+        let signals = inst.flags.contains(lowr_ir::Flags::SIGNALING);
         if ty == Type::F80 {
-            self.compare_x87(left, right);
+            self.compare_x87(left, right, signals);
         } else {
             let args = [self.reg(left).into(), self.compared(right, is_sole && left != right || self.is_pooled(right))];
-            self.machine(if ty == Type::F32 { Opcode::UCOMISS_RM } else { Opcode::UCOMISD_RM }, ty, &args);
+            let [single, double] = if signals { [Opcode::COMISS_RM, Opcode::COMISD_RM] } else { [Opcode::UCOMISS_RM, Opcode::UCOMISD_RM] };
+self.machine(if ty == Type::F32 { single } else { double }, ty, &args);
         }
         let with_parity = matches!(cond, Oeq | Une) && !inst.flags.contains(lowr_ir::Flags::NO_NANS);
         let cond = match cond {

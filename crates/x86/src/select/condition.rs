@@ -41,6 +41,7 @@ impl Selector<'_> {
         let (inst, selection) = (self.look(condition), &self.selection);
         let is_near = selection.is_in_block(condition);
         match inst.op {
+ _ if inst.has_effect() => false,
             Op::ICmp | Op::FCmp | Op::Trunc if self.ty(inst.args[0]) != Type::F80 => {
                 let has_one_register = inst.op == Op::Trunc || self.look(inst.args[1]).op == Op::Const;
                 is_near || selection.optimize && (has_one_register || !selection.is_outside_loop(condition))
@@ -123,8 +124,8 @@ impl Selector<'_> {
     /// A select on a scalar condition.
     pub(super) fn select_by_flags(&mut self, root: &Inst) -> VReg {
         let [condition, yes, no] = root.args;
-        let (mut yes, mut no) = (self.reg(yes), self.reg(no));
         let start = self.selection.machine.insts.len();
+        let (mut yes, mut no) = (self.reg(yes), self.reg(no));
         let mut test = self.test(condition);
         self.share_flags(condition, start);
         if test.with_parity && test.cond == Cond::E {

@@ -121,10 +121,10 @@ impl Selector<'_> {
         self.on_stack(opcode, 1);
     }
 
-    pub(super) fn compare_x87(&mut self, left: Value, right: Value) {
+    pub(super) fn compare_x87(&mut self, left: Value, right: Value, signals: bool) {
         self.push_x87(right);
         self.push_x87(left);
-        self.on_stack(Opcode::FUCOMIP_TR, 1);
+        self.on_stack(if signals { Opcode::FCOMIP_TR } else { Opcode::FUCOMIP_TR }, 1);
         self.discard_x87();
     }
 
