@@ -70,6 +70,31 @@ impl Walk<'_> {
         first
     }
 
+    /// Frees the register that a new value is wanted in, if its holder would have to leave it by then anyway.
+    pub fn make_way(&mut self, newcomer: &Outlook, forbidden: RegSet) {
+        let reg = newcomer.wanted_in;
+        let (vreg, outlook) = (self.holders[reg.index()], self.outlooks[reg.index()]);
+        let is_near = newcomer.end < self.function.blocks[self.block as usize].insts.end && newcomer.crossings == 0.0;
+        if !is_near || outlook.end < newcomer.end || outlook.wanted_in == reg || self.value(vreg).has_recipe {
+            return;
+        }
+        let mut free = self.room(vreg, forbidden | self.occupied);
+        if outlook.crossings >= FEW_CROSSINGS {
+            free &= self.shelters(&outlook);
+        }
+        if !free.is_empty() {
+            self.relocate(reg, self.best(vreg, &outlook, free));
+        }
+    }
+
+    /// Copies the value in `from` to a free register, which it then lives in.
+    pub fn relocate(&mut self, from: Reg, to: Reg) {
+        let (vreg, outlook, is_dirty) = (self.holders[from.index()], self.outlooks[from.index()], self.dirty.contains(from));
+        self.emit_copy(vreg, to, from);
+        self.release(from);
+        self.occupy(to, vreg, outlook, is_dirty);
+    }
+
     /// How little the value in `reg` would miss it.
     pub fn idleness(&self, reg: Reg) -> u32 {
         let value = self.value(self.holders[reg.index()]);

@@ -62,7 +62,11 @@ impl Walk<'_> {
             for index in inst.operands() {
                 let operand = self.function.operands[index];
                 if operand.role == Role::Def && !operand.reg.is_some() {
-                    let reg = self.claim(operand.vreg, &{ self.forecast.after[index] }, limits.written | unreachable);
+                    let outlook = self.forecast.after[index];
+                    if self.firsts.contains(outlook.wanted_in) {
+                        self.make_way(&outlook, limits.read | limits.closed | limits.written);
+                    }
+                    let reg = self.claim(operand.vreg, &outlook, limits.written | unreachable);
                     self.function.operands[index].reg = reg;
                     limits.written |= self.span(operand.vreg, reg);
                 }
@@ -295,10 +299,7 @@ impl Walk<'_> {
             let is_passed_on = goal.end == self.function.blocks[self.block as usize].insts.end;
             if joined && is_passed_on && !is_full {
                 let outlook = self.forecast.after[input_index];
-                let aside = self.best(input.vreg, &outlook, free);
-                self.emit_copy(input.vreg, aside, input.reg);
-                self.release(input.reg);
-                self.occupy(aside, input.vreg, outlook, self.dirty.contains(input.reg));
+                self.relocate(input.reg, self.best(input.vreg, &outlook, free));
                 return input.reg;
             }
         }

@@ -36,10 +36,8 @@ impl Walk<'_> {
             }
             let free = self.starts(vreg, self.shelters(&outlook) - self.occupied - self.expected);
             if !free.is_empty() && !self.value(vreg).has_recipe {
-                let (home, is_dirty) = (self.best(vreg, &outlook, free), self.dirty.contains(reg));
-                self.emit_copy(vreg, home, reg);
-                self.release(reg);
-                self.occupy(home, vreg, outlook, is_dirty);
+                let home = self.best(vreg, &outlook, free);
+                self.relocate(reg, home);
                 self.prefer(vreg, home);
             }
         }

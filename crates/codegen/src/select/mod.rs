@@ -245,14 +245,14 @@ impl<'a> Selection<'a> {
     }
 
     /// The nearest value before `before` that `matches`, if the root's pattern may give it as a by-product: it is
-    /// still to be computed, and nothing up to the root uses it.
+    /// still to be computed, and nothing before the root uses it. The root must not read it before it is given.
     #[inline]
     pub fn find_partner(&self, before: Value, matches: impl Fn(&Inst) -> bool) -> Option<Value> {
         let start = before.0.saturating_sub(PARTNER_WINDOW).max(self.function[self.block].insts.start);
         let partner = (start..before.0).rev().map(Value).find(|&value| matches(&self.function[value]))?;
         let state = &self.buffers.values[partner.index()];
         let is_free = state.uses != 0 && !state.marks.contains(Marks::COVERED);
-        (is_free && !(partner..=self.root).contains(&state.first_user)).then_some(partner)
+        (is_free && !(partner..self.root).contains(&state.first_user)).then_some(partner)
     }
 
     /// Gives a partner its register.

@@ -1,11 +1,12 @@
 //! Additions and subtractions whose flags are used: overflow tests, and chains of `adc` and `sbb`.
 
-use lowr_codegen::mir::VReg;
+use lowr_codegen::mir::{MInst, VReg, opcode};
 use lowr_codegen::select::Selector as _;
 use lowr_ir::{Inst, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::Selector;
+use super::{Selector, wide};
+use crate::registers::class_of;
 use super::operand::Arg;
 use crate::isa::{Cond, Opcode};
 
@@ -31,6 +32,15 @@ fn adds(op: Op) -> bool {
     matches!(op, Op::Add | Op::UAddO | Op::SAddO | Op::Carry)
 }
 
+/// What shows an overflow, carry or borrow.
+pub fn cond_of(op: Op) -> Cond {
+    match op {
+        Op::SAddO | Op::SSubO => Cond::O,
+        Op::SBorrow => Cond::L,
+        _ => Cond::B,
+    }
+}
+
 fn has_carry_in(op: Op) -> bool {
     matches!(op, Op::Carry | Op::UBorrow | Op::SBorrow)
 }
@@ -41,11 +51,14 @@ impl Selector<'_> {
         let inst = self.look(flag);
         let link = self.link_of(flag);
         self.emit_chain(link, if has_carry_in(inst.op) { inst.args[2] } else { Value::NONE });
-        match inst.op {
-            Op::SAddO | Op::SSubO => Cond::O,
-            Op::SBorrow => Cond::L,
-            _ => Cond::B,
-        }
+        cond_of(inst.op)
+    }
+
+    /// All ones if `carry` holds, and else zero.
+    pub(super) fn carry_mask(&mut self, carry: Value, ty: Type) -> VReg {
+        self.carry_chain(carry);
+        let any = self.selection.recipe(class_of(ty), MInst::new(opcode::DEFINE), self.selection.local_scope());
+        self.machine(Opcode::SBB_RM, wide(ty), &[any.into(), any.into()])
     }
 
     /// Whether the carry flag can be made to hold `flag` by one instruction, or a chain.

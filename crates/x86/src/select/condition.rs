@@ -6,7 +6,7 @@ use lowr_ir::{FloatCond, Inst, Op, Type, Value};
 
 use super::address::Address;
 use super::operand::Arg;
-use super::{Selector, size_of, wide};
+use super::{Selector, carry, size_of, wide};
 use crate::isa::{Cond, Opcode, Size};
 use crate::machine::{Mode, Test, instruction, pseudo};
 use crate::registers::class_of;
@@ -48,7 +48,7 @@ impl Selector<'_> {
             }
             Op::FCmp | Op::UAddO | Op::SAddO | Op::USubO | Op::SSubO | Op::UMulO | Op::SMulO => is_near,
             Op::Intrinsic => is_near && selection.use_count(condition) == 1,
-            Op::Carry | Op::UBorrow | Op::SBorrow => is_near && selection.use_count(condition) == 1,
+            Op::Carry | Op::UBorrow | Op::SBorrow => is_near && (selection.use_count(condition) == 1 || self.look(selection.root).op == Op::Select),
             _ => false,
         }
     }
@@ -126,8 +126,7 @@ impl Selector<'_> {
         let [condition, yes, no] = root.args;
         let start = self.selection.machine.insts.len();
         let (mut yes, mut no) = (self.reg(yes), self.reg(no));
-        let mut test = self.test(condition);
-        self.share_flags(condition, start);
+        let mut test = self.shared_test(condition, start);
         if test.with_parity && test.cond == Cond::E {
             (yes, no, test) = (no, yes, test.inverted());
         }
@@ -142,18 +141,23 @@ impl Selector<'_> {
         if test.with_parity { self.conditional_move(root.ty, Cond::P, yes.into(), result) } else { result }
     }
 
-    /// Drops the one comparison from `start` on if the instruction before the root leaves the same flags.
-    fn share_flags(&mut self, condition: Value, start: usize) {
-        let is_plain = matches!(self.look(condition).op, Op::ICmp | Op::FCmp)
-            || !self.is_recomputed(condition) && self.look(condition).op == Op::Param;
-        if !is_plain || self.selection.use_count(condition) < 2 || self.selection.machine.insts.len() != start + 1 {
-            return;
-        }
+    /// As `test`, but without code if the instruction before the root leaves the flags of the same condition, and the
+    /// root has none from `start` on.
+    fn shared_test(&mut self, condition: Value, start: usize) -> Test {
         let is_alike = |inst: &Inst| inst.op == Op::Select && inst.args[0] == condition;
-        if let Some(previous) = self.selection.previous_root().filter(|&previous| is_alike(self.look(previous))) {
-            self.keeps_flags = previous;
-            self.selection.retract(start);
-        }
+        let may_share = self.selection.use_count(condition) > 1 && self.selection.machine.insts.len() == start;
+        let previous = may_share.then(|| self.selection.previous_root()).flatten();
+        let Some(previous) = previous.filter(|&previous| is_alike(self.look(previous))) else { return self.test(condition) };
+        let inst = self.look(condition);
+        let test = match inst.op {
+            Op::Xor | Op::Freeze | Op::Intrinsic | Op::UMulO | Op::SMulO => return self.test(condition),
+            _ if !self.is_recomputed(condition) => Cond::Ne.into(),
+            Op::ICmp | Op::FCmp | Op::Trunc => self.test(condition),
+            op => carry::cond_of(op).into(),
+        };
+        self.selection.retract(start);
+        self.keeps_flags = previous;
+        test
     }
 
     /// Whether the root, a select, may be computed without the flags of its condition.
