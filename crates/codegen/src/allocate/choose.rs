@@ -89,7 +89,8 @@ impl Walk<'_> {
 
     /// Copies the value in `from` to a free register, which it then lives in.
     pub fn relocate(&mut self, from: Reg, to: Reg) {
-        let (vreg, outlook, is_dirty) = (self.holders[from.index()], self.outlooks[from.index()], self.dirty.contains(from));
+        let (vreg, outlook, is_dirty) =
+            (self.holders[from.index()], self.outlooks[from.index()], self.dirty.contains(from));
         self.emit_copy(vreg, to, from);
         self.release(from);
         self.occupy(to, vreg, outlook, is_dirty);

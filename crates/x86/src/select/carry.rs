@@ -5,10 +5,10 @@ use lowr_codegen::select::Selector as _;
 use lowr_ir::{Inst, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::{Selector, wide};
-use crate::registers::class_of;
 use super::operand::Arg;
+use super::{Selector, wide};
 use crate::isa::{Cond, Opcode};
+use crate::registers::class_of;
 
 /// One word of a chain.
 #[derive(Clone, Copy)]

@@ -178,8 +178,9 @@ impl Selector<'_> {
             self.compare_x87(left, right, signals);
         } else {
             let args = [self.reg(left).into(), self.compared(right, is_sole && left != right || self.is_pooled(right))];
-            let [single, double] = if signals { [Opcode::COMISS_RM, Opcode::COMISD_RM] } else { [Opcode::UCOMISS_RM, Opcode::UCOMISD_RM] };
-self.machine(if ty == Type::F32 { single } else { double }, ty, &args);
+            let [single, double] =
+                if signals { [Opcode::COMISS_RM, Opcode::COMISD_RM] } else { [Opcode::UCOMISS_RM, Opcode::UCOMISD_RM] };
+            self.machine(if ty == Type::F32 { single } else { double }, ty, &args);
         }
         let with_parity = matches!(cond, Oeq | Une) && !inst.flags.contains(lowr_ir::Flags::NO_NANS);
         let cond = match cond {

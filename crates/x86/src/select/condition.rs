@@ -41,14 +41,16 @@ impl Selector<'_> {
         let (inst, selection) = (self.look(condition), &self.selection);
         let is_near = selection.is_in_block(condition);
         match inst.op {
- _ if inst.has_effect() => false,
+            _ if inst.has_effect() => false,
             Op::ICmp | Op::FCmp | Op::Trunc if self.ty(inst.args[0]) != Type::F80 => {
                 let has_one_register = inst.op == Op::Trunc || self.look(inst.args[1]).op == Op::Const;
                 is_near || selection.optimize && (has_one_register || !selection.is_outside_loop(condition))
             }
             Op::FCmp | Op::UAddO | Op::SAddO | Op::USubO | Op::SSubO | Op::UMulO | Op::SMulO => is_near,
             Op::Intrinsic => is_near && selection.use_count(condition) == 1,
-            Op::Carry | Op::UBorrow | Op::SBorrow => is_near && (selection.use_count(condition) == 1 || self.look(selection.root).op == Op::Select),
+            Op::Carry | Op::UBorrow | Op::SBorrow => {
+                is_near && (selection.use_count(condition) == 1 || self.look(selection.root).op == Op::Select)
+            }
             _ => false,
         }
     }
@@ -147,7 +149,9 @@ impl Selector<'_> {
         let is_alike = |inst: &Inst| inst.op == Op::Select && inst.args[0] == condition;
         let may_share = self.selection.use_count(condition) > 1 && self.selection.machine.insts.len() == start;
         let previous = may_share.then(|| self.selection.previous_root()).flatten();
-        let Some(previous) = previous.filter(|&previous| is_alike(self.look(previous))) else { return self.test(condition) };
+        let Some(previous) = previous.filter(|&previous| is_alike(self.look(previous))) else {
+            return self.test(condition);
+        };
         let inst = self.look(condition);
         let test = match inst.op {
             Op::Xor | Op::Freeze | Op::Intrinsic | Op::UMulO | Op::SMulO => return self.test(condition),

@@ -94,7 +94,8 @@ impl Selector<'_> {
         let ([condition, mut yes, mut no], ty) = (root.args, root.ty);
         let compare = self.look(condition);
         let is_single = ty == Type::F32;
-        if compare.op != Op::FCmp || compare.has_effect()
+        if compare.op != Op::FCmp
+            || compare.has_effect()
             || self.ty(compare.args[0]) != ty
             || !is_single && ty != Type::F64
             || !self.may_skip_flags()

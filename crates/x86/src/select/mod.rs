@@ -167,7 +167,7 @@ impl<'a> Selector<'a> {
         if root.ty.is_float()
             && vreg.index() >= first_new
             && let Some(info) = self.selection.machine.vregs.get_mut(vreg.index())
- && info.recipe == lowr_codegen::mir::NO_RECIPE
+            && info.recipe == lowr_codegen::mir::NO_RECIPE
         {
             info.class = class_of(root.ty);
         }
