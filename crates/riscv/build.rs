@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::{env, fs};
 
-const TABLES: &[&str] = &["integer", "float"];
+const TABLES: &[&str] = &["integer", "float", "vector"];
 
 /// The operands other than registers: the name, the `Kind`, the lowest bit and the number of bits.
 const IMMEDIATES: &[(&str, &str, u8, u8)] = &[
@@ -25,6 +25,11 @@ const IMMEDIATES: &[(&str, &str, u8, u8)] = &[
     ("before", "Accesses", 24, 4),
     ("after", "Accesses", 20, 4),
     ("fli", "FloatIndex", 15, 5),
+    ("u6", "Rotation", 15, 6),
+    ("vtype", "VectorType", 20, 11),
+    ("vtype10", "VectorType", 20, 10),
+    ("vm", "Mask", 25, 1),
+    ("v0", "Carry", 25, 1),
 ];
 
 fn main() {
@@ -62,11 +67,24 @@ fn row(columns: &[String], names: &[&str]) -> String {
     let in_format = |letter| -> Vec<&str> {
         name.split('.').enumerate().map(|(index, part)| if Some(index) == single { letter } else { part }).collect()
     };
-    let [word, double, half] = [format!("{name}w"), in_format("d").join("."), in_format("h").join(".")]
-        .map(|sibling| opcode(if names.contains(&sibling.as_str()) { &sibling } else { name }));
+    let first_known = |siblings: &[String]| {
+        opcode(siblings.iter().map(String::as_str).find(|each| names.contains(each)).unwrap_or(name))
+    };
+    let is_vector = operands.iter().any(|operand| operand.contains("Kind::Vector,"));
+    let [word, double, half] =
+        [format!("{name}w"), in_format("d").join("."), in_format("h").join(".")].map(|sibling| first_known(&[sibling]));
+    let with_source = |letters: &str| -> Vec<String> {
+        let (stem, suffix) = name.rsplit_once('.').filter(|_| is_vector).unwrap_or((name, ""));
+        let replace = |at: usize, letter| format!("{stem}.{}{letter}{}", &suffix[..at], &suffix[at + 1..]);
+        suffix.rfind(['v', 'x']).iter().flat_map(|&at| letters.chars().map(move |letter| replace(at, letter))).collect()
+    };
+    let [scalar, immediate] = ["xf", "i"].map(|letters| first_known(&with_source(letters)));
+    let traits = words(4).chain(is_vector.then_some("vector"));
+    let traits: String = traits.map(|word| format!(".union(Traits::{})", opcode(word))).collect();
     format!(
         "Row {{ opcode: Opcode::{}, name: {:?}, operands: &[{}], bits: {:#x}, xlen: {xlen}, \
-         features: Features::empty(){features}, word: Opcode::{word}, double: Opcode::{double}, half: Opcode::{half} }}",
+         features: Features::empty(){features}, word: Opcode::{word}, double: Opcode::{double}, half: Opcode::{half}, \
+         scalar: Opcode::{scalar}, immediate: Opcode::{immediate}, traits: Traits::empty(){traits} }}",
         opcode(name),
         name.split('/').next().unwrap_or(name),
         operands.join(", "),
@@ -75,7 +93,10 @@ fn row(columns: &[String], names: &[&str]) -> String {
 }
 
 fn register_shift(field: &str) -> Option<u8> {
-    [("d", 7), ("1", 15), ("2", 20), ("3", 27)].iter().find(|(name, _)| *name == field).map(|&(_, shift)| shift)
+    [("d", 7), ("1", 15), ("2", 20), ("3", 27), ("f", 26), ("n", 29)]
+        .iter()
+        .find(|(name, _)| *name == field)
+        .map(|&(_, shift)| shift)
 }
 
 fn operand(word: &str) -> String {

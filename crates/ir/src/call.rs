@@ -14,6 +14,7 @@ impl Convention {
     pub const PRESERVE_ALL: Self = Self(15);
     pub const TAIL: Self = Self(18);
     pub const X86_64_SYSV: Self = Self(78);
+    pub const RISCV_VECTOR: Self = Self(110);
 }
 
 bitflags::bitflags! {

@@ -1,7 +1,7 @@
 //! Picks the target by triple, and a subtarget for each function.
 
 use lowr_codegen::Target;
-use lowr_ir::{Attributes, GlobalKind, Module};
+use lowr_ir::{Attributes, Function, GlobalKind, Module, Type, Value};
 use lowr_output::Machine;
 use lowr_reader::{Platform, TargetIntrinsic};
 use lowr_riscv::RiscV;
@@ -90,7 +90,24 @@ impl Platform for Architecture {
     }
 
     fn intrinsic(&self, name: &[u8]) -> Option<TargetIntrinsic> {
-        lowr_x86::intrinsics::find(name).map(|(id, pure)| TargetIntrinsic { id, pure })
+        let found = match self {
+            Self::X86_64 => lowr_x86::intrinsics::find(name),
+            Self::RiscV { .. } => lowr_riscv::vector::intrinsics::named(name),
+        };
+        found.map(|(id, pure)| TargetIntrinsic { id, pure })
+    }
+
+    fn check_intrinsic(
+        &self,
+        id: u32,
+        function: &Function,
+        operands: &[Value],
+        results: &[Type],
+    ) -> Result<(), String> {
+        match *self {
+            Self::X86_64 => Ok(()),
+            Self::RiscV { xlen } => lowr_riscv::vector::intrinsics::check(id, xlen, function, operands, results),
+        }
     }
 }
 

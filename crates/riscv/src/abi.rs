@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use crate::features::Features;
 use crate::registers::*;
+use crate::vector::Shape;
 
 pub const ARGUMENT_REGISTERS: u8 = 8;
 const RESULT_REGISTERS: u8 = 2;
@@ -16,6 +17,8 @@ pub struct Abi {
     pub xlen: u32,
     /// The widest float that goes in a float register, or 0.
     pub flen: u32,
+    /// The features that say which register group holds a vector.
+    pub(crate) vectors: Features,
 }
 
 impl Abi {
@@ -23,12 +26,12 @@ impl Abi {
         let (xlen, rest) =
             name.strip_prefix("lp64").map(|rest| (64, rest)).or(name.strip_prefix("ilp32").map(|rest| (32, rest)))?;
         let flen = ["", "f", "d"].iter().position(|&suffix| suffix == rest)?;
-        Some(Self { xlen, flen: 32 * flen as u32 })
+        Some(Self { xlen, flen: 32 * flen as u32, vectors: Features::empty() })
     }
 
     /// The one that makes most of the features.
     pub fn default_for(features: Features) -> Self {
-        Self { xlen: features.xlen(), flen: features.flen() }
+        Self { xlen: features.xlen(), flen: features.flen(), vectors: Features::empty() }
     }
 
     #[inline]
@@ -42,6 +45,8 @@ impl Abi {
             Convention::C | Convention::FAST | Convention::COLD => {
                 Ok(if self.flen == 0 { SAVED_GENERAL } else { SAVED_GENERAL | SAVED_FLOAT })
             }
+            Convention::RISCV_VECTOR if self.vectors.elen() == 0 => self.preserved(Convention::C),
+            Convention::RISCV_VECTOR => Ok(self.preserved(Convention::C)? | SAVED_VECTOR),
             Convention(number) => Err(Error::Unsupported(format!("calling convention {number}"))),
         }
     }
@@ -64,7 +69,7 @@ pub enum Place {
         pointer: Location,
         bytes: u32,
     },
-    /// At this offset in the memory of the last `Behind`, or in that for the results.
+    /// At this offset in the memory of the last `Behind`, or in that for the results. `vscale` multiplies that of a scalable vector.
     Within(u32),
 }
 
@@ -75,6 +80,8 @@ pub struct Places {
     /// How many registers of each bank are taken.
     pub general: u8,
     float: u8,
+    /// A bit for each vector register that is taken.
+    vectors: u32,
     pub stack_bytes: u32,
     /// The size of the caller's memory, for results that do not fit the registers. Its address is the first argument.
     pub memory: Option<u32>,
@@ -82,9 +89,14 @@ pub struct Places {
     limit: u8,
 }
 
+/// A scalable vector takes whole registers in memory.
+fn room_for(ty: Type) -> u32 {
+    (ty.store_bytes() as u32).max(if ty.is_scalable() { 8 } else { 1 })
+}
+
 impl Places {
     fn new(abi: Abi, limit: u8) -> Self {
-        Self { all: SmallVec::new(), general: 0, float: 0, stack_bytes: 0, memory: None, abi, limit }
+        Self { all: SmallVec::new(), general: 0, float: 0, vectors: 0, stack_bytes: 0, memory: None, abi, limit }
     }
 
     pub fn of_arguments(abi: Abi, params: &[AbiParam], results: &Self) -> Self {
@@ -99,14 +111,22 @@ impl Places {
         if places.stack_bytes == 0 && !places.all.iter().any(|place| matches!(place, Place::Behind { .. })) {
             return places;
         }
-        let mut end = 0u32;
-        let place = |result: &AbiParam| {
-            let bytes = result.ty.store_bytes() as u32;
-            let align = if result.flags.contains(ParamFlags::SPLIT) { 1 << result.align_log2 } else { bytes.min(16) };
-            end = end.next_multiple_of(align.max(1)) + bytes;
-            Place::Within(end - bytes)
-        };
-        let all = results.iter().map(place).collect();
+        let (mut end, mut all) = (0u32, places.all);
+        // Scalable vectors go last, since their offsets grow with `vscale`.
+        for is_scalable in [false, true] {
+            for (result, place) in
+                results.iter().zip(&mut all).filter(|(result, _)| result.ty.is_scalable() == is_scalable)
+            {
+                let bytes = room_for(result.ty);
+                let align = match () {
+                    _ if is_scalable => 8,
+                    _ if result.flags.contains(ParamFlags::SPLIT) => 1 << result.align_log2,
+                    _ => bytes.next_power_of_two().min(16),
+                };
+                end = end.next_multiple_of(align) + bytes;
+                *place = Place::Within(end - bytes);
+            }
+        }
         Self { all, memory: Some(end), ..Self::new(abi, RESULT_REGISTERS) }
     }
 
@@ -114,6 +134,10 @@ impl Places {
     fn add_all(&mut self, params: &[AbiParam]) {
         let word = self.abi.word_bytes();
         while let Some(param) = params.get(self.all.len()) {
+            if param.ty.is_vector() {
+                self.add_vectors(param.ty, if param.flags.contains(ParamFlags::SPLIT) { param.size } else { 1 });
+                continue;
+            }
             let parts =
                 if param.flags.contains(ParamFlags::SPLIT) && param.ty.is_scalar_int() { param.size } else { 1 };
             if parts > 2 {
@@ -137,6 +161,25 @@ impl Places {
                 if is_wide_double { Place::Halves(self.word(), self.word()) } else { Place::Whole(self.word()) }
             };
             self.all.push(place);
+        }
+    }
+
+    /// The first mask goes in v0. Any other vector or tuple takes the first room in v8 to v23, or goes by reference.
+    fn add_vectors(&mut self, ty: Type, count: u32) {
+        let width = if ty.bits() == 1 { 1 } else { Shape::of(ty, self.abi.vectors).registers() };
+        let span = |first: u32| ((1 << (width * count)) - 1) << first;
+        let starts = (ty.bits() == 1 && count == 1).then_some(0).into_iter().chain((8..24).step_by(width as usize));
+        match starts.filter(|first| first + width * count <= 24).find(|&first| self.vectors & span(first) == 0) {
+            Some(first) => {
+                self.vectors |= span(first);
+                let place = |field: u32| Place::Whole(Location::Reg(Reg(V0.0 + (first + field * width) as u8)));
+                self.all.extend((0..count).map(place));
+            }
+            None => {
+                let pointer = self.word();
+                self.all.push(Place::Behind { pointer, bytes: count * room_for(ty) });
+                self.all.extend((1..count).map(|field| Place::Within(field * room_for(ty))));
+            }
         }
     }
 

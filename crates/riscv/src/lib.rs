@@ -10,6 +10,7 @@ pub mod legal;
 mod machine;
 pub mod registers;
 mod select;
+pub mod vector;
 
 pub use abi::Abi;
 use features::{FeatureSet, Features};
@@ -54,7 +55,13 @@ pub struct RiscV {
 impl RiscV {
     pub fn new(Subtarget { features, reserved }: Subtarget, abi: Abi, module_features: Features) -> Self {
         let features = features.completed();
-        Self { features, module_features, abi, reserved, rules: legal::rules(features) }
+        Self {
+            features,
+            module_features,
+            abi: Abi { vectors: features, ..abi },
+            reserved,
+            rules: legal::rules(features),
+        }
     }
 }
 
@@ -74,6 +81,10 @@ impl Target for RiscV {
 
     fn select(&self, selection: Selection) -> Result<(), Error> {
         select::select(selection, self)
+    }
+
+    fn place_modes(&self, function: &mut MFunction) {
+        vector::modes::place(function, self.features);
     }
 
     fn polish(&self, _: &mut MFunction) {}

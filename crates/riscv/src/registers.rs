@@ -26,23 +26,39 @@ pub const ALL: RegSet = RegSet(GENERAL.0 | FLOAT.0 | VECTOR.0);
 
 pub const SAVED_GENERAL: RegSet = RegSet(RegSet::run(FP, 2).0 | RegSet::run(Reg(18), 10).0);
 pub const SAVED_FLOAT: RegSet = RegSet(SAVED_GENERAL.0 << 32);
+/// Those that the vector calling convention keeps: v1 to v7, and v24 to v31.
+pub const SAVED_VECTOR: RegSet = RegSet(0xff00_00fe << V0.0);
 /// Those that every compressed instruction can name.
 pub const COMPACT: RegSet = RegSet(RegSet::run(FP, 8).0 | RegSet::run(Reg(40), 8).0);
 
 pub const GENERAL_BANK: u8 = 0;
 pub const FLOAT_BANK: u8 = 1;
+pub const VECTOR_BANK: u8 = 2;
 
 /// A subtarget uses one class of each bank: copies and spills move whole registers.
 pub const GENERAL_32: Class = Class(0);
 pub const GENERAL_64: Class = Class(1);
 pub const FLOAT_32: Class = Class(2);
 pub const FLOAT_64: Class = Class(3);
+/// Only a mask may lie in v0.
+pub const MASK: Class = Class(4);
+/// The groups of 2, 4 and 8 registers follow.
+pub const VECTOR_1: Class = Class(5);
+
+const fn group(width: u8, starts: u32) -> ClassInfo {
+    ClassInfo { bank: VECTOR_BANK, size_log2: 3, is_scalable: true, width, starts: RegSet((starts as u128) << V0.0) }
+}
 
 pub const CLASSES: &[ClassInfo] = &[
     ClassInfo::single(GENERAL_BANK, 2),
     ClassInfo::single(GENERAL_BANK, 3),
     ClassInfo::single(FLOAT_BANK, 2),
     ClassInfo::single(FLOAT_BANK, 3),
+    group(1, 0xffff_ffff),
+    group(1, 0xffff_fffe),
+    group(2, 0x5555_5554),
+    group(4, 0x1111_1110),
+    group(8, 0x0101_0100),
 ];
 
 #[rustfmt::skip]

@@ -4,6 +4,8 @@ mod assembly;
 mod atomic;
 mod frame;
 mod pseudo;
+mod scalable;
+mod vector;
 
 use lowr_codegen::emit::Stream;
 use lowr_codegen::emit::blocks::{BlockWriter, Cursor, Unwinding, take_code, write_blocks};
@@ -16,7 +18,7 @@ use lowr_ir::Attributes;
 use self::frame::Frame;
 use crate::RiscV;
 use crate::features::Features;
-use crate::isa::{Access, Emitter, Inst, Kind, Modifier, Opcode, Reference};
+use crate::isa::{Access, Emitter, Inst, Kind, Modifier, Opcode, Reference, Traits};
 use crate::machine::Mode;
 use crate::registers::{GENERAL, SCRATCH, TP, ZERO};
 
@@ -112,6 +114,7 @@ impl<'a> BlockWriter<'a> for Writer<'a> {
         while let [inst, rest @ ..] = insts {
             insts = rest;
             match Opcode::from_index(inst.opcode) {
+                Some(opcode) if opcode.row().traits.contains(Traits::VECTOR) => self.vector_row(inst, opcode),
                 Some(opcode) => self.row(inst, opcode),
                 None => self.pseudo(inst, &mut insts)?,
             }
@@ -174,7 +177,7 @@ impl<'a> Writer<'a> {
                 }
                 Kind::LoadOffset | Kind::StoreOffset => 0,
                 Kind::Rounding | Kind::Ordering => inst.variant(),
-                Kind::Csr => inst.offset,
+                Kind::Csr | Kind::VectorType => inst.offset,
                 Kind::Accesses => (inst.imm >> (operand.shift - 20)) as i32 & 15,
                 _ => inst.imm as i32,
             };
@@ -205,8 +208,8 @@ impl<'a> Writer<'a> {
                 (temporary, 0, Some(self.out.relative(temporary, high.of(symbol, inst.offset.into()))))
             }
             (anchor, _) => {
-                let (base, offset) = self.frame.locate(anchor);
-                let (base, offset) = self.out.within_reach(base, offset.wrapping_add(inst.offset));
+                let (base, offset) = self.frame.reach(&mut self.out, anchor, inst.offset);
+                let (base, offset) = self.out.within_reach(base, offset);
                 (base, offset, None)
             }
         }

@@ -9,7 +9,7 @@ use super::Writer;
 use crate::features::Features;
 use crate::isa::{Branch, Inst, Opcode, rounding};
 use crate::machine::{Mode, pseudo};
-use crate::registers::{FLOAT, RA, SCRATCH, SP, ZERO};
+use crate::registers::{FLOAT, RA, SCRATCH, SP, VECTOR, ZERO};
 
 impl Writer<'_> {
     /// `rest` is what follows `inst` in its block, and loses the instructions that are written with it.
@@ -17,6 +17,9 @@ impl Writer<'_> {
     pub(super) fn pseudo(&mut self, inst: &MInst, rest: &mut &[MInst]) -> Result<(), Error> {
         let ([first, second], edges) = (self.first(inst), self.function.edges_of(self.at.block));
         match inst.opcode {
+            opcode::COPY | opcode::SPILL | opcode::RELOAD if VECTOR.contains(first) => {
+                self.move_vector(inst, first, second)
+            }
             opcode::COPY => self.copy(first, second),
             opcode::SPILL | opcode::RELOAD => self.move_slot(inst, first),
             opcode::DEFINE | opcode::UNREACHABLE => {}
@@ -75,7 +78,7 @@ impl Writer<'_> {
         let (features, word) = (self.out.features, self.out.features.xlen() / 8);
         let general = [Opcode::load(word, true), Opcode::store(word)];
         let opcodes = if FLOAT.contains(reg) { Opcode::float_accesses(features.flen() / 8) } else { general };
-        let (base, offset) = self.frame.locate(inst.anchor);
+        let (base, offset) = self.frame.reach(&mut self.out, inst.anchor, 0);
         self.out.access(opcodes[usize::from(inst.opcode == opcode::SPILL)], reg, base, offset);
     }
 

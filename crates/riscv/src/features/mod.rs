@@ -150,6 +150,11 @@ impl Features {
         }
     }
 
+    /// The name of the first of these extensions.
+    pub fn extension_name(self) -> &'static str {
+        NAMED.iter().find(|(_, bit, _)| self.intersects(*bit)).map_or("", |(name, ..)| name)
+    }
+
     /// Adds what only a combination of extensions implies.
     pub fn completed(mut self) -> Self {
         self.set(Self::ZCD, self.contains(Self::ZCD) || self.contains(Self::C | Self::D));

@@ -4,7 +4,7 @@ use lowr_codegen::mir::Reg;
 use lowr_output::{Symbol, Text};
 
 use super::immediate::float_name;
-use super::{Inst, Kind, Modifier, ORDERINGS, Opcode, Reference, rounding};
+use super::{GROUPS, Inst, Kind, Modifier, ORDERINGS, Opcode, Reference, rounding};
 use crate::registers::{self, RA, ZERO};
 
 /// The common short spellings: the operands to leave out, and the name.
@@ -36,7 +36,10 @@ pub fn print(inst: &Inst, text: &mut Text) {
     text.push(ordering.map_or("", |(_, (_, arg))| ORDERINGS[arg as usize]));
     let mut separator = "\t";
     for (_, (operand, arg)) in operands() {
-        if operand.kind == Kind::Ordering || operand.kind == Kind::Rounding && i64::from(arg) == rounding::DYNAMIC {
+        if operand.kind == Kind::Ordering
+            || operand.kind == Kind::Mask && arg == 0
+            || operand.kind == Kind::Rounding && i64::from(arg) == rounding::DYNAMIC
+        {
             continue;
         }
         text.push(separator);
@@ -47,6 +50,12 @@ pub fn print(inst: &Inst, text: &mut Text) {
             (Kind::Rounding, _) => text.push(rounding::NAMES[arg as usize]),
             (Kind::Accesses, _) if arg != 0 => {
                 (0..4).filter(|bit| arg << bit & 8 != 0).for_each(|bit| text.push([b"iorw"[bit]]))
+            }
+            (Kind::Mask, _) => text.push("v0.t"),
+            (Kind::Carry, _) => text.push("v0"),
+            (Kind::VectorType, _) if arg < 256 && arg & 0x20 == 0 && arg & 7 != 4 => {
+                let [tail, masked] = [6, 7].map(|bit| if arg >> bit & 1 != 0 { 'a' } else { 'u' });
+                write!(text, "e{}, {}, t{tail}, m{masked}", 8 << (arg >> 3 & 3), GROUPS[arg as usize & 7]);
             }
             (Kind::FloatIndex, _) => text.push(float_name(arg as usize)),
             (_, Some(reference)) => print_reference(reference, text),

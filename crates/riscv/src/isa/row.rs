@@ -20,6 +20,41 @@ pub struct Row {
     pub word: Opcode,
     pub double: Opcode,
     pub half: Opcode,
+    /// The `.vx` or `.vf` form, and the `.vi` form, of a vector row. Again they are the opcode if there is none.
+    pub scalar: Opcode,
+    pub immediate: Opcode,
+    pub traits: Traits,
+}
+
+bitflags::bitflags! {
+    /// How a vector row stands to its operands and to the vector state.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Traits: u16 {
+        /// Names a vector register.
+        const VECTOR = 1;
+        const COMMUTES = 1 << 1;
+        /// The result has wider elements than a vector source.
+        const WIDENS = 1 << 2;
+        /// The first source is as wide as the result, at twice SEW.
+        const WIDE = 1 << 3;
+        /// The result is a mask, or has half the width of the first source.
+        const NARROWS = 1 << 4;
+        /// The result may overlap no source.
+        const APART = 1 << 5;
+        const INDEXED = 1 << 6;
+        /// The result and the second source are the first elements of single registers.
+        const REDUCES = 1 << 7;
+        /// Depends on SEW/LMUL, but not on either alone.
+        const RATIO = 1 << 8;
+        /// Moves the first element, whatever LMUL is.
+        const FIRST = 1 << 9;
+        /// Moves whole registers, whatever `vtype` and `vl` are.
+        const WHOLE = 1 << 10;
+        /// May reduce `vl`.
+        const SHORTENS = 1 << 11;
+        const VXRM = 1 << 12;
+        const FRM = 1 << 13;
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +88,13 @@ pub enum Kind {
     Accesses,
     /// Indexes the constants of `fli`.
     FloatIndex,
+    /// Six bits, of which the highest lies apart.
+    Rotation,
+    VectorType,
+    /// 1 for `v0.t`.
+    Mask,
+    /// v0, which takes no bits.
+    Carry,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -74,6 +116,9 @@ pub mod rounding {
     pub const NAMES: [&str; 8] = ["rne", "rtz", "rdn", "rup", "rmm", "", "", "dyn"];
 }
 
+/// The names of the values of `vlmul`.
+pub const GROUPS: [&str; 8] = ["m1", "m2", "m4", "m8", "", "mf8", "mf4", "mf2"];
+
 /// The suffixes for the values of `Kind::Ordering`.
 pub const ORDERINGS: [&str; 4] = ["", ".rl", ".aq", ".aqrl"];
 
@@ -90,6 +135,9 @@ impl Operand {
             Kind::StoreOffset => store_offset(value),
             Kind::BranchOffset => branch_offset(value),
             Kind::JumpOffset => jump_offset(value),
+            Kind::Rotation => scatter(value, [(0, 5, 15), (5, 1, 26)]),
+            Kind::Mask => u32::from(value == 0) << self.shift,
+            Kind::Carry => 0,
             _ => (value as u32 & ((1 << self.bits) - 1)) << self.shift,
         }
     }
@@ -170,6 +218,12 @@ impl Opcode {
         Self::SB.plus(bytes.ilog2())
     }
 
+    /// The load and the store of two to the `width_log2` whole vector registers.
+    #[inline]
+    pub fn whole_accesses(width_log2: u32) -> [Self; 2] {
+        [Self::VL1RE8_V.plus(4 * width_log2), Self::VS1R_V.plus(width_log2)]
+    }
+
     /// The load and the store of `bytes` of a float register.
     #[inline]
     pub fn float_accesses(bytes: u32) -> [Self; 2] {
@@ -179,6 +233,20 @@ impl Opcode {
 }
 
 impl Row {
+    /// The operands that are only read, but for v0, with their positions.
+    #[inline]
+    pub fn sources(&self) -> impl Iterator<Item = (usize, Operand)> + use<> {
+        let operands = self.operands.iter().copied().enumerate();
+        operands
+            .filter(|(_, operand)| operand.access == Access::Read && !matches!(operand.kind, Kind::Mask | Kind::Carry))
+    }
+
+    /// The width of the elements, or of the indices, that a vector load or store encodes.
+    #[inline]
+    pub fn access_bits(&self) -> u32 {
+        8 << (self.bits >> 12 & 3)
+    }
+
     #[inline]
     pub fn is_available(&self, features: Features) -> bool {
         (self.xlen == 0 || self.xlen == features.xlen())

@@ -24,6 +24,21 @@ impl Selector<'_> {
         (Places::of_arguments(self.abi, function.abi_params(signature.params), &results), results)
     }
 
+    /// The memory for arguments or results that go by reference.
+    fn memory_for(&mut self, params: &[AbiParam], bytes: u32, align_log2: u8) -> Address {
+        let machine = &mut *self.selection.machine;
+        let is_scalable = params.iter().any(|param| param.ty.is_scalable());
+        let slot =
+            machine.create_slot(bytes.into(), if params[0].ty.is_vector() { align_log2.max(3) } else { align_log2 });
+        machine.slots[slot.index()].is_scalable = is_scalable;
+        Address::anchored(Anchor::Slot(slot), 0)
+    }
+
+    /// The address of what is at `Place::Within(offset)`.
+    pub(super) fn within(&mut self, memory: Address, offset: u32, ty: Type) -> Address {
+        if ty.is_scalable() { self.beyond_registers(memory, offset / 8) } else { self.beyond(memory, offset) }
+    }
+
     fn new_slot(&mut self, bytes: u32, align_log2: u8) -> Address {
         Address::anchored(Anchor::Slot(self.selection.machine.create_slot(bytes.into(), align_log2)), 0)
     }
@@ -34,7 +49,10 @@ impl Selector<'_> {
         if signature.flags.contains(CallFlags::MUST_TAIL) {
             return Err(Error::Unsupported("a musttail call whose result is converted".into()));
         }
-        let (memory, mut fixed) = (results.memory.map(|bytes| self.new_slot(bytes, 4)), Operands::new());
+        let (memory, mut fixed) = (
+            results.memory.map(|bytes| self.memory_for(function.abi_params(signature.results), bytes, 4)),
+            Operands::new(),
+        );
         fixed.extend(memory.map(|memory| Operand::fixed(Role::Use, self.address_in_register(memory), A0)));
         self.pass_arguments(root, &arguments, Anchor::Outgoing, &mut fixed);
         let frame = &mut self.selection.machine.frame;
@@ -43,7 +61,9 @@ impl Selector<'_> {
         let first_result = fixed.len();
         let needed: smallvec::SmallVec<[Value; 4]> =
             function.results(call).filter(|&value| self.selection.is_needed(value)).collect();
-        needed.iter().for_each(|&value| self.define_place(results.all[function[value].imm as usize], &mut fixed));
+        needed.iter().for_each(|&value| {
+            self.define_place(results.all[function[value].imm as usize], function.ty(value), &mut fixed)
+        });
         let inst = self.calling(signature.convention)?;
         self.transfer(inst, function.operands(root)[0], &fixed);
         let mut defined = fixed[first_result..].iter();
@@ -82,8 +102,9 @@ impl Selector<'_> {
         let is_required = signature.flags.contains(CallFlags::MUST_TAIL);
         let is_copied =
             function.abi_params(signature.params).iter().any(|param| param.flags.contains(ParamFlags::BY_VALUE));
-        self.abi.preserved(signature.convention)?;
+        let unkept = self.abi.preserved(function.signature.convention)? - self.abi.preserved(signature.convention)?;
         let obstacle = match () {
+            _ if !unkept.is_empty() => "to a function that keeps fewer registers",
             _ if is_copied || arguments.all.iter().any(|place| matches!(place, Place::Behind { .. })) => {
                 "with an argument in memory"
             }
@@ -127,7 +148,7 @@ impl Selector<'_> {
                     self.put(copies.next().expect("each was copied"), self.word, location, area, fixed)
                 }
                 Place::Behind { pointer, bytes } => {
-                    memory = self.new_slot(bytes, param.align_log2);
+                    memory = self.memory_for(&[*param], bytes, param.align_log2);
                     let address = self.address_in_register(memory);
                     self.put(address, self.word, pointer, area, fixed);
                     self.give(value, param, Place::Within(0), area, memory, fixed);
@@ -149,6 +170,9 @@ impl Selector<'_> {
         fixed: &mut Operands,
     ) {
         match place {
+            Place::Whole(Location::Reg(reg)) if param.ty.is_vector() => {
+                fixed.push(Operand::fixed(Role::Use, self.passed_reg(value), reg))
+            }
             Place::Whole(location) => {
                 let (vreg, ty) =
                     (self.passed(value, Form::of(param)), if param.ty.is_float() { param.ty } else { self.word });
@@ -162,7 +186,7 @@ impl Selector<'_> {
                 halves.into_iter().zip([low, high]).for_each(|(half, at)| self.put(half, self.word, at, area, fixed));
             }
             Place::Within(offset) => {
-                let address = self.beyond(memory, offset);
+                let address = self.within(memory, offset, param.ty);
                 self.store_to(address, value.into(), param.ty);
             }
             Place::Behind { .. } => unreachable!("the caller makes the memory"),

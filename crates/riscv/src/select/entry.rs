@@ -10,14 +10,15 @@ use super::{Form, Selector};
 use crate::abi::{ARGUMENT_REGISTERS, Location, Place};
 use crate::isa::Opcode;
 use crate::machine::pseudo;
-use crate::registers::{A0, FLOAT};
+use crate::registers::{A0, FLOAT, VECTOR};
+use lowr_codegen::select::Selector as _;
 
 type Defined<'a> = std::slice::Iter<'a, Operand>;
 
 impl Selector<'_> {
     /// Adds a definition for each register of `place`.
     #[inline]
-    pub(super) fn define_place(&mut self, place: Place, defined: &mut Operands) {
+    pub(super) fn define_place(&mut self, place: Place, ty: Type, defined: &mut Operands) {
         let locations = match place {
             Place::Whole(location) | Place::Behind { pointer: location, .. } => [Some(location), None],
             Place::Halves(low, high) => [Some(low), Some(high)],
@@ -25,7 +26,7 @@ impl Selector<'_> {
         };
         for location in locations {
             if let Some(Location::Reg(reg)) = location {
-                let vreg = self.vreg(if FLOAT.contains(reg) { self.float } else { self.general });
+                let vreg = self.vreg(if (FLOAT | VECTOR).contains(reg) { self.class(ty) } else { self.general });
                 defined.push(Operand::fixed(Role::Def, vreg, reg));
             }
         }
@@ -53,6 +54,7 @@ impl Selector<'_> {
         memory: Option<Address>,
     ) {
         let mut vreg = match (place, memory) {
+            (Place::Whole(location), _) if param.ty.is_vector() => self.take_location(location, defined),
             (Place::Whole(Location::Stack(offset)) | Place::Halves(Location::Stack(offset), _), _)
                 if param.ty.is_float() =>
             {
@@ -68,7 +70,7 @@ impl Selector<'_> {
                 self.join_double(halves)
             }
             (Place::Within(offset), Some(memory)) => {
-                let address = self.beyond(memory, offset);
+                let address = self.within(memory, offset, param.ty);
                 self.load_from(address, param.ty, Form::of(param))
             }
             _ => unreachable!("the memory is known by now"),
@@ -86,12 +88,12 @@ impl Selector<'_> {
         let params = || function.params(Block::ENTRY).zip(function.abi_params(function.signature.params)).zip(&places);
         for ((value, _), &place) in params() {
             if self.selection.is_needed(value) || matches!(place, Place::Behind { .. }) {
-                self.define_place(place, &mut defined);
+                self.define_place(place, function.ty(value), &mut defined);
             }
         }
         let first_unnamed = defined.len();
         for number in (self.arguments.general..ARGUMENT_REGISTERS).filter(|_| self.reads_unnamed).collect::<Vec<_>>() {
-            self.define_place(Place::Whole(Location::Reg(Reg(A0.0 + number))), &mut defined);
+            self.define_place(Place::Whole(Location::Reg(Reg(A0.0 + number))), self.word, &mut defined);
         }
         let unnamed = first_unnamed..defined.len();
         defined.extend(self.result_address.is_some().then(|| Operand::fixed(Role::Def, self.result_address, A0)));

@@ -43,6 +43,9 @@ impl Selector<'_> {
 
     #[inline]
     pub(super) fn load_from(&mut self, address: Address, ty: Type, form: Form) -> VReg {
+        if ty.is_vector() {
+            return self.load_whole_vector(address, ty);
+        }
         let bytes = ty.store_bytes() as u32;
         if ty.is_float() && (bytes > 2 || self.moves_halves()) {
             return self.op(Opcode::float_accesses(bytes)[0], address, 0);
@@ -117,6 +120,10 @@ impl Selector<'_> {
 
     #[inline]
     pub(super) fn store_to(&mut self, address: Address, source: Arg, ty: Type) {
+        if ty.is_vector() {
+            let vreg = self.in_register(source);
+            return self.store_whole_vector(address, vreg, ty);
+        }
         let bytes = ty.store_bytes() as u32;
         if ty.is_float() && (bytes > 2 || self.moves_halves()) {
             self.op(Opcode::float_accesses(bytes)[1], source, address);

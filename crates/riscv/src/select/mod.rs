@@ -12,6 +12,7 @@ mod float;
 mod form;
 mod memory;
 mod operand;
+mod rvv;
 mod stack;
 
 use lowr_codegen::Error;
@@ -26,6 +27,7 @@ use crate::features::Features;
 use crate::isa::immediate::is_i12;
 use crate::isa::{Opcode, rounding};
 use crate::registers::{A0, FLOAT_32, FLOAT_64, GENERAL_32, GENERAL_64, TP};
+use crate::vector::intrinsics::Intrinsic;
 use crate::{Abi, RiscV};
 
 include!(concat!(env!("OUT_DIR"), "/select_scalar.rs"));
@@ -85,12 +87,19 @@ impl<'a> select::Selector<'a> for Selector<'a> {
 
     #[inline]
     fn class(&self, ty: Type) -> Class {
-        if ty.is_scalar_int() { self.general } else { self.float }
+        match () {
+            _ if ty.is_scalar_int() => self.general,
+            _ if ty.is_vector() => crate::vector::class(ty, self.features),
+            _ => self.float,
+        }
     }
 
     #[inline]
     fn select(&mut self, root: &Inst) -> Result<Option<VReg>, Error> {
         match root.op {
+            Op::Intrinsic | Op::EffectIntrinsic if let Some(intrinsic) = Intrinsic::of(root) => {
+                self.vector_intrinsic(intrinsic, root)?
+            }
             Op::Store => self.store(root),
             Op::Branch => self.branch(root),
             Op::Call => self.call(root)?,

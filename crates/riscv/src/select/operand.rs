@@ -68,7 +68,7 @@ impl Selector<'_> {
                     let number = if let Some(Arg::Immediate(number)) = arg { number } else { rounding::DYNAMIC };
                     match kind {
                         Kind::Rounding | Kind::Ordering => inst = inst.with_variant(number),
-                        Kind::Csr => inst.offset = number as i32,
+                        Kind::Csr | Kind::VectorType => inst.offset = number as i32,
                         _ => inst.imm = number,
                     }
                     continue;

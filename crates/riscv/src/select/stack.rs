@@ -115,7 +115,7 @@ impl Selector<'_> {
         if self.abi.flen != 0 && self.abi.flen < self.features.flen() {
             reserved |= SAVED_FLOAT;
         }
-        let banks = [GENERAL - reserved, FLOAT - reserved, RegSet::EMPTY, RegSet::EMPTY];
+        let banks = [GENERAL - reserved, FLOAT - reserved, VECTOR, RegSet::EMPTY];
         let callee_saved = self.abi.preserved(function.signature.convention)?;
         machine.registers =
             RegisterFile { classes: CLASSES, banks, callee_saved, compact: COMPACT, ..RegisterFile::default() };
