@@ -16,6 +16,10 @@ const PACKAGES: &[(&str, &str)] = &[
     ("bochs", "bochs"),
     ("bochs-term", "/usr/lib/x86_64-linux-gnu/bochs/plugins/libbx_term_gui.so"),
     ("qemu-user", "qemu-x86_64"),
+    ("gcc-riscv64-unknown-elf", "riscv64-unknown-elf-gcc"),
+    ("picolibc-riscv64-unknown-elf", "/usr/lib/picolibc/riscv64-unknown-elf"),
+    ("gcc-riscv64-linux-gnu", "riscv64-linux-gnu-gcc"),
+    ("libc6-dev-riscv64-cross", "/usr/riscv64-linux-gnu/lib/libc.a"),
 ];
 
 pub fn install_missing() -> Result<()> {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::native::{file_of, output_of};
-use crate::{Outputs, Program, run_emulated, run_native};
+use crate::{Outputs, Program, run_emulated, run_native, run_riscv};
 
 /// More than any generated loop takes, yet soon spent by one that shrinking has made endless.
 const STEPS_PER_LINE: u64 = 100;
@@ -17,7 +17,7 @@ const COMPILE_SECONDS: &str = "120";
 #[derive(Clone, Debug)]
 pub struct Compiler {
     pub program: PathBuf,
-    /// With `-filetype=asm` among them, `llvm-mc-22` makes the object.
+    /// With `-filetype=asm` among them, `llvm-mc-22` makes the object. With `-target-abi=`, the code is for RISC-V.
     pub options: Vec<String>,
     /// Whether its code runs in the emulator.
     pub is_emulated: bool,
@@ -91,6 +91,10 @@ impl Compiler {
         }
     }
 
+    fn riscv_abi(&self) -> Option<&str> {
+        self.options.iter().find_map(|option| option.strip_prefix("-target-abi="))
+    }
+
     /// The object file for a module of LLVM text.
     pub fn compile(&self, text: &str) -> Result<Vec<u8>, Failure> {
         let is_listing = self.options.iter().any(|option| option == "-filetype=asm");
@@ -103,14 +107,28 @@ impl Compiler {
         if !is_listing {
             return Ok(output);
         }
-        filter(Command::new("llvm-mc-22").arg("-filetype=obj"), &output)
-            .map_err(|message| Symptom::NotAssembled.with(message))
+        let target = self
+            .options
+            .iter()
+            .filter_map(|option| option.strip_prefix("-m").filter(|rest| rest.starts_with("triple=")));
+        let abi = self.riscv_abi().map(|abi| format!("-target-abi={abi}"));
+        let mut assembler = Command::new("llvm-mc-22");
+        assembler
+            .args(target.map(|triple| format!("-{triple}")))
+            .args(abi)
+            .args(self.options.iter().filter(|option| option.starts_with("-mattr=")));
+        filter(assembler.arg("-filetype=obj"), &output).map_err(|message| Symptom::NotAssembled.with(message))
     }
 
     /// Compiles and runs a module, which must write what [`Outputs::expected`] gave for it.
     pub fn check(&self, text: &str, seed: u64, expected: &Outputs) -> Result<(), Failure> {
-        let run = if self.is_emulated { run_emulated } else { run_native };
-        let outputs = run(&self.compile(text)?, seed).map_err(|message| Symptom::NotRun.with(message))?;
+        let object = self.compile(text)?;
+        let outputs = match self.riscv_abi() {
+            Some(abi) => run_riscv(&object, abi, seed),
+            None if self.is_emulated => run_emulated(&object, seed),
+            None => run_native(&object, seed),
+        };
+        let outputs = outputs.map_err(|message| Symptom::NotRun.with(message))?;
         outputs.compare(expected).map_err(|message| Symptom::WrongResult.with(message))
     }
 

@@ -9,6 +9,7 @@ mod emulate;
 mod generate;
 mod native;
 mod profile;
+mod riscv;
 mod run;
 mod shrink;
 
@@ -16,6 +17,7 @@ pub use check::{Compiler, Failure, Symptom};
 pub use generate::generate;
 pub use native::{run_emulated, run_native};
 pub use profile::{Features, PROFILES, Profile};
+pub use riscv::{BEYOND_RISCV, RISCV_ABIS, run_riscv};
 pub use run::{Outputs, Program};
 pub use shrink::shrink;
 

@@ -9,11 +9,14 @@ use crate::emulate::emulate;
 use crate::run::{Outputs, ROUNDS, buffers};
 use crate::{BUFFER_BYTES, MOST_FUNCTIONS};
 
-static DRIVER: LazyLock<Vec<u8>> = LazyLock::new(|| {
+pub(crate) fn driver_defines() -> [String; 3] {
     let names: String = (0..MOST_FUNCTIONS).map(|index| format!("X({index})")).collect();
-    let defines = [format!("-DFUNCTIONS={names}"), format!("-DROUNDS={ROUNDS}"), format!("-DSIZE={BUFFER_BYTES}")];
+    [format!("-DFUNCTIONS={names}"), format!("-DROUNDS={ROUNDS}"), format!("-DSIZE={BUFFER_BYTES}")]
+}
+
+static DRIVER: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let source = file_of(include_bytes!("driver.c"));
-    output_of(Command::new("clang-22").args(defines).args(["-c", "-o", "-", "-xc"]).arg(source.path()))
+    output_of(Command::new("clang-22").args(driver_defines()).args(["-c", "-o", "-", "-xc"]).arg(source.path()))
         .expect("the driver compiles")
 });
 
@@ -42,7 +45,7 @@ fn link(object: &[u8], option: &str, directory: &Path) -> Result<PathBuf, String
     output_of(link.args(["-lm", "-o"]).arg(&executable)).map(|_| executable)
 }
 
-fn inputs(seed: u64) -> Vec<u8> {
+pub(crate) fn inputs(seed: u64) -> Vec<u8> {
     (0..MOST_FUNCTIONS * ROUNDS).flat_map(|call| buffers(seed, call)).collect::<Vec<_>>().concat()
 }
 

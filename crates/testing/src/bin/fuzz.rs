@@ -7,7 +7,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use lowr_testing::{Compiler, Failure, Features, Outputs, PROFILES, Profile, generate, shrink};
+use lowr_testing::{
+    BEYOND_RISCV, Compiler, Failure, Features, Outputs, PROFILES, Profile, RISCV_ABIS, generate, shrink,
+};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -24,6 +26,12 @@ struct Arguments {
     /// The processor to compile for
     #[arg(long, default_value = "x86-64")]
     cpu: String,
+    /// Compile for RISC-V with this ABI, and run the code under qemu-user
+    #[arg(long, value_name = "ABI", value_parser = RISCV_ABIS.map(|(abi, _)| abi))]
+    riscv: Option<String>,
+    /// The extensions for --riscv, as for -mattr
+    #[arg(long, default_value = "+m,+a,+f,+d,+c,+relax", allow_hyphen_values = true)]
+    features: String,
     /// Run the code on an emulated processor that has AVX-512
     #[arg(long)]
     emulate: bool,
@@ -68,7 +76,12 @@ impl Arguments {
         self.levels.iter().find_map(|level| {
             let listing = if self.listing { "-filetype=asm" } else { "" };
             let model = if seed.is_multiple_of(2) { "static" } else { "pic" };
-            let options = format!("-O{level} -mcpu={} -relocation-model={model} {listing}", self.cpu);
+            let target = self.riscv.as_ref().map_or(format!("-mcpu={}", self.cpu), |abi| {
+                let (xlen, model) =
+                    (if abi.starts_with("lp64") { 64 } else { 32 }, ["small", "medium"][seed as usize / 4 % 2]);
+                format!("-mtriple=riscv{xlen} -target-abi={abi} -mattr={} -code-model={model}", self.features)
+            });
+            let options = format!("-O{level} {target} -relocation-model={model} {listing}");
             let verify = if self.is_llc() { "" } else { "-verify-machineinstrs" };
             let compiler =
                 Compiler { is_emulated: self.emulate, ..Compiler::new(&self.compiler, &format!("{options} {verify}")) };
@@ -88,6 +101,9 @@ impl Arguments {
         let (name, mut features) = profiles[(seed / 2 % profiles.len() as u64) as usize];
         if self.is_llc() {
             features -= Features::BEYOND_LLC;
+        }
+        if self.riscv.is_some() {
+            features -= BEYOND_RISCV;
         }
         let text = generate(seed, &Profile::new(features));
         let Some((compiler, failure)) = self.check(&text, seed) else { return Ok(true) };
