@@ -7,6 +7,8 @@ use crate::{Result, process};
 /// Each package with a program or an absolute path that shows it to be there, however it was installed.
 const PACKAGES: &[(&str, &str)] = &[
     ("chromium", "chromium"),
+    ("g++", "g++"),
+    ("libstdc++-12-dev-riscv64-cross", "/usr/riscv64-linux-gnu/include/c++/12"),
     ("llvm-22", "llc-22"),
     ("clang-22", "clang-22"),
     ("lld-22", "ld.lld-22"),

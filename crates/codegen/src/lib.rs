@@ -17,6 +17,7 @@ pub mod mir;
 mod observe;
 mod options;
 mod pipeline;
+pub mod protect;
 pub mod select;
 mod target;
 mod tuning;

@@ -1,6 +1,6 @@
 //! What the user asks of the code generator.
 
-use lowr_ir::FramePointer;
+use lowr_ir::{FramePointer, Module};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum RelocationModel {
@@ -16,6 +16,18 @@ pub enum CodeModel {
     Kernel,
     Medium,
     Large,
+}
+
+impl CodeModel {
+    /// The size above which the module's variables may lie far from the code.
+    pub fn far_threshold(self, module: &Module) -> Option<u64> {
+        let usual = match self {
+            Self::Small | Self::Kernel => return None,
+            Self::Medium => 1 << 16,
+            Self::Large => 0,
+        };
+        Some(module.flag("Large Data Threshold").unwrap_or(usual))
+    }
 }
 
 /// A step of the pipeline.

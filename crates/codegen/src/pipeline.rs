@@ -13,7 +13,7 @@ use crate::legalize::{Legalizer, Outcome, Preferences};
 use crate::loops::Loops;
 use crate::mir::MFunction;
 use crate::select::{self, Selection};
-use crate::{Context, Error, Observer, Stage, Target};
+use crate::{Context, Error, Observer, Stage, Target, protect};
 
 /// Compiles one function after another. Each thread has one, which keeps the buffers of every stage.
 #[derive(Default)]
@@ -46,6 +46,9 @@ impl Compiler {
         if context.optimizes(function) {
             self.combine.run(tuning, context, function, &mut self.analysis);
             self.observer.after_ir(Stage::Combine, context, function)?;
+        }
+        if protect::run(target, context, function, &self.analysis.cfg)? {
+            self.analysis.compute(function);
         }
         if self.branches.run(tuning, context, function, &self.analysis) {
             self.analysis.compute(function);

@@ -7,6 +7,7 @@ use crate::emit::buffer::Buffer;
 use crate::finish::Layout;
 use crate::legalize::Rules;
 use crate::mir::{MFunction, MInst, Reg};
+use crate::protect::Guard;
 use crate::select::Selection;
 use crate::{Context, Error, Tuning};
 
@@ -31,6 +32,13 @@ pub trait Target: Sync {
         None
     }
 
+    fn stack_guard(&self, context: &Context) -> Result<Guard, Error> {
+        match context.module.string_flag("stack-protector-guard") {
+            None | Some("global") => Ok(Guard::Global),
+            Some(other) => Err(Error::Unsupported(format!("the stack protector guard '{other}'"))),
+        }
+    }
+
     /// What the selector takes, and how the legalizer gets there.
     fn legalizer_rules(&self) -> &Rules;
 
@@ -51,6 +59,11 @@ pub trait Target: Sync {
         layout: &Layout,
         buffer: &mut Buffer,
     ) -> Result<(), Error>;
+
+    /// Assembly for the notes that tell the linker about the module's code.
+    fn notes(&self, _: &lowr_ir::Module) -> String {
+        String::new()
+    }
 
     /// Assembles module-level assembly, as text if `names` are given.
     fn assemble(&self, text: &[u8], names: Option<&Names>) -> Result<Code, Error>;

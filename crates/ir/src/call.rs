@@ -10,10 +10,14 @@ impl Convention {
     pub const C: Self = Self(0);
     pub const FAST: Self = Self(8);
     pub const COLD: Self = Self(9);
+    pub const GHC: Self = Self(10);
     pub const PRESERVE_MOST: Self = Self(14);
     pub const PRESERVE_ALL: Self = Self(15);
+    pub const SWIFT: Self = Self(16);
     pub const TAIL: Self = Self(18);
+    pub const PRESERVE_NONE: Self = Self(21);
     pub const X86_64_SYSV: Self = Self(78);
+    pub const WIN64: Self = Self(79);
     pub const RISCV_VECTOR: Self = Self(110);
 }
 
@@ -61,6 +65,7 @@ bitflags::bitflags! {
         const VARIADIC = 1;
         /// LLVM's `tail`: the callee does not touch the caller's stack slots. The call may be anywhere.
         const TAIL = 1 << 1;
+        /// A variadic one also passes on the unnamed arguments of its caller.
         const MUST_TAIL = 1 << 2;
         const NO_RETURN = 1 << 3;
         const COLD = 1 << 4;
@@ -72,6 +77,8 @@ bitflags::bitflags! {
         const NO_BUILTIN = 1 << 8;
         /// The call that an `Op::Invoke` leads to.
         const INVOKED = 1 << 9;
+        /// The callee need not start with a mark for indirect branches.
+        const NO_BRANCH_CHECK = 1 << 10;
     }
 }
 

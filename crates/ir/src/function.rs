@@ -43,12 +43,23 @@ pub struct Case {
     pub edge: u32,
 }
 
+/// How likely a slot is to overflow, in a function that asks for a stack protector. Later kinds lie higher up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exposure {
+    None,
+    SmallArray,
+    LargeArray,
+    /// Holds the protector's secret.
+    Guard,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StackSlot {
     pub size: u64,
     pub align_log2: u8,
     /// Whether `vscale` multiplies the size.
     pub is_scalable: bool,
+    pub exposure: Exposure,
 }
 
 /// The pools that a rebuild can take over from its source as they are, so that spans and indices stay valid.
@@ -296,7 +307,7 @@ impl Function {
 
     #[inline]
     pub fn create_slot(&mut self, size: u64, align_log2: u8) -> SlotId {
-        self.pools.slots.push(StackSlot { size, align_log2, is_scalable: false });
+        self.pools.slots.push(StackSlot { size, align_log2, is_scalable: false, exposure: Exposure::None });
         SlotId::new(self.pools.slots.len() - 1)
     }
 

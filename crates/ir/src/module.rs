@@ -1,10 +1,13 @@
 //! Everything in a module but the function bodies, which the readers decode on demand.
 
+use std::collections::BTreeMap;
 use std::ops::Index;
 
 use crate::Label;
 
 crate::id!(GlobalId, "@");
+
+const FAR_SECTIONS: [&str; 3] = [".lbss", ".ldata", ".lrodata"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Linkage {
@@ -101,6 +104,19 @@ pub struct Variable {
     /// The size of an element, if the variable is an array of 8, 16 or 32-bit integers, which may be a string.
     pub character_size: Option<u8>,
     pub initializer: Option<Initializer>,
+    /// Whether it may lie more than 2 GiB from the code, if it states a code model of its own.
+    pub is_far: Option<bool>,
+    /// The sections that `#pragma clang section` names, for each kind that it may turn out to be.
+    pub section_by_kind: Vec<(String, String)>,
+}
+
+/// The `prefix` and `prologue` data of a function.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Surroundings {
+    /// Lies before the symbol. It has all its bytes, zeros too.
+    pub prefix: Initializer,
+    /// Runs first.
+    pub prologue: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -133,6 +149,12 @@ bitflags::bitflags! {
         const STACK_PROTECT = 1 << 16;
         const STACK_PROTECT_STRONG = 1 << 17;
         const STACK_PROTECT_ALWAYS = 1 << 18;
+        /// `nocf_check`: reached by indirect branches that the processor does not track.
+        const NO_BRANCH_CHECK = 1 << 19;
+        const RETURN_THUNK = 1 << 20;
+        const SAFE_STACK = 1 << 21;
+        const SHADOW_CALL_STACK = 1 << 22;
+        const HARDEN_LOADS = 1 << 23;
     }
 }
 
@@ -216,6 +238,7 @@ pub struct Module {
     pub flags: Vec<(String, u64)>,
     /// Those whose values are strings, such as `target-abi`.
     pub string_flags: Vec<(String, String)>,
+    pub surroundings: BTreeMap<GlobalId, Surroundings>,
     /// The strings of `llvm.ident`.
     pub producers: Vec<Vec<u8>>,
     pub sync_scopes: Vec<String>,
@@ -234,6 +257,32 @@ impl Index<GlobalId> for Module {
 impl Module {
     pub fn flag(&self, name: &str) -> Option<u64> {
         self.flags.iter().find(|(key, _)| key == name).map(|&(_, value)| value)
+    }
+
+    pub fn is_set(&self, flag: &str) -> bool {
+        self.flag(flag).is_some_and(|value| value != 0)
+    }
+
+    pub fn string_flag(&self, name: &str) -> Option<&str> {
+        self.string_flags.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    /// Whether `id` is a variable that may lie more than 2 GiB from the code. `threshold` is the size above which
+    /// variables do, in a code model that has such.
+    pub fn is_far(&self, mut id: GlobalId, threshold: Option<u64>) -> bool {
+        if let GlobalKind::Alias { target, .. } = self[id].kind {
+            id = target;
+        }
+        let global @ Global { tls: None, kind: GlobalKind::Variable(variable), .. } = &self[id] else {
+            return false;
+        };
+        variable.is_far.unwrap_or_else(|| match global.section.as_deref() {
+            Some(name) => {
+                FAR_SECTIONS.iter().any(|stem| matches!(name.strip_prefix(stem.as_bytes()), Some([] | [b'.', ..])))
+            }
+            // Without a size, it may mark the end of anything.
+            None => threshold.is_some_and(|threshold| variable.size == 0 || variable.size > threshold),
+        })
     }
 
     /// The attributes of `id`, if it is a function.

@@ -93,9 +93,10 @@ fn compile_module(input: &[u8], options: &Options, report: &mut Report) -> Resul
     )?;
 
     let start = Instant::now();
-    let assembly =
-        subtargets.plain().assemble(&module.assembly, for_stages.listing.then_some(&names)).map_err(Error::new)?;
-    let bytes = write(&subtargets.machine, &names, &codes, &assembly, options).map_err(Error::new)?;
+    let text = [&module.assembly, subtargets.plain().notes(module).as_bytes()].concat();
+    let assembly = subtargets.plain().assemble(&text, for_stages.listing.then_some(&names)).map_err(Error::new)?;
+    let for_sections = section_options(options, for_stages.code_model, module);
+    let bytes = write(&subtargets.machine, &names, &codes, &assembly, for_sections, options).map_err(Error::new)?;
     report.times.extend(options.time_stages.then(|| ("write", start.elapsed())));
     release(options, (codes, names));
     release(options, reader);
@@ -116,19 +117,25 @@ fn stage_options(options: &Options, code_model: CodeModel) -> lowr_codegen::Opti
     }
 }
 
+fn section_options(options: &Options, code_model: CodeModel, module: &lowr_ir::Module) -> lowr_output::Options {
+    lowr_output::Options {
+        position_independent: options.relocation_model == RelocationModel::Pic,
+        function_sections: options.function_sections,
+        data_sections: options.data_sections,
+        separate_cold: options.optimize,
+        far_threshold: code_model.far_threshold(module),
+        is_code_far: code_model == CodeModel::Large,
+    }
+}
+
 fn write(
     machine: &Machine,
     names: &Names,
     codes: &[Code],
     assembly: &Code,
+    for_sections: lowr_output::Options,
     options: &Options,
 ) -> Result<Vec<u8>, lowr_output::Error> {
-    let for_sections = lowr_output::Options {
-        position_independent: options.relocation_model == RelocationModel::Pic,
-        function_sections: options.function_sections,
-        data_sections: options.data_sections,
-        separate_cold: options.optimize,
-    };
     let layout = Layout::new(machine, names, codes, assembly, for_sections)?;
     let bytes = match options.file_type {
         FileType::Assembly => layout.listing(),

@@ -31,7 +31,7 @@ pub fn resolve(xlen: u32, options: &Options, request: Request, warnings: &mut Ve
 
 /// The ABI that the options or the module name, or else the one that suits the `features` of the options.
 pub fn abi(options: &Options, module: &Module, features: Features) -> Result<Abi, Error> {
-    let in_module = module.string_flags.iter().find(|(key, _)| key == "target-abi").map(|(_, name)| name.as_str());
+    let in_module = module.string_flag("target-abi");
     let Some(name) = options.abi.as_deref().or(in_module) else { return Ok(Abi::default_for(features)) };
     if in_module.is_some_and(|stated| stated != name) {
         return Err(Error::new(format_args!("the module's ABI is not '{}'", name.escape_debug())));

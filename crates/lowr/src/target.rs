@@ -68,15 +68,19 @@ impl Architecture {
     }
 
     pub fn code_model(self, options: &Options, module: &Module) -> Result<CodeModel, Error> {
-        let name = match (options.code_model, module.flag("Code Model")) {
-            (Some(CodeModel::Small), _) | (None, None | Some(1)) => return Ok(CodeModel::Small),
-            (Some(CodeModel::Medium), _) | (None, Some(3)) if self != Self::X86_64 => return Ok(CodeModel::Medium),
-            (Some(CodeModel::Kernel), _) | (None, Some(2)) => "kernel",
-            (Some(CodeModel::Medium), _) | (None, Some(3)) => "medium",
-            (Some(CodeModel::Large), _) | (None, Some(4..)) => "large",
-            (None, Some(0)) => "tiny",
+        let model = match (options.code_model, module.flag("Code Model")) {
+            (Some(model), _) => model,
+            (None, None | Some(1)) => CodeModel::Small,
+            (None, Some(2)) => CodeModel::Kernel,
+            (None, Some(3)) => CodeModel::Medium,
+            (None, Some(4..)) => CodeModel::Large,
+            (None, Some(0)) => return Err(Error::unsupported("the tiny code model")),
         };
-        Err(Error::unsupported(format_args!("the {name} code model")))
+        match model {
+            CodeModel::Kernel if self != Self::X86_64 => Err(Error::unsupported("the kernel code model")),
+            CodeModel::Large if self != Self::X86_64 => Err(Error::unsupported("the large code model")),
+            _ => Ok(model),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use object::elf;
 use rustc_hash::FxHashMap;
 
 use crate::layout::{Content, Layout, Place};
-use crate::sections::{Group, Header, Kind, explicit_header, has_stem, without_null};
+use crate::sections::{Group, Header, Kind, SHF_X86_64_LARGE, explicit_header, has_stem, without_null};
 use crate::symbols::{ElfSymbol, Home};
 use crate::{Code, Error, Result, UnwindRow};
 
@@ -67,7 +67,7 @@ pub enum Definition {
     Version(Vec<u8>),
 }
 
-pub(crate) const FLAG_LETTERS: [(u32, u8); 9] = [
+pub(crate) const FLAG_LETTERS: [(u32, u8); 10] = [
     (elf::SHF_ALLOC, b'a'),
     (elf::SHF_EXCLUDE, b'e'),
     (elf::SHF_EXECINSTR, b'x'),
@@ -77,6 +77,7 @@ pub(crate) const FLAG_LETTERS: [(u32, u8); 9] = [
     (elf::SHF_TLS, b'T'),
     (elf::SHF_GROUP, b'G'),
     (elf::SHF_GNU_RETAIN, b'R'),
+    (SHF_X86_64_LARGE, b'l'),
 ];
 
 /// The first is the usual one.

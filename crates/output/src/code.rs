@@ -130,6 +130,17 @@ pub struct CallSite {
     pub handler: Option<Handler>,
 }
 
+/// The room that a function leaves for patches.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Patchable {
+    /// The nops before the function's symbol.
+    pub before: Vec<u8>,
+    /// Among `Code::labels`: the symbol if there are such nops, and else the first nop after it.
+    pub label: Label,
+    /// The section that lists where each room starts.
+    pub section: String,
+}
+
 /// A compiled function: machine code, or its text for a listing.
 ///
 /// A *position* is an offset in `bytes`. In a listing it is instead a number that [`crate::Text::position`] has put
@@ -156,6 +167,7 @@ pub struct Code {
     pub handlers: Option<Box<Handlers>>,
     /// With `handlers`, these cover every call, in order.
     pub call_sites: Vec<CallSite>,
+    pub patchable: Option<Box<Patchable>>,
     /// The spans of `pool` that `Symbol::Named` indexes.
     pub names: Vec<Span>,
     /// The bytes of the constants and the names.

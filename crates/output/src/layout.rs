@@ -5,7 +5,7 @@ use object::elf;
 use rustc_hash::FxHashMap;
 
 use crate::exceptions::ExceptionTable;
-use crate::sections::{Chooser, Group, Header, Kind, structor_header};
+use crate::sections::{Chooser, Group, Header, Kind, explicit_header, structor_header};
 use crate::symbols::{ElfSymbol, Home, Symbols};
 use crate::{Code, Declaration, Error, Fragment, Machine, Names, Options, Result, special};
 
@@ -31,6 +31,8 @@ pub(crate) enum Content<'a> {
     Constant(u32),
     Variable(GlobalId, &'a Initializer),
     Pointer(DataRelocation),
+    /// Data before the symbol of a function.
+    Prefix(&'a [u8], &'a [DataRelocation]),
     /// The exception table of the function with this index.
     Exceptions(u32),
     /// The pointer through which unwind tables name a personality or a type.
@@ -132,7 +134,12 @@ impl<'a> Layout<'a> {
             section_by_header: FxHashMap::default(),
             constant_by_value: FxHashMap::default(),
         };
-        let chooser = Chooser { names, options, retained: special::retained(module) };
+        let chooser = Chooser {
+            names,
+            options,
+            retained: special::retained(module),
+            has_far_sections: machine.e_machine == elf::EM_X86_64,
+        };
         layout.section(Kind::Text.header());
         layout.add_assembly(assembly, None)?;
         for code in codes {
@@ -193,16 +200,35 @@ impl<'a> Layout<'a> {
 
     fn add_function(&mut self, chooser: &Chooser<'a>, code: &'a Code) -> Result<()> {
         let (id, index, size) = (code.function, self.functions.len() as u32, code.bytes.len() as u64);
-        let align_log2 = code.align_log2.max(self.module[id].align_log2);
-        let place = self.add(chooser.header(id)?, size, align_log2, Content::Function(index))?;
+        let (header, mut align_log2) = (chooser.header(id)?, code.align_log2.max(self.module[id].align_log2));
+        let data = self.module.surroundings.get(&id).map(|all| (&all.prefix.bytes, &all.prefix.relocations[..]));
+        for (bytes, relocations) in data.into_iter().chain(code.patchable.as_ref().map(|room| (&room.before, &[][..])))
+        {
+            let content = Content::Prefix(bytes, relocations);
+            self.add(header.clone(), bytes.len() as u64, std::mem::take(&mut align_log2), content)?;
+        }
+        let place = self.add(header.clone(), size, align_log2, Content::Function(index))?;
+        if let Some(room) = &code.patchable {
+            let (target, addend) = (Address::Block(id, room.label), -(room.before.len() as i64));
+            let pointer = DataRelocation { target, addend, ..self.pointer_to(id) };
+            let list = Header { group: header.group, ..explicit_header(room.section.as_bytes(), Kind::Data)? };
+            self.add(list, pointer.size.into(), pointer.size.ilog2() as u8, Content::Pointer(pointer))?;
+        }
+        // No other section is sure to be within reach.
+        let pools = chooser.options.is_code_far.then_some(header);
         self.define(id, Home::At(place), size);
         self.labels.extend(code.labels.iter().map(|&(label, position)| ((id, label), position)));
         let tables = (0..).zip(&code.tables).map(|(number, table)| {
-            self.add(chooser.table_header(id, ".rodata")?, 4 * table.len() as u64, 2, Content::Table(index, number))
+            self.add(
+                pools.clone().map_or_else(|| chooser.table_header(id, ".rodata"), Ok)?,
+                4 * table.len() as u64,
+                2,
+                Content::Table(index, number),
+            )
         });
         let tables = tables.collect::<Result<_>>()?;
         let constants = (0..).zip(&code.constants).map(|(number, constant)| {
-            let shared = self.add_constant(code.constant_bytes(constant), constant.align_log2)?;
+            let shared = self.add_constant(code.constant_bytes(constant), constant.align_log2, &pools)?;
             self.constants[shared as usize].users.push((id, number));
             Ok(shared)
         });
@@ -238,16 +264,25 @@ impl<'a> Layout<'a> {
         DataRelocation { offset: 0, size, target: Address::Global(global), minus: None, addend: 0 }
     }
 
-    fn add_constant(&mut self, bytes: &'a [u8], align_log2: u8) -> Result<u32> {
+    fn add_constant(&mut self, bytes: &'a [u8], align_log2: u8, own_section: &Option<Header<'a>>) -> Result<u32> {
         let size = bytes.len() as u64;
         let (kind, align_log2) = match Kind::mergeable(size) {
             kind @ Kind::Constants(_) if size >= 1 << align_log2 => (kind, size.ilog2() as u8),
             _ => (Kind::ReadOnly, align_log2),
         };
         let next = self.constants.len() as u32;
-        let index = *self.constant_by_value.entry((bytes, align_log2)).or_insert(next);
+        let index = if own_section.is_some() {
+            next
+        } else {
+            *self.constant_by_value.entry((bytes, align_log2)).or_insert(next)
+        };
         if index == next {
-            let place = self.add(kind.header(), size, align_log2, Content::Constant(index))?;
+            let place = self.add(
+                own_section.clone().unwrap_or_else(|| kind.header()),
+                size,
+                align_log2,
+                Content::Constant(index),
+            )?;
             self.constants.push(PlacedConstant { bytes, place, users: Vec::new() });
         }
         Ok(index)

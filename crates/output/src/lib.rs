@@ -30,6 +30,10 @@ pub struct Options {
     pub data_sections: bool,
     /// Puts `cold` functions in `.text.unlikely`.
     pub separate_cold: bool,
+    /// For `Module::is_far`.
+    pub far_threshold: Option<u64>,
+    /// Functions may lie more than 2 GiB from other sections.
+    pub is_code_far: bool,
 }
 
 /// Why a module has no ELF form.

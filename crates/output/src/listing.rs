@@ -138,10 +138,12 @@ impl Listing<'_> {
     fn piece(&mut self, start: Place, piece: &Piece) -> Result<()> {
         let layout = self.layout;
         match piece.content {
-            Content::Function(_) if layout.machine.differences.is_some() => {
+            Content::Function(_) | Content::Prefix(..) if layout.machine.differences.is_some() => {
                 writeln!(self, "\n\t.p2align\t{}", piece.align_log2)
             }
-            Content::Function(_) => writeln!(self, "\n\t.p2align\t{}, {:#x}", piece.align_log2, layout.machine.padding),
+            Content::Function(_) | Content::Prefix(..) => {
+                writeln!(self, "\n\t.p2align\t{}, {:#x}", piece.align_log2, layout.machine.padding)
+            }
             _ if piece.align_log2 != 0 => writeln!(self, "\t.p2align\t{}, 0", piece.align_log2),
             _ => {}
         }
@@ -154,6 +156,7 @@ impl Listing<'_> {
                 self.bytes(constant.bytes, 0, piece.size);
             }
             Content::Variable(id, initializer) => self.variable(start, id, initializer, piece.size)?,
+            Content::Prefix(bytes, relocations) => self.data(start, bytes, relocations, piece.size)?,
             Content::Pointer(pointer) => self.relocation(start, &pointer)?,
             Content::Indirection(global) => {
                 writeln!(self, "{INDIRECTION}{}:", global.0);
@@ -276,14 +279,19 @@ impl Listing<'_> {
 
     fn variable(&mut self, start: Place, id: GlobalId, initializer: &Initializer, size: u64) -> Result<()> {
         self.define(id);
+        self.data(start, &initializer.bytes, &initializer.relocations, size)?;
+        self.directive(".size", id, format_args!(", {size}"));
+        Ok(())
+    }
+
+    fn data(&mut self, start: Place, bytes: &[u8], relocations: &[DataRelocation], size: u64) -> Result<()> {
         let mut written = 0;
-        for relocation in &initializer.relocations {
-            self.bytes(&initializer.bytes, written, relocation.offset);
+        for relocation in relocations {
+            self.bytes(bytes, written, relocation.offset);
             self.relocation(start, relocation)?;
             written = relocation.offset + u64::from(relocation.size);
         }
-        self.bytes(&initializer.bytes, written, size);
-        self.directive(".size", id, format_args!(", {size}"));
+        self.bytes(bytes, written, size);
         Ok(())
     }
 

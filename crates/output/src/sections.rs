@@ -57,6 +57,7 @@ pub(crate) enum Kind {
     ThreadZeros,
 }
 
+pub(crate) const SHF_X86_64_LARGE: u32 = 0x1000_0000;
 const WRITABLE: u32 = elf::SHF_ALLOC | elf::SHF_WRITE;
 
 impl Kind {
@@ -108,6 +109,8 @@ pub(crate) struct Chooser<'a> {
     pub options: Options,
     /// For each global, whether the linker must keep it even if nothing refers to it.
     pub retained: Vec<bool>,
+    /// The linker keeps large data out of the way of the code.
+    pub has_far_sections: bool,
 }
 
 impl<'a> Chooser<'a> {
@@ -118,10 +121,17 @@ impl<'a> Chooser<'a> {
             GlobalKind::Variable(variable) => self.variable_kind(global, variable),
             _ => Kind::Text,
         };
-        let mut header = match global.section.as_deref() {
-            Some(name) if !name.is_empty() => explicit_header(name, kind)?,
-            _ => self.default_header(id, kind),
+        let is_far = match kind {
+            Kind::Text => self.has_far_sections && self.options.is_code_far && global.section.is_none(),
+            _ => self.has_far_sections && self.names.module.is_far(id, self.options.far_threshold),
         };
+        let mut header = match global.section.as_deref().or_else(|| pragma_section(global, kind)) {
+            Some(name) if !name.is_empty() => explicit_header(name, kind)?,
+            _ => self.default_header(id, kind, is_far),
+        };
+        if is_far {
+            header.flags |= SHF_X86_64_LARGE;
+        }
         header.group = self.group(global)?;
         if self.retained[id.index()] {
             header.flags |= elf::SHF_GNU_RETAIN;
@@ -143,9 +153,12 @@ impl<'a> Chooser<'a> {
         Ok(header)
     }
 
-    fn default_header(&self, id: GlobalId, kind: Kind) -> Header<'a> {
+    fn default_header(&self, id: GlobalId, kind: Kind, is_far: bool) -> Header<'a> {
         let module = self.names.module;
         let mut header = kind.header();
+        if is_far {
+            header.name = [b".l", &header.name[1..]].concat().into();
+        }
         let is_split = match kind {
             Kind::Text => self.options.function_sections,
             Kind::Constants(_) | Kind::Strings { .. } => false,
@@ -198,11 +211,23 @@ impl<'a> Chooser<'a> {
     }
 }
 
+fn pragma_section(global: &Global, kind: Kind) -> Option<&[u8]> {
+    let GlobalKind::Variable(variable) = &global.kind else { return None };
+    let key = match kind {
+        Kind::Zeros => "bss-section",
+        Kind::Data => "data-section",
+        Kind::Relocated => "relro-section",
+        Kind::ReadOnly | Kind::Constants(_) | Kind::Strings { .. } => "rodata-section",
+        Kind::Text | Kind::ThreadData | Kind::ThreadZeros => return None,
+    };
+    variable.section_by_kind.iter().find(|(known, _)| known == key).map(|(_, name)| name.as_bytes())
+}
+
 /// The header of a section that the module names. Some names imply a type or flags.
 pub(crate) fn explicit_header(name: &[u8], kind: Kind) -> Result<Header<'_>> {
     let is = |base: &str| has_stem(name, base);
     let kind = match kind {
-        _ if is(".bss") || is(".sbss") || is(".gnu.linkonce.b") => Kind::Zeros,
+        _ if is(".bss") || is(".sbss") || is(".lbss") || is(".gnu.linkonce.b") => Kind::Zeros,
         _ if is(".tdata") || is(".gnu.linkonce.td") => Kind::ThreadData,
         _ if is(".tbss") || is(".gnu.linkonce.tb") => Kind::ThreadZeros,
         kind => kind,

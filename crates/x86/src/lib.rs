@@ -5,6 +5,7 @@ pub mod assembler;
 pub mod elf;
 mod emit;
 pub mod features;
+mod hardening;
 pub mod intrinsics;
 pub mod isa;
 pub mod legal;
@@ -18,6 +19,7 @@ use lowr_codegen::emit::buffer::Buffer;
 use lowr_codegen::finish::Layout;
 use lowr_codegen::legalize::Rules;
 use lowr_codegen::mir::{MFunction, MInst, Reg};
+use lowr_codegen::protect::Guard;
 use lowr_codegen::select::Selection;
 use lowr_codegen::{Context, Error, Target, Tuning};
 use lowr_ir::{Function, Type, Value};
@@ -58,6 +60,10 @@ impl Target for X86 {
         Some(intrinsics::expand(self.features, number, function, arguments, results))
     }
 
+    fn stack_guard(&self, context: &Context) -> Result<Guard, Error> {
+        hardening::stack_guard(context)
+    }
+
     fn select(&self, selection: Selection) -> Result<(), Error> {
         select::select(selection, self.features)
     }
@@ -74,6 +80,10 @@ impl Target for X86 {
         buffer: &mut Buffer,
     ) -> Result<(), Error> {
         emit::emit(context, self.features, function, layout, buffer)
+    }
+
+    fn notes(&self, module: &lowr_ir::Module) -> String {
+        hardening::property_note(module).unwrap_or_default()
     }
 
     fn assemble(&self, text: &[u8], names: Option<&Names>) -> Result<Code, Error> {

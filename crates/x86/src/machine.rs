@@ -17,8 +17,12 @@ pub mod pseudo {
         BRANCH
         /// Jumps to its operand, which comes from the table `imm`.
         JUMP_TABLE
+        /// Takes `imm` bytes of arguments off the stack.
         RETURN
-        /// Leaves the frame, then does what `call` would with the same operands, but as a jump.
+        /// A call whose callee takes `imm` bytes off the stack, which it then gets back.
+        POPPING_CALL
+        /// Leaves the frame, then does what `call` would with the same operands, but as a jump. `imm` is an
+        /// `ArgumentMove`.
         TAIL_CALL
         /// Result, the value that it is tied to, and the value that replaces it if the test holds.
         MOVE_IF
@@ -29,8 +33,10 @@ pub mod pseudo {
         /// Moves the stack pointer down by its tied operand, aligned to `imm`, and gives the new space.
         ALLOCATE
         SET_STACK
-        /// The call that gives a thread-local's address in the general dynamic model.
+        /// The call that gives the address of a thread-local, or with `Modifier::TlsLd` that of its module's block.
         TLS_ADDRESS
+        /// Gives the address of the global offset table at any distance, with the help of a second register.
+        GLOBAL_TABLE
         /// `imm` indexes `MFunction::assembly`.
         ASSEMBLY
     }
@@ -60,6 +66,25 @@ bitflags::bitflags! {
         const PASSES_LONG = 1 << 12;
         /// The offset is a `Rounding`.
         const ROUNDS = 1 << 13;
+        /// An indirect branch whose target needs no mark.
+        const NO_TRACK = 1 << 15;
+    }
+}
+
+/// The arguments that a tail call moves up from the bottom of the frame, and how far above the caller's own they go.
+#[derive(Clone, Copy)]
+pub struct ArgumentMove {
+    pub bytes: u32,
+    pub shift: i32,
+}
+
+impl ArgumentMove {
+    pub fn pack(self) -> i64 {
+        i64::from(self.shift) << 32 | i64::from(self.bytes)
+    }
+
+    pub fn unpack(bits: i64) -> Option<Self> {
+        (bits != 0).then_some(Self { bytes: bits as u32, shift: (bits >> 32) as i32 })
     }
 }
 
@@ -95,9 +120,9 @@ pub fn sized(opcode: u16, size: Size) -> MInst {
     MInst { mode: [size as u8, 0, 0, 0], ..MInst::new(opcode) }
 }
 
-const MODIFIERS: [Modifier; 8] = {
+const MODIFIERS: [Modifier; 10] = {
     use Modifier::*;
-    [None, Plt, GotPcRel, TpOff, GotTpOff, TlsGd, TlsLd, DtpOff]
+    [None, Plt, GotPcRel, TpOff, GotTpOff, TlsGd, TlsLd, DtpOff, Got, GotOff]
 };
 
 /// The fields of `MInst::mode`. Each is set at most once.
@@ -123,7 +148,7 @@ pub trait Mode: Copy {
 
     #[inline]
     fn modifier(&self) -> Modifier {
-        MODIFIERS[usize::from(self.mode()[1] >> 4 & 7)]
+        MODIFIERS[usize::from(self.mode()[1] >> 4).min(MODIFIERS.len() - 1)]
     }
 
     #[inline]

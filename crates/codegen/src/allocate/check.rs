@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use smallvec::SmallVec;
 
-use crate::mir::{Anchor, MEdge, MFunction, MInst, NO_RECIPE, Operand, Reg, RegSet, Role, VReg, opcode};
+use crate::mir::{Anchor, InstFlags, MEdge, MFunction, MInst, NO_RECIPE, Operand, Reg, RegSet, Role, VReg, opcode};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Place {
@@ -20,6 +20,14 @@ type State = BTreeMap<Place, SmallVec<[Part; 2]>>;
 /// `before` is `MFunction::operands` as it was before allocation.
 pub fn check(function: &MFunction, before: &[Operand]) -> Result<(), String> {
     check_constraints(function, before)?;
+    for block in function.block_numbers() {
+        if let [.., before, last] = function.insts_of(block)
+            && last.opcode == opcode::INVOKE
+            && !before.flags.contains(InstFlags::CALL)
+        {
+            return Err(format!("the invoke of b{block} does not follow its call"));
+        }
+    }
     let mut entries: Vec<Option<State>> = vec![None; function.blocks.len()];
     entries[0] = Some(State::new());
     let mut work = BTreeSet::from([0]);

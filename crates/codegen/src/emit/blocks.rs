@@ -5,9 +5,10 @@ use lowr_output::{CallSite, Code, Handler};
 
 use super::Stream;
 use super::buffer::CodeLabel;
-use crate::Error;
+use super::entry::write_entry;
 use crate::finish::{Framing, Layout};
 use crate::mir::{InstFlags, MEdge, MFunction, MInst, opcode};
+use crate::{Context, Error};
 
 /// The unwind rules that hold at a point of the code.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -60,6 +61,16 @@ pub trait BlockWriter<'a> {
 
     fn prologue(&mut self);
 
+    /// Allows indirect branches to arrive here.
+    fn mark_target(&mut self) -> Result<(), Error> {
+        Err(Error::Unsupported("cf-protection-branch on this target".into()))
+    }
+
+    /// The instruction that fills the room for patches.
+    fn nop(&self) -> Result<&'static [u8], Error> {
+        Err(Error::Unsupported("patchable-function-entry on this target".into()))
+    }
+
     fn instructions(&mut self, insts: &[MInst]) -> Result<(), Error>;
 }
 
@@ -74,9 +85,18 @@ pub fn write_blocks<'a>(
     writer: &mut impl BlockWriter<'a>,
     function: &MFunction,
     layout: &Layout,
-    attributes: &Attributes,
+    context: &Context,
 ) -> Result<(), Error> {
+    let attributes = context.module.attributes_of(writer.stream().code.function).expect("a body belongs to a function");
     let is_naked = attributes.flags.contains(FunctionFlags::NAKED);
+    let marks_targets = context.module.is_set("cf-protection-branch");
+    write_entry(writer, context, attributes, marks_targets)?;
+    let mut is_pad = vec![false; if marks_targets { function.blocks.len() } else { 0 }];
+    for &block in layout.order.iter().filter(|_| marks_targets) {
+        if function.insts_of(block).last().is_some_and(|inst| inst.opcode == opcode::INVOKE) {
+            is_pad[function.edges_of(block)[1].target as usize] = true;
+        }
+    }
     for (index, &block) in layout.order.iter().enumerate() {
         let placement = layout.placements[block as usize];
         let framing = if is_naked { Framing::Bare } else { placement.framing };
@@ -92,11 +112,15 @@ pub fn write_blocks<'a>(
             writer.stream().code.labels.push((label, block));
         }
         writer.switch_rules(before.rules, framing == Framing::Inside);
+        if marks_targets && (label.is_some() || is_pad[block as usize]) {
+            writer.mark_target()?;
+        }
         if framing == Framing::Builds {
             writer.prologue();
         }
-        if writer.stream().code.handlers.is_some() {
-            write_with_call_sites(writer, function, block)?;
+        let marks_returns = marks_targets && function.frame.returns_twice;
+        if marks_returns || writer.stream().code.handlers.is_some() {
+            write_by_calls(writer, function, block, marks_returns)?;
         } else {
             writer.instructions(function.insts_of(block))?;
         }
@@ -104,8 +128,13 @@ pub fn write_blocks<'a>(
     Ok(())
 }
 
-/// Starts a call site at each call that unwinds elsewhere than the one before.
-fn write_with_call_sites<'a>(writer: &mut impl BlockWriter<'a>, function: &MFunction, block: u32) -> Result<(), Error> {
+/// Starts a call site at each call that unwinds elsewhere than the one before. `longjmp` returns by an indirect branch.
+fn write_by_calls<'a>(
+    writer: &mut impl BlockWriter<'a>,
+    function: &MFunction,
+    block: u32,
+    marks_returns: bool,
+) -> Result<(), Error> {
     let (insts, mut written) = (function.insts_of(block), 0);
     for index in (0..insts.len()).filter(|&index| insts[index].flags.contains(InstFlags::CALL)) {
         let invoke = insts.get(index + 1).filter(|next| next.opcode == opcode::INVOKE);
@@ -113,10 +142,15 @@ fn write_with_call_sites<'a>(writer: &mut impl BlockWriter<'a>, function: &MFunc
             pad: function.edges_of(block)[1].target,
             clauses: Span::unpack(invoke.imm as u64),
         });
-        if writer.stream().code.call_sites.last().is_none_or(|last| last.handler != handler) {
+        let code = &*writer.stream().code;
+        if code.handlers.is_some() && code.call_sites.last().is_none_or(|last| last.handler != handler) {
             writer.instructions(&insts[std::mem::replace(&mut written, index)..index])?;
             let start = writer.stream().here().0;
             writer.stream().code.call_sites.push(CallSite { start, handler });
+        }
+        if marks_returns {
+            writer.instructions(&insts[std::mem::replace(&mut written, index + 1)..=index])?;
+            writer.mark_target()?;
         }
     }
     writer.instructions(&insts[written..])

@@ -78,6 +78,8 @@ struct Difference {
 /// A worker keeps one, and resets it before each function.
 #[derive(Default)]
 pub struct Buffer {
+    /// How far the code starts from an aligned address.
+    pub origin: u32,
     /// The fixed bytes are `bytes[..len]`; the rest is scratch space.
     bytes: Vec<u8>,
     len: usize,
@@ -93,7 +95,7 @@ pub struct Buffer {
 impl Buffer {
     /// Starts a function whose first `labels` labels exist already, so that blocks can use their own numbers.
     pub fn reset(&mut self, labels: usize) {
-        self.len = 0;
+        (self.origin, self.len) = (0, 0);
         self.advance(0);
         self.gaps.clear();
         self.labels.clear();
@@ -283,7 +285,7 @@ impl Buffer {
                 Stretch::Nops(bytes) => bytes,
                 Stretch::Align { log2, max_skip, .. } if largest => max_skip.min((1 << log2) - 1),
                 Stretch::Align { log2, max_skip, .. } => {
-                    let padding = (gap.at + shift).wrapping_neg() & ((1 << log2) - 1);
+                    let padding = (self.origin + gap.at + shift).wrapping_neg() & ((1 << log2) - 1);
                     if padding <= max_skip { padding } else { 0 }
                 }
             };

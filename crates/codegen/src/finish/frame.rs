@@ -35,14 +35,14 @@ impl SlotOffsets {
             }
         }
         let sparseness = |index: usize| (function.slots[index].size as f32 / offsets[index] as f32).to_bits();
-        let mut used: Vec<(u32, u32)> = (0..offsets.len())
+        let mut used: Vec<_> = (0..offsets.len())
             .filter(|&index| offsets[index] != 0)
-            .map(|index| (sparseness(index), index as u32))
+            .map(|index| (function.slots[index].exposure, sparseness(index), index as u32))
             .collect();
         used.sort_unstable();
 
         let (mut ends, mut align_log2) = ([u64::from(start), 0], 0);
-        for (_, index) in used {
+        for (.., index) in used {
             let slot = function.slots[index as usize];
             let end = &mut ends[usize::from(slot.is_scalable)];
             *end = end.next_multiple_of(1 << slot.align_log2.max(if slot.is_scalable { 3 } else { 0 }));

@@ -254,8 +254,9 @@ impl Rewriter<'_> {
 
     pub(super) fn inline_assembly(&mut self, inst: &Inst, operands: &[Value]) -> Values {
         const USER: &str = "an inline assembly operand of type";
-        let parts = operands.iter().map(|&operand| self.in_one_register(operand, High::SIGN, USER)).collect();
         let mut assembly = self.function.pools.assembly[inst.imm as usize].clone();
+        let (operands, paired) = self.split_pairs(&mut assembly.constraints, operands);
+        let parts = operands.iter().map(|&operand| self.in_one_register(operand, High::SIGN, USER)).collect();
         let outputs = |constraints: &[AsmConstraint]| -> Vec<Type> {
             constraints.iter().filter(|each| is_direct_output(each)).map(|each| each.ty).collect()
         };
@@ -271,6 +272,44 @@ impl Rewriter<'_> {
         self.function.pools.assembly.push(assembly);
         let number = self.function.pools.assembly.len() as u64 - 1;
         let mut next = self.push_with_results(inst.with_imm(number), parts, &registers);
-        types.iter().map(|&ty| self.unflatten(ty, Op::Param, High::ANY, &mut next)).collect()
+        let mut results: Values = types.iter().map(|&ty| self.unflatten(ty, Op::Param, High::ANY, &mut next)).collect();
+        for &low in paired.iter().rev() {
+            let high = results.pop().expect("the high parts come last");
+            results[low] = self.join_words(&[results[low], high]);
+        }
+        results
+    }
+
+    /// Gives the high word of each value in `Rules::register_pair` a last constraint of its own. Returns the new
+    /// operands, and the numbers of the results that are only low words.
+    fn split_pairs(&mut self, constraints: &mut Vec<AsmConstraint>, operands: &[Value]) -> (Values, Vec<usize>) {
+        let (mut operands, mut paired, word) = (Values::from_slice(operands), Vec::new(), self.rules.pointer);
+        let Some([pair, low, high]) = self.rules.register_pair else { return (operands, paired) };
+        // The last output of assembly with labels has a meaning of its own.
+        let count = if constraints.iter().any(|each| each.role == AsmRole::Label) { 0 } else { constraints.len() };
+        let original = constraints.clone();
+        let (mut operand, mut result) = (0, 0);
+        for (index, constraint) in
+            original.iter().enumerate().take(count).filter(|(_, each)| each.role != AsmRole::Clobber)
+        {
+            let tied = constraint.codes[0].parse().ok().and_then(|number: usize| original.get(number));
+            if tied.unwrap_or(constraint).codes == [pair]
+                && !constraint.indirect
+                && constraint.ty == Type::int(2 * word.bits())
+            {
+                let half = |code: &str| AsmConstraint { ty: word, codes: vec![code.into()], ..constraint.clone() };
+                constraints[index] = half(low);
+                constraints.push(half(high));
+                if is_direct_output(constraint) {
+                    paired.push(result);
+                } else {
+                    let words = self.words(operands[operand], word);
+                    operands[operand] = words[0];
+                    operands.push(words[1]);
+                }
+            }
+            *(if is_direct_output(constraint) { &mut result } else { &mut operand }) += 1;
+        }
+        (operands, paired)
     }
 }

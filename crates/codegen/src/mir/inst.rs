@@ -164,6 +164,8 @@ pub enum AsmArgument {
     },
     Immediate(i64),
     Symbol(Symbol, i64),
+    /// One that the allocator does not hand out.
+    Implicit(Reg),
     /// See `AsmRole::Label`.
     Label,
 }

@@ -6,7 +6,7 @@ mod registers;
 
 use std::ops::Range;
 
-use lowr_ir::{CallFlags, Function, Label, Lineage, SlotId, Span, StackSlot};
+use lowr_ir::{CallFlags, Exposure, Function, Label, Lineage, SlotId, Span, StackSlot};
 use lowr_output::Code;
 
 use crate::analysis::refill;
@@ -73,6 +73,8 @@ pub struct FrameNeeds {
     pub realign_log2: u8,
     /// Calls `setjmp` or its like, so a stack slot must keep its value even after its last use.
     pub returns_twice: bool,
+    /// The calling convention preserves vector registers beyond their first 16 bytes.
+    pub saves_long_vectors: bool,
     /// The registers that the code writes.
     pub written: RegSet,
 }
@@ -126,7 +128,7 @@ impl MFunction {
     }
 
     pub fn create_slot(&mut self, size: u64, align_log2: u8) -> SlotId {
-        self.slots.push(StackSlot { size, align_log2, is_scalable: false });
+        self.slots.push(StackSlot { size, align_log2, is_scalable: false, exposure: Exposure::None });
         SlotId::new(self.slots.len() - 1)
     }
 

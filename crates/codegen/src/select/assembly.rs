@@ -1,6 +1,6 @@
 //! Gives the operands of inline assembly the places that their constraints ask for.
 
-use lowr_ir::{AsmConstraint, AsmRole, Inst, Op, Type, Value};
+use lowr_ir::{AsmConstraint, AsmRole, InlineAsm, Inst, Op, Type, Value};
 
 use super::{Selection, Selector};
 use crate::Error;
@@ -18,16 +18,26 @@ pub enum Place {
     Constant(AsmArgument),
     /// A condition of the target's flags.
     Flag(u8),
+    /// At this depth of a stack of registers, or below all that state one.
+    Stack(Option<u8>),
 }
 
 /// What is to be done with an output once the assembly has run.
-struct Output {
-    place: Place,
-    vreg: VReg,
-    ty: Type,
+pub struct Output {
+    pub place: Place,
+    pub vreg: VReg,
+    pub ty: Type,
     /// The `Result`, or the address to store it at.
     target: Value,
     is_indirect: bool,
+}
+
+/// An input in a `Place::Stack`.
+pub struct Stacked {
+    pub depth: Option<u8>,
+    pub value: Value,
+    /// Indexes the arguments of the template.
+    pub argument: usize,
 }
 
 /// What a function's inline assembly asks of its general registers.
@@ -79,6 +89,21 @@ pub trait Constraints<'a>: Selector<'a> {
     fn read_flag(&mut self, _condition: u8) -> VReg {
         unreachable!("the target gives no such place")
     }
+
+    /// Pushes the inputs, and names their registers among the `arguments`, where the `outputs` come first.
+    fn fill_stack(
+        &mut self,
+        _inputs: &mut [Stacked],
+        _outputs: &[Output],
+        _arguments: &mut [AsmArgument],
+    ) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Gives the outputs in a `Place::Stack` their values, and leaves the stack empty.
+    fn empty_stack(&mut self, _source: &InlineAsm, _inputs: &[Stacked], _outputs: &mut [Output]) -> Result<(), Error> {
+        Ok(())
+    }
 }
 
 pub fn inline_assembly<'a, C: Constraints<'a>>(cx: &mut C, root: &Inst) -> Result<(), Error> {
@@ -95,6 +120,7 @@ pub fn inline_assembly<'a, C: Constraints<'a>>(cx: &mut C, root: &Inst) -> Resul
 
     let (mut inputs, mut result_number) = (function.operands(root).iter().copied(), 0);
     let (mut operands, mut arguments, mut outputs) = (Vec::<(Operand, RegSet)>::new(), Vec::new(), Vec::new());
+    let mut stacked = Vec::new();
     for constraint in constraints {
         if constraint.role == AsmRole::Label {
             arguments.push(AsmArgument::Label);
@@ -113,9 +139,18 @@ pub fn inline_assembly<'a, C: Constraints<'a>>(cx: &mut C, root: &Inst) -> Resul
         if let Place::Reserved(reg) = place {
             (place, here) = (Place::Register(C::GENERAL, Reg::NONE), AsmArgument::Reserved { operand, reg });
         }
+        if let Place::Tied(number) = place
+            && let Some(&Output { place: stack @ Place::Stack(_), .. }) = outputs.get(number)
+        {
+            place = stack;
+        }
         let mut output = Output { place, vreg: VReg::NONE, ty, target: value, is_indirect: constraint.indirect };
         arguments.push(match place {
             Place::Constant(argument) => argument,
+            Place::Stack(depth) => {
+                stacked.extend((!is_output).then_some(Stacked { depth, value, argument: arguments.len() }));
+                AsmArgument::Immediate(0)
+            }
             Place::Flag(_) | Place::Reserved(_) => AsmArgument::Immediate(0),
             Place::Memory => {
                 let address = if constraint.indirect { cx.reg(value) } else { cx.in_memory(value) };
@@ -156,6 +191,7 @@ pub fn inline_assembly<'a, C: Constraints<'a>>(cx: &mut C, root: &Inst) -> Resul
         outputs.extend(is_output.then_some(output));
     }
 
+    cx.fill_stack(&mut stacked, &outputs, &mut arguments)?;
     let selection = cx.selection();
     selection.demand.add(&operands, named, C::GENERAL)?;
     selection.machine.frame.has_calls |= source.align_stack;
@@ -168,8 +204,7 @@ pub fn inline_assembly<'a, C: Constraints<'a>>(cx: &mut C, root: &Inst) -> Resul
     });
     let operands: Vec<Operand> = operands.iter().map(|&(operand, _)| operand).collect();
     selection.emit(MInst { flags, clobbers, imm, ..MInst::new(C::OPCODE) }, &operands);
-    take_outputs(cx, outputs);
-    Ok(())
+    take_outputs(cx, source, &stacked, outputs)
 }
 
 /// A constant is best, then memory for what is there already, then a register.
@@ -208,23 +243,29 @@ fn choose_place<'a, C: Constraints<'a>>(
 }
 
 /// The flags are read first, since other code may change them.
-fn take_outputs<'a, C: Constraints<'a>>(cx: &mut C, mut outputs: Vec<Output>) {
+fn take_outputs<'a, C: Constraints<'a>>(
+    cx: &mut C,
+    source: &InlineAsm,
+    stacked: &[Stacked],
+    mut outputs: Vec<Output>,
+) -> Result<(), Error> {
     for output in &mut outputs {
         if let Place::Flag(condition) = output.place {
             output.vreg = cx.read_flag(condition);
         }
     }
+    cx.empty_stack(source, stacked, &mut outputs)?;
     for Output { place, vreg, ty, target, is_indirect } in outputs {
+        let bank = match place {
+            Place::Register(bank, _) => bank,
+            Place::Stack(_) => RegSet::EMPTY,
+            _ => C::GENERAL,
+        };
         if vreg.is_some() && target.is_some() {
-            cx.output(
-                vreg,
-                ty,
-                if let Place::Register(bank, _) = place { bank } else { C::GENERAL },
-                target,
-                is_indirect,
-            );
+            cx.output(vreg, ty, bank, target, is_indirect);
         }
     }
+    Ok(())
 }
 
 impl Demand {

@@ -1,6 +1,6 @@
 //! Finds calls that may become jumps.
 
-use lowr_ir::{CallFlags, Inst, Op, ParamFlags, Value};
+use lowr_ir::{CallFlags, Convention, Inst, Op, ParamFlags, Signature, Value};
 
 use super::Selection;
 
@@ -8,6 +8,13 @@ impl Selection<'_> {
     /// Whether some call must overwrite the function's own arguments.
     pub fn has_required_tail_call(&self) -> bool {
         self.function.pools.signatures.iter().any(|each| each.flags.contains(CallFlags::MUST_TAIL))
+    }
+
+    /// Whether a call must become a jump if a return follows it.
+    pub fn must_be_tail_call(&self, call: &Signature) -> bool {
+        let are_guaranteed =
+            call.convention == Convention::TAIL && self.function.signature.convention == Convention::TAIL;
+        call.flags.contains(CallFlags::MUST_TAIL) || are_guaranteed && call.flags.contains(CallFlags::TAIL)
     }
 
     /// The call whose results the root, a return, passes straight on, if that call may give up the caller's frame.
@@ -31,7 +38,7 @@ impl Selection<'_> {
             let is_same = result.op == Op::Result && result.args[0] == call && result.imm == index as u64;
             result.op == Op::Undef || is_same && callee[index].flags.contains(own[index].flags & extension)
         };
-        let is_allowed = is_wanted || signature.flags.contains(CallFlags::MUST_TAIL);
+        let is_allowed = is_wanted || self.must_be_tail_call(signature);
         (is_allowed && function.operands(ret).iter().enumerate().all(is_passed_on)).then_some(call)
     }
 }

@@ -5,6 +5,7 @@ mod assembly;
 mod data;
 mod errors;
 mod files;
+mod languages;
 mod page;
 mod programs;
 mod summary;

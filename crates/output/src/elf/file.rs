@@ -243,7 +243,7 @@ impl<'a> File<'a> {
         for piece in &section.pieces {
             let offset = start + piece.offset as usize;
             while is_code
-                && matches!(piece.content, Content::Function(_) | Content::Fragment(_))
+                && matches!(piece.content, Content::Function(_) | Content::Fragment(_) | Content::Prefix(..))
                 && self.writer.len() < offset
             {
                 self.writer.write(&padding[..padding.len().min(offset - self.writer.len())]);
@@ -254,6 +254,7 @@ impl<'a> File<'a> {
                 Content::Constant(index) => self.layout.constants[index as usize].bytes,
                 Content::Variable(_, initializer) => &initializer.bytes,
                 Content::Fragment(fragment) => &fragment.code.bytes,
+                Content::Prefix(bytes, _) => bytes,
                 Content::Exceptions(index) => {
                     self.layout.functions[index as usize].exceptions.as_ref().map_or(&[], |(table, _)| &table.bytes)
                 }

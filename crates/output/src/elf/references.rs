@@ -74,6 +74,7 @@ impl<'a> References<'a> {
                 }
                 Content::Table(index, number) => self.add_table(start, &layout.functions[index as usize], number),
                 Content::Variable(_, value) => value.relocations.iter().try_for_each(|at| self.add_data(start, at))?,
+                Content::Prefix(_, relocations) => relocations.iter().try_for_each(|at| self.add_data(start, at))?,
                 Content::Pointer(pointer) => self.add_data(start, &pointer)?,
                 Content::Fragment(fragment) => self.add_code(&fragment.code, start, (&[], &[]))?,
                 Content::Indirection(global) => self.add_data(start, &layout.pointer_to(global))?,

@@ -303,9 +303,6 @@ impl BodyReader<'_, '_> {
         while let Some(tag) = self.bundles.pop() {
             self.builder.operand_bundle(callee, look_up(&index.bundle_tags, tag, "operand bundle")?)?;
         }
-        if flow.contains(CallFlags::MUST_TAIL) && self.builder.context().types.function(ty)?.2 {
-            return Err(Error::unsupported("passing on variable arguments"));
-        }
         let (convention, attributes) = (Convention(convention as u16 & 0x3ff), index.attributes.get(attributes)?.0);
         let (arguments, flags) = (&self.tables.operands, Flags::empty());
         let result = finish(&mut self.builder, Call { ty, callee, arguments, convention, flow, flags, attributes })?;

@@ -13,7 +13,7 @@ use super::stream::{BlockInfo, Entry, Extent, Fields, Record, Stream, block};
 use super::types::TypeTable;
 use super::{damaged, look_up, look_up_optional, operators, undefined};
 use crate::body::Annotation;
-use crate::llvm::{FunctionHeader, ModuleBuilder, Operand, blank_global};
+use crate::llvm::{FunctionHeader, LINKER_METADATA, ModuleBuilder, Operand, Properties, Side, blank_global};
 use crate::{Body, Error, Result};
 
 const VERSION: u32 = 1;
@@ -26,6 +26,8 @@ const COMDAT: u32 = 12;
 const ALIAS: u32 = 14;
 const SOURCE_NAME: u32 = 16;
 const IFUNC: u32 = 18;
+
+const LARGE_MODEL: u64 = 5;
 
 /// What decoding a body needs to know of the module.
 #[derive(Default)]
@@ -54,7 +56,14 @@ impl<'a> Index<'a> {
 
 pub fn read_module<'a>(bytes: &'a [u8], builder: &mut ModuleBuilder) -> Result<Index<'a>> {
     let index = Index { file: File::open(bytes)?, ..Index::default() };
-    let mut reader = ModuleReader { index, builder, values: Vec::new(), sections: Vec::new(), definitions: Vec::new() };
+    let mut reader = ModuleReader {
+        index,
+        builder,
+        values: Vec::new(),
+        sections: Vec::new(),
+        definitions: Vec::new(),
+        surroundings: Vec::new(),
+    };
     reader.read().map_err(|error| reader.index.file.explain(error))?;
     Ok(Index { values: Arc::new(reader.values), ..reader.index })
 }
@@ -66,6 +75,7 @@ struct ModuleReader<'a, 'b, 'p> {
     sections: Vec<Vec<u8>>,
     /// Globals with the number of their initializer, target, resolver or personality.
     definitions: Vec<(GlobalId, u64)>,
+    surroundings: Vec<(GlobalId, Side, u64)>,
 }
 
 impl ModuleReader<'_, '_, '_> {
@@ -84,6 +94,9 @@ impl ModuleReader<'_, '_, '_> {
                 let name = String::from_utf8_lossy(&self.builder.unit.module[global].name);
                 Error::new(format_args!("in the definition of '{name}': {error}"))
             })?;
+        }
+        for &(function, side, number) in &self.surroundings {
+            self.builder.surround(function, side, *look_up(&self.values, number, "constant")?)?;
         }
         let bodies = &mut self.builder.unit.bodies;
         if bodies.len() != self.index.bodies.len() {
@@ -175,26 +188,30 @@ impl ModuleReader<'_, '_, '_> {
 
     fn variable(&mut self, mut global: Global, mut fields: Fields) -> Result<GlobalId> {
         let [ty, bits, initializer, linkage, align, section] = fields.array()?;
-        let [visibility, tls, unnamed_addr, _, _, comdat, _, dso_local] = fields.padded();
+        let [visibility, tls, unnamed_addr, _, _, comdat, attributes, dso_local, _, partition, _, model] =
+            fields.padded();
+        refuse_partition(partition)?;
         if bits & 2 == 0 {
             return Err(damaged("a variable does not state its type"));
         }
         link(&mut global, [linkage, visibility, dso_local, unnamed_addr, tls])?;
         self.place(&mut global, section, comdat)?;
         global.address_space = (bits >> 2) as u32;
-        let id =
-            self.builder.declare_variable(global, self.index.types.get(ty)?, bits & 1 != 0, operators::align(align)?);
+        let (align_log2, strings) = (operators::align(align)?, self.index.attributes.get(attributes)?.1);
+        let properties = Properties { align_log2, is_far: (model != 0).then_some(model == LARGE_MODEL), strings };
+        let id = self.builder.declare_variable(global, self.index.types.get(ty)?, bits & 1 != 0, properties);
         self.definitions.extend(initializer.checked_sub(1).map(|number| (id, number)));
         Ok(id)
     }
 
     fn function(&mut self, mut global: Global, mut fields: Fields) -> Result<GlobalId> {
         let [ty, convention, is_declaration, linkage, attributes, align, section, visibility] = fields.array()?;
-        let [collector, unnamed_addr, prologue, _, comdat, prefix, personality, dso_local, space] = fields.padded();
+        let [collector, unnamed_addr, prologue, _, comdat, prefix, personality, dso_local, space, _, partition] =
+            fields.padded();
+        refuse_partition(partition)?;
         let has_body = is_declaration == 0;
-        let extras = [(collector, "garbage collectors"), (prologue, "prologue data"), (prefix, "prefix data")];
-        if let Some((_, what)) = extras.into_iter().find(|&(field, _)| field != 0 && has_body) {
-            return Err(Error::unsupported(what).in_function(&global.name));
+        if collector != 0 && has_body {
+            return Err(Error::unsupported("garbage collectors").in_function(&global.name));
         }
         link(&mut global, [linkage, visibility, dso_local, unnamed_addr, 0])?;
         self.place(&mut global, section, comdat)?;
@@ -204,6 +221,9 @@ impl ModuleReader<'_, '_, '_> {
         let id =
             self.builder.declare_function(global, &FunctionHeader { ty, convention, attributes, strings, has_body })?;
         self.definitions.extend(personality.checked_sub(1).map(|number| (id, number)));
+        for (side, field) in [(Side::Prefix, prefix), (Side::Prologue, prologue)] {
+            self.surroundings.extend(field.checked_sub(1).map(|number| (id, side, number)));
+        }
         self.builder.unit.bodies.extend(has_body.then_some(Body { global: id, size: 0 }));
         Ok(id)
     }
@@ -243,6 +263,9 @@ impl ModuleReader<'_, '_, '_> {
                 _ => {}
             }
         }
+        if let Some(name) = LINKER_METADATA.into_iter().find(|name| !metadata.named(name).is_empty()) {
+            return Err(Error::unsupported(format_args!("the metadata {name}")));
+        }
         for &number in metadata.named("llvm.ident") {
             if let [Node::String(producer)] = operands(number)?[..] {
                 module.producers.push(producer.to_vec());
@@ -251,6 +274,10 @@ impl ModuleReader<'_, '_, '_> {
         module.has_debug_info = !metadata.named("llvm.dbg.cu").is_empty();
         Ok(())
     }
+}
+
+fn refuse_partition(name_length: u64) -> Result<()> {
+    if name_length == 0 { Ok(()) } else { Err(Error::unsupported("partitions")) }
 }
 
 fn link(global: &mut Global, [linkage, visibility, dso_local, unnamed_addr, tls]: [u64; 5]) -> Result<()> {

@@ -22,7 +22,8 @@ pub struct Call<'a> {
     pub attributes: AttributeList<'a>,
 }
 
-const CALL_FLAGS: [(FunctionFlags, CallFlags); 6] = [
+const CALL_FLAGS: [(FunctionFlags, CallFlags); 7] = [
+    (FunctionFlags::NO_BRANCH_CHECK, CallFlags::NO_BRANCH_CHECK),
     (FunctionFlags::NO_RETURN, CallFlags::NO_RETURN),
     (FunctionFlags::COLD, CallFlags::COLD),
     (FunctionFlags::RETURNS_TWICE, CallFlags::RETURNS_TWICE),
@@ -80,6 +81,15 @@ impl Builder<'_> {
         self.buffers.context.types.scalar_of_class(call.callee.ty, Class::Pointer)?;
         let types = call.arguments.iter().map(|argument| argument.ty);
         let signature = self.signature(call.ty, call.convention, call.flow, types, attributes)?;
+        if signature.flags.contains(CallFlags::MUST_TAIL | CallFlags::VARIADIC) {
+            let types = |signature: &Signature| self.function.abi_params(signature.params).iter().map(|param| param.ty);
+            let own = &self.function.signature;
+            let is_alike = own.flags.contains(CallFlags::VARIADIC) && own.convention == signature.convention;
+            ensure!(
+                is_alike && types(own).eq(types(&signature)),
+                "a musttail call must have the parameters of its caller"
+            );
+        }
         let callee = self.value(call.callee)?;
         let inst = self.call_inst(signature, callee, call.arguments)?;
         if call.flow.contains(CallFlags::INVOKED) {

@@ -1,6 +1,6 @@
 //! Instructions that allocate or reach memory.
 
-use lowr_ir::{Access, Block, Flags, Inst, IntCond, Op, Ordering, RmwOp, Type, Value};
+use lowr_ir::{Access, Block, Exposure, Flags, FunctionFlags, Inst, IntCond, Op, Ordering, RmwOp, Type, Value};
 
 use super::Builder;
 use super::operand::single;
@@ -69,6 +69,7 @@ impl Builder<'_> {
             // Distinct allocations have distinct addresses.
             let slot = self.function.create_slot(size.max(1), align_log2);
             self.function.pools.slots[slot.index()].is_scalable = scalable;
+            self.function.pools.slots[slot.index()].exposure = self.exposure(ty, count.data);
             return Ok(single(result, self.function.push(Inst::new(Op::Slot, pointer, []).with_raw(slot.0))));
         }
         let bytes = if let Some(size) = fixed.filter(|_| !scalable) {
@@ -80,6 +81,30 @@ impl Builder<'_> {
             self.scale(count, size, Flags::empty())
         };
         Ok(single(result, self.function.push(Inst::new(Op::DynAlloca, pointer, [bytes]).with_aux(align_log2))))
+    }
+
+    /// How likely `count` values of the type are to overflow, if a stack protector is to care.
+    #[inline]
+    fn exposure(&self, ty: TypeId, count: u64) -> Exposure {
+        const USUAL_THRESHOLD: u64 = 8;
+        let attributes = self.unit.module.attributes_of(self.global()).expect("a body belongs to a function");
+        let is_strong =
+            attributes.flags.intersects(FunctionFlags::STACK_PROTECT_STRONG | FunctionFlags::STACK_PROTECT_ALWAYS);
+        if !is_strong && !attributes.flags.contains(FunctionFlags::STACK_PROTECT) {
+            return Exposure::None;
+        }
+        let threshold = attributes.get("stack-protector-buffer-size").and_then(|size| size.parse().ok());
+        let types = &self.buffers.context.types;
+        let size = match count {
+            1 if is_strong => types[ty].largest_array,
+            1 => types[ty].largest_string,
+            _ => types.size(ty).ok().map(|size| size.saturating_mul(count)),
+        };
+        match size {
+            Some(size) if size >= threshold.unwrap_or(USUAL_THRESHOLD) => Exposure::LargeArray,
+            Some(_) if is_strong => Exposure::SmallArray,
+            _ => Exposure::None,
+        }
     }
 
     #[inline]

@@ -74,6 +74,11 @@ impl AttributeSet {
             b"ssp" => self.function |= FunctionFlags::STACK_PROTECT,
             b"sspstrong" => self.function |= FunctionFlags::STACK_PROTECT_STRONG,
             b"sspreq" => self.function |= FunctionFlags::STACK_PROTECT_ALWAYS,
+            b"nocf_check" => self.function |= FunctionFlags::NO_BRANCH_CHECK,
+            b"fn_ret_thunk_extern" => self.function |= FunctionFlags::RETURN_THUNK,
+            b"safestack" => self.function |= FunctionFlags::SAFE_STACK,
+            b"shadowcallstack" => self.function |= FunctionFlags::SHADOW_CALL_STACK,
+            b"speculative_load_hardening" => self.function |= FunctionFlags::HARDEN_LOADS,
             _ => {}
         }
     }

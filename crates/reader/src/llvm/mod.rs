@@ -2,6 +2,7 @@
 
 mod attributes;
 mod constants;
+mod demands;
 mod fold;
 mod initializer;
 mod intrinsics;
@@ -13,6 +14,7 @@ mod types;
 
 pub use attributes::*;
 pub use constants::*;
+pub use demands::LINKER_METADATA;
 pub use intrinsics::*;
 pub use module::*;
 pub use operation::*;

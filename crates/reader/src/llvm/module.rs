@@ -5,6 +5,7 @@ use lowr_ir::{
 };
 use rustc_hash::FxHashMap;
 
+use super::demands;
 use super::initializer::flatten;
 use super::{AttributeList, AttributeSet, Class, Context, Intrinsic, Operand, TypeId, TypeKind};
 use crate::error::ensure;
@@ -30,6 +31,21 @@ pub struct FunctionHeader<'a> {
     /// The string attributes of the function itself, from `ModuleBuilder::add_strings`.
     pub strings: Strings,
     pub has_body: bool,
+}
+
+/// What the module states of a variable, beyond its `Global`.
+#[derive(Clone, Copy, Default)]
+pub struct Properties {
+    pub align_log2: Option<u8>,
+    pub is_far: Option<bool>,
+    pub strings: Strings,
+}
+
+/// Where data lies, beside the symbol of its function.
+#[derive(Clone, Copy)]
+pub enum Side {
+    Prefix,
+    Prologue,
 }
 
 /// A list of string attributes. The default is empty.
@@ -66,6 +82,8 @@ pub struct ModuleBuilder<'a> {
     /// The type of each variable's value.
     value_types: Vec<TypeId>,
     string_lists: Vec<Vec<(String, String)>>,
+    /// For each of `Module::attributes`, whether a body has passed the check with it.
+    checked: Vec<bool>,
     attribute_ids: FxHashMap<(lowr_ir::FunctionFlags, Option<u8>, Strings), u32>,
 }
 
@@ -96,7 +114,13 @@ impl<'a> ModuleBuilder<'a> {
             declarations: Vec::new(),
             param_attributes: Vec::new(),
         };
-        Ok(Self { unit, value_types: Vec::new(), string_lists: vec![Vec::new()], attribute_ids: FxHashMap::default() })
+        Ok(Self {
+            unit,
+            value_types: Vec::new(),
+            string_lists: vec![Vec::new()],
+            checked: Vec::new(),
+            attribute_ids: FxHashMap::default(),
+        })
     }
 
     fn declare(&mut self, mut global: Global, ty: TypeId, declaration: Declaration) -> GlobalId {
@@ -108,13 +132,12 @@ impl<'a> ModuleBuilder<'a> {
         GlobalId::new(self.value_types.len() - 1)
     }
 
-    /// `align_log2` is the alignment that the module states, if any.
     pub fn declare_variable(
         &mut self,
         mut global: Global,
         ty: TypeId,
         is_constant: bool,
-        align_log2: Option<u8>,
+        Properties { align_log2, is_far, strings }: Properties,
     ) -> GlobalId {
         let types = &self.unit.context.types;
         let size = types.size(ty).unwrap_or(0);
@@ -124,8 +147,16 @@ impl<'a> ModuleBuilder<'a> {
             TypeKind::Array { element: TypeId::I32, .. } => Some(4),
             _ => None,
         };
+        let section_by_kind = self.strings(strings).to_vec();
         global.align_log2 = align_log2.unwrap_or(types[ty].align.preferred);
-        global.kind = GlobalKind::Variable(Variable { size, is_constant, character_size, initializer: None });
+        global.kind = GlobalKind::Variable(Variable {
+            size,
+            is_constant,
+            character_size,
+            initializer: None,
+            is_far,
+            section_by_kind,
+        });
         self.declare(global, ty, Declaration::default())
     }
 
@@ -151,7 +182,12 @@ impl<'a> ModuleBuilder<'a> {
             self.unit.module.attributes.push(Attributes { flags, stack_align_log2, strings });
             self.unit.module.attributes.len() as u32 - 1
         });
+        self.checked.resize(self.unit.module.attributes.len(), false);
         global.kind = GlobalKind::Function { attributes, has_body };
+        if global.is_definition() && !std::mem::replace(&mut self.checked[attributes as usize], true) {
+            demands::check_attributes(&self.unit.module.attributes[attributes as usize])
+                .map_err(|error| error.about(String::from_utf8_lossy(&global.name)))?;
+        }
         let params = Span::append(&mut self.unit.param_attributes, list.params.iter().copied());
         let (function, result) = (list.function, list.result);
         Ok(self.declare(global, ty, Declaration { ty, convention, function, result, params, ..Declaration::default() }))
@@ -184,6 +220,23 @@ impl<'a> ModuleBuilder<'a> {
                 let personality = aliasee(context, value).map_or(GlobalId::NONE, |(global, _)| global);
                 self.unit.declarations[id.index()].personality = personality;
             }
+        }
+        Ok(())
+    }
+
+    pub fn surround(&mut self, function: GlobalId, side: Side, value: Operand) -> Result<()> {
+        const LARGEST: u64 = 1 << 24;
+        let size = self.unit.context.types.size(value.ty)?;
+        if size > LARGEST {
+            return Err(Error::unsupported("more than 16 MiB of prefix or prologue data"));
+        }
+        let mut data = flatten(&self.unit.context, value)?;
+        data.bytes.resize(size as usize, 0);
+        let surroundings = self.unit.module.surroundings.entry(function).or_default();
+        match side {
+            Side::Prefix => surroundings.prefix = data,
+            Side::Prologue if data.relocations.is_empty() => surroundings.prologue = data.bytes,
+            Side::Prologue => return Err(Error::unsupported("addresses in prologue data")),
         }
         Ok(())
     }
@@ -228,6 +281,7 @@ impl<'a> ModuleBuilder<'a> {
                 self.unit.declarations[index].intrinsic = Intrinsic::named(&global.name, self.unit.platform);
             }
         }
+        demands::check_flags(&self.unit.module)?;
         self.unit.context.share();
         Ok(self.unit)
     }

@@ -108,6 +108,9 @@ pub struct TypeInfo {
     pub align: Alignment,
     /// How many scalars and vectors the type holds. The count saturates.
     pub leaves: u32,
+    /// The sizes of the largest array that the type is or has as a field, and of the largest such array of bytes.
+    pub largest_array: Option<u64>,
+    pub largest_string: Option<u64>,
     /// For each field of a struct: its offset, and how many leaves lie before it.
     fields: Box<[(u64, u32)]>,
     depth: u16,
@@ -203,6 +206,8 @@ impl Types {
             scalable: false,
             align: Alignment::default(),
             leaves: 0,
+            largest_array: None,
+            largest_string: None,
             fields: Box::default(),
             depth: 0,
             unsupported: None,
@@ -226,9 +231,10 @@ impl Types {
                 self.describe_vector(&mut info, element, lanes, scalable)?
             }
             &TypeKind::Array { element, length } => {
-                let element = self.contain(&mut info, element)?;
+                let (is_string, element) = (element == TypeId::I8, self.contain(&mut info, element)?);
                 info.class = Class::Aggregate;
                 info.size = element.size.and_then(|size| size.checked_mul(length));
+                (info.largest_array, info.largest_string) = (info.size, info.size.filter(|_| is_string));
                 info.leaves = element.leaves.saturating_mul(length.try_into().unwrap_or(u32::MAX));
                 info.align = element.align;
             }
@@ -301,6 +307,8 @@ impl Types {
         }
         outer.depth = outer.depth.max(inner.depth + 1);
         outer.scalable |= inner.scalable;
+        outer.largest_array = outer.largest_array.max(inner.largest_array);
+        outer.largest_string = outer.largest_string.max(inner.largest_string);
         outer.unsupported = outer.unsupported.or(inner.unsupported);
         Ok(inner)
     }

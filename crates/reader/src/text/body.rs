@@ -524,7 +524,7 @@ impl<'a> BodyReader<'a, '_> {
         let space = self.parser.address_space(types)?.unwrap_or(types.layout.program_space);
         let pointer = types.pointer(space)?;
         let (mut ty, callee) = (self.ty()?, self.callee(pointer)?);
-        self.call_arguments()?;
+        self.call_arguments(flow)?;
         let types = &mut self.builder.context().types;
         let function = self.parser.attributes(types)?;
         if !matches!(types[ty].kind, TypeKind::Function { .. }) {
@@ -561,13 +561,13 @@ impl<'a> BodyReader<'a, '_> {
         self.value(pointer)
     }
 
-    fn call_arguments(&mut self) -> Result<()> {
+    fn call_arguments(&mut self, flow: CallFlags) -> Result<()> {
         self.lists.operands.clear();
         self.lists.attributes.clear();
         self.parser.lex.expect(Token::OpenParen)?;
         while !self.parser.lex.is_list_end(self.lists.operands.is_empty(), Token::CloseParen)? {
-            if self.parser.lex.token == Token::Ellipsis {
-                return Err(self.parser.lex.unsupported("passing on variable arguments"));
+            if flow.contains(CallFlags::MUST_TAIL) && self.parser.lex.eat(Token::Ellipsis) {
+                return self.parser.lex.expect(Token::CloseParen);
             }
             let ty = self.ty()?;
             self.lists.attributes.push(self.parser.attributes(&mut self.builder.context().types)?);

@@ -11,7 +11,10 @@ use super::lexer::{Lexer, Name, Token};
 use super::metadata::Element;
 use super::outline::{Entity, Kind, next_entity};
 use super::{Extent, Index, LazyType, Names, Parser};
-use crate::llvm::{AttributeList, AttributeSet, FunctionHeader, ModuleBuilder, Strings, blank_global};
+use crate::llvm::{
+    AttributeList, AttributeSet, FunctionHeader, LINKER_METADATA, ModuleBuilder, Properties, Side, Strings,
+    blank_global,
+};
 use crate::{Body, Error, Result};
 
 pub fn read<'a>(mut lexer: Lexer<'a>, builder: &mut ModuleBuilder) -> Result<Index<'a>> {
@@ -201,6 +204,10 @@ impl EntityReader<'_, '_> {
                     _ => {}
                 }
             }
+        } else if LINKER_METADATA.iter().any(|known| known.as_bytes() == name)
+            && !parser.tuple(parser.lex.start, &mut unit.context)?.is_empty()
+        {
+            return Err(Error::unsupported(format_args!("the metadata {}", lossy(name))));
         }
         parser.lex.skip_node()
     }
@@ -231,20 +238,22 @@ impl EntityReader<'_, '_> {
         } else {
             (!is_declaration).then(|| parser.constant(ty, context)).transpose()?
         };
-        let mut align_log2 = None;
+        let mut properties = Properties::default();
         while parser.lex.eat(Token::Comma) {
             if parser.lex.eat(Token::MetadataName) {
                 parser.lex.skip_node()?;
-            } else if !parser.property(&mut global, &mut align_log2)? {
+            } else if !parser.property(&mut global, &mut properties)? {
                 return Err(parser.lex.expected("a property of a global"));
             }
         }
-        parser.attributes(&mut context.types)?;
+        let mut extras = Vec::new();
+        parser.add_attributes(&mut AttributeSet::default(), &mut context.types, &mut |extra| extras.push(extra))?;
         name.global(context.types.pointer(global.address_space)?, &context.types)?;
+        properties.strings = merge_strings(self.builder, &extras);
         let id = match keyword {
             b"alias" => self.builder.declare_alias(global, ty),
             b"ifunc" => self.builder.declare_ifunc(global),
-            _ => self.builder.declare_variable(global, ty, keyword == b"constant", align_log2),
+            _ => self.builder.declare_variable(global, ty, keyword == b"constant", properties),
         };
         if keyword == b"alias" {
             self.aliases.push((id, start));
@@ -278,18 +287,25 @@ impl EntityReader<'_, '_> {
         global.address_space = parser.address_space(&context.types)?.unwrap_or(context.types.layout.program_space);
         let (mut function, mut extras) = (AttributeSet::default(), Vec::new());
         parser.add_attributes(&mut function, &mut context.types, &mut |extra| extras.push(extra))?;
-        let mut align_log2 = function.align_log2;
-        while parser.property(&mut global, &mut align_log2)? {}
-        if let word @ (b"gc" | b"prefix" | b"prologue") = parser.lex.word() {
-            return Err(parser.lex.unsupported(format_args!("functions with '{}'", lossy(word))));
+        let mut properties = Properties { align_log2: function.align_log2, ..Properties::default() };
+        while parser.property(&mut global, &mut properties)? {}
+        if parser.lex.word() == b"gc" {
+            return Err(parser.lex.unsupported("garbage collectors"));
+        }
+        let mut surroundings = Vec::new();
+        for (word, side) in [("prefix", Side::Prefix), ("prologue", Side::Prologue)] {
+            if parser.lex.eat_word(word) {
+                surroundings.push((side, parser.typed_constant(context)?));
+            }
         }
         let personality = parser.lex.eat_word("personality").then(|| parser.typed_constant(context)).transpose()?;
-        global.align_log2 = align_log2.unwrap_or(0);
+        global.align_log2 = properties.align_log2.unwrap_or(0);
         name.global(context.types.pointer(global.address_space)?, &context.types)?;
         let strings = merge_strings(self.builder, &extras);
         let attributes = AttributeList { function, result, params: &self.attributes };
         let header = FunctionHeader { ty, convention, attributes, strings, has_body: end.is_some() };
         let global = self.builder.declare_function(global, &header)?;
+        surroundings.into_iter().try_for_each(|(side, data)| self.builder.surround(global, side, data))?;
         personality.map_or(Ok(()), |routine| self.builder.define(global, routine))?;
         if let Some(end) = end {
             parser.lex.skip_attachments()?;
@@ -391,15 +407,17 @@ impl Parser<'_> {
     }
 
     /// Reads a section, comdat, alignment or the like, if there is one.
-    fn property(&mut self, global: &mut Global, align_log2: &mut Option<u8>) -> Result<bool> {
+    fn property(&mut self, global: &mut Global, properties: &mut Properties) -> Result<bool> {
         if self.lex.eat_word("align") {
-            *align_log2 = Some(self.alignment()?);
+            properties.align_log2 = Some(self.alignment()?);
         } else if self.lex.eat_word("section") {
             global.section = Some(self.lex.string()?.into_owned()).filter(|name| !name.is_empty());
         } else if self.lex.word() == b"comdat" {
             global.comdat = Some(self.comdat_use(&global.name)?);
-        } else if self.lex.eat_word("partition") || self.lex.eat_word("code_model") {
-            self.lex.string()?;
+        } else if self.lex.word() == b"partition" {
+            return Err(self.lex.unsupported("partitions"));
+        } else if self.lex.eat_word("code_model") {
+            properties.is_far = Some(*self.lex.string()? == *b"large");
         } else {
             return Ok(self.lex.advance_if(matches!(
                 self.lex.word(),

@@ -125,7 +125,7 @@ fn what_cannot_be_compiled_is_named() {
     let reader = Reader::new(&bitcode, &X86).unwrap();
     let errors: Vec<_> = functions(&reader).map(|function| function.unwrap_err().to_string()).collect();
     let expected = [
-        "in function 'thunk': not yet supported: passing on variable arguments",
+        "in function 'unwinding': not yet supported: inline assembly that unwinds to a landing pad",
         "in function 'bundled': not yet supported: the operand bundle \"deopt\"",
     ];
     assert_eq!(errors, expected);

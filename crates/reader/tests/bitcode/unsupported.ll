@@ -1,5 +1,9 @@
-define void @thunk(ptr %target, ...) {
-  musttail call void (ptr, ...) %target(ptr %target, ...)
+define void @unwinding() personality ptr @bundled {
+  invoke void asm unwind "call f", ""() to label %done unwind label %pad
+pad:
+  landingpad ptr cleanup
+  br label %done
+done:
   ret void
 }
 

@@ -22,6 +22,7 @@ impl Writer<'_> {
                 }
                 Argument::Register(reg)
             }
+            AsmArgument::Implicit(reg) => Argument::Register(reg),
             AsmArgument::Memory { operand } => Argument::Memory(operands[usize::from(operand)].reg),
             AsmArgument::Immediate(number) => Argument::Immediate(number),
             AsmArgument::Symbol(symbol, addend) => Argument::Symbol(symbol, addend),

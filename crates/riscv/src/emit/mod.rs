@@ -13,7 +13,6 @@ use lowr_codegen::emit::buffer::Buffer;
 use lowr_codegen::finish::Layout;
 use lowr_codegen::mir::{Anchor, MFunction, MInst, Operand, Reg};
 use lowr_codegen::{Context, Error};
-use lowr_ir::Attributes;
 
 use self::frame::Frame;
 use crate::RiscV;
@@ -53,7 +52,7 @@ pub fn emit(
             target,
             function,
             layout,
-            attributes,
+            context,
         )?;
         is_huge = trial.bytes.len() > JUMP_RANGE - JUMP_RANGE / 8;
     }
@@ -64,7 +63,7 @@ pub fn emit(
         target,
         function,
         layout,
-        attributes,
+        context,
     )?;
     function.code = code;
     Ok(())
@@ -75,8 +74,9 @@ fn write(
     target: &RiscV,
     function: &MFunction,
     layout: &Layout,
-    attributes: &Attributes,
+    context: &Context,
 ) -> Result<(), Error> {
+    let attributes = context.module.attributes_of(out.code.function).expect("a body belongs to a function");
     out.linker_alignment = crate::elf::linker_alignment(target.module_features);
     let mut writer =
         Writer { out, function, frame: Frame::new(function, target.abi, attributes)?, at: Cursor::default() };
@@ -84,7 +84,7 @@ fn write(
     if let Some(mut text) = writer.out.text().filter(|_| has_own_options) {
         writeln!(text, "\t.option\tpush\n{}", crate::elf::options(target.features));
     }
-    write_blocks(&mut writer, function, layout, attributes)?;
+    write_blocks(&mut writer, function, layout, context)?;
     if let Some(mut text) = writer.out.text().filter(|_| has_own_options) {
         text.push("\t.option\tpop\n");
     }

@@ -64,7 +64,10 @@ impl Selector<'_> {
         needed.iter().for_each(|&value| {
             self.define_place(results.all[function[value].imm as usize], function.ty(value), &mut fixed)
         });
-        let inst = self.calling(signature.convention)?;
+        self.abi.preserved(signature.convention)?;
+        // The unwinder restores no vector registers.
+        let is_invoked = signature.flags.contains(CallFlags::INVOKED);
+        let inst = self.calling(if is_invoked { Convention::C } else { signature.convention })?;
         self.transfer(inst, function.operands(root)[0], &fixed);
         let mut defined = fixed[first_result..].iter();
         for value in needed {

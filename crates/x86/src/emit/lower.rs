@@ -45,8 +45,12 @@ impl Writer<'_> {
             (out.zeroing, out.broadcast) = (form.contains(Form::ZEROING), form.contains(Form::BROADCAST));
             out.mask = if form.contains(Form::MASKED) { physical(operands[operands.len() - 1].reg) } else { out.mask };
         }
-        if form.intersects(Form::LOCK | Form::REP) {
-            out.prefix = if form.contains(Form::LOCK) { Prefix::Lock } else { Prefix::Rep };
+        if form.intersects(Form::LOCK | Form::REP | Form::NO_TRACK) {
+            out.prefix = match () {
+                _ if form.contains(Form::LOCK) => Prefix::Lock,
+                _ if form.contains(Form::REP) => Prefix::Rep,
+                _ => Prefix::NoTrack,
+            };
         }
         if let Anchor::Symbol(symbol) = inst.anchor
             && form.contains(Form::SYMBOLIC_IMMEDIATE)

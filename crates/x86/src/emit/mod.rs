@@ -26,7 +26,9 @@ struct Writer<'a> {
     features: Features,
     scheme: Scheme,
     at: Cursor,
-    /// See `upper::dirty_blocks`.
+    /// Indirect branches are tracked.
+    marks_targets: bool,
+    /// See `upper::dirty_blocks`. That of the present block follows its instructions.
     dirty_blocks: Vec<bool>,
 }
 
@@ -45,17 +47,18 @@ pub fn emit(
     let mut writer = Writer {
         out: Emitter::new(buffer, &mut code, context.options.listing.then_some(context.names), function.blocks.len()),
         function,
-        frame: Frame::new(function, attributes)?,
+        frame: Frame::new(function, attributes, features)?,
         features,
         scheme: if features.contains(Features::AVX) { Scheme::Vex } else { Scheme::Legacy },
         at: Cursor::default(),
+        marks_targets: context.module.is_set("cf-protection-branch"),
         dirty_blocks: if features.contains(Features::AVX | Features::VZEROUPPER) {
             upper::dirty_blocks(function)
         } else {
             Vec::new()
         },
     };
-    write_blocks(&mut writer, function, layout, attributes)?;
+    write_blocks(&mut writer, function, layout, context)?;
     writer.out.finish();
     function.code = code;
     Ok(())
@@ -84,11 +87,19 @@ impl<'a> BlockWriter<'a> for Writer<'a> {
         self.frame.prologue(&mut self.out, self.at.block == 0);
     }
 
+    fn mark_target(&mut self) -> Result<(), Error> {
+        self.out.inst(&Inst::new(Opcode::ENDBR64, Size::S32));
+        Ok(())
+    }
+
+    fn nop(&self) -> Result<&'static [u8], Error> {
+        Ok(&[0x90])
+    }
+
     #[inline]
     fn instructions(&mut self, insts: &[MInst]) -> Result<(), Error> {
-        let mut is_dirty = self.dirty_blocks.get(self.at.block as usize).copied();
         for inst in insts {
-            if let Some(is_dirty) = &mut is_dirty {
+            if let Some(is_dirty) = self.dirty_blocks.get_mut(self.at.block as usize) {
                 if *is_dirty && upper::needs_clean(inst) {
                     self.out.inst(&Inst::new(Opcode::VZEROUPPER, Size::S128));
                 }

@@ -6,8 +6,8 @@ use lowr_codegen::mir::{Anchor, AsmArgument, Assembly, InstFlags, MInst, Operand
 use super::Writer;
 use crate::assembler::{self, Argument, Dialect};
 use crate::features::Features;
-use crate::isa::{Bank, CodeLabel, Cond, Inst, Mem, Modifier, Opcode, Reference, Reg, Size};
-use crate::machine::{Form, Mode, Test, pseudo};
+use crate::isa::{Bank, CodeLabel, Cond, Inst, Mem, Modifier, Opcode, Prefix, Reference, Reg, Size};
+use crate::machine::{ArgumentMove, Form, Mode, Test, pseudo};
 use crate::registers::{GENERAL_BANK, physical};
 
 /// The load or copy, and the store, of a mask register.
@@ -34,13 +34,25 @@ impl Writer<'_> {
             pseudo::BRANCH => self.branch(inst.test(), edges[0].target, edges[1].target),
             pseudo::JUMP_TABLE => {
                 self.out.settle_table(inst.imm as usize, edges);
-                self.out.inst(&Inst::new(Opcode::JMP_M, Size::S64).with_regs([reg(0)]));
+                let prefix = if self.marks_targets { Prefix::NoTrack } else { Prefix::None };
+                self.out.inst(&Inst { prefix, ..Inst::new(Opcode::JMP_M, Size::S64).with_regs([reg(0)]) });
             }
+            pseudo::RETURN if inst.imm != 0 => self.leave(Inst::new(Opcode::RET_I, Size::S64).with_imm(inst.imm)),
             pseudo::RETURN => self.leave(Inst::new(Opcode::RET, Size::S64)),
-            pseudo::TAIL_CALL => {
-                let is_direct = inst.form().contains(Form::SYMBOLIC_IMMEDIATE);
-                self.leave(self.lower(inst, if is_direct { Opcode::JMP_I } else { Opcode::JMP_M }));
+            pseudo::POPPING_CALL => {
+                self.out.inst(&self.transfer(inst, [Opcode::CALL_I, Opcode::CALL_M]));
+                self.out.inst(&Inst::new(Opcode::SUB_MI, Size::S64).with_regs([Reg::RSP]).with_imm(inst.imm));
             }
+            pseudo::TAIL_CALL => {
+                let jump = self.transfer(inst, [Opcode::JMP_I, Opcode::JMP_M]);
+                if let Some(moved) = ArgumentMove::unpack(inst.imm)
+                    && self.at.leaves_frame()
+                {
+                    self.frame.leave_with_arguments(&mut self.out, moved);
+                }
+                self.leave(jump);
+            }
+            pseudo::GLOBAL_TABLE => self.global_table(reg(0), reg(1)),
             pseudo::MOVE_IF => {
                 let skip = self.out.new_label();
                 self.jump_if(inst.test().inverted(), skip);
@@ -65,7 +77,7 @@ impl Writer<'_> {
             },
             pseudo::ALLOCATE => self.frame.allocate(&mut self.out, operands[0].reg, inst.imm),
             pseudo::SET_STACK => self.out.inst(&Inst::new(Opcode::MOV_RM, Size::S64).with_regs([Reg::RSP, reg(0)])),
-            pseudo::TLS_ADDRESS => self.thread_local_address(inst.anchor),
+            pseudo::TLS_ADDRESS => self.thread_local_address(inst.anchor, inst.modifier()),
             pseudo::ASSEMBLY => return self.assembly(&self.function.assembly[inst.imm as usize], operands),
             other => unreachable!("{other:#x} is no opcode"),
         }
@@ -83,6 +95,7 @@ impl Writer<'_> {
             AsmArgument::Reserved { .. } => unreachable!("no constraint asks for that"),
             AsmArgument::Immediate(number) => Argument::Immediate(number),
             AsmArgument::Symbol(symbol, addend) => Argument::Symbol(symbol.into(), addend),
+            AsmArgument::Implicit(reg) => Argument::Register(physical(reg), Size::S64),
             AsmArgument::Label => {
                 labels.push(self.out.new_label());
                 Argument::Label(labels[labels.len() - 1])
@@ -174,6 +187,32 @@ impl Writer<'_> {
         self.jump(other);
     }
 
+    fn transfer(&self, inst: &MInst, [direct, indirect]: [Opcode; 2]) -> Inst {
+        self.lower(
+            &MInst { imm: 0, ..*inst },
+            if inst.form().contains(Form::SYMBOLIC_IMMEDIATE) { direct } else { indirect },
+        )
+    }
+
+    /// Adds the distance from an instruction to the table to the address of that instruction.
+    fn global_table(&mut self, table: Reg, distance: Reg) {
+        const OPCODE_BYTES: i32 = 2;
+        let (start, symbol) = (self.out.here().symbol(), self.out.code.named(b"_GLOBAL_OFFSET_TABLE_"));
+        if let Some(mut text) = self.out.text() {
+            text.push("\tmovabsq\t$");
+            text.symbol(symbol);
+            text.push("-");
+            text.symbol(start);
+            writeln!(text, ", %{}", distance.name(8));
+        } else {
+            self.out.bytes(&[0x48 | distance.number() >> 3, 0xb8 | distance.number() & 7]);
+            self.out.relocated(8, object::elf::R_X86_64_GOTPC64, symbol, OPCODE_BYTES.into());
+        }
+        let point = Inst::new(Opcode::LEA_RM, Size::S64).with_regs([table]);
+        self.out.inst(&point.with_mem(Mem::rip(start, 0)));
+        self.out.inst(&point.with_mem(Mem::indexed(table, distance, 0, 0)));
+    }
+
     fn leave(&mut self, exit: Inst) {
         if self.at.leaves_frame() {
             self.frame.epilogue(&mut self.out);
@@ -182,14 +221,16 @@ impl Writer<'_> {
     }
 
     /// Linkers recognize these very bytes, padding included.
-    fn thread_local_address(&mut self, anchor: Anchor) {
+    fn thread_local_address(&mut self, anchor: Anchor, model: Modifier) {
         let Anchor::Symbol(symbol) = anchor else { unreachable!("the variable is the anchor") };
         let routine = Reference::new(self.out.code.named(b"__tls_get_addr"), Modifier::Plt);
-        let argument = Mem::rip(Reference::new(symbol, Modifier::TlsGd), 0);
+        let argument = Mem::rip(Reference::new(symbol, model), 0);
         let [pad, wide] = [Opcode::DATA16, Opcode::REX64].map(|prefix| Inst::new(prefix, Size::S32));
         let load = Inst::new(Opcode::LEA_RM, Size::S64).with_regs([Reg::RDI]).with_mem(argument);
-        for inst in [pad, load, pad, pad, wide, Inst::new(Opcode::CALL_I, Size::S64).with_symbol(routine)] {
-            self.out.inst(&inst);
+        let call = Inst::new(Opcode::CALL_I, Size::S64).with_symbol(routine);
+        let insts: &[Inst] = if model == Modifier::TlsLd { &[load, call] } else { &[pad, load, pad, pad, wide, call] };
+        for inst in insts {
+            self.out.inst(inst);
         }
     }
 }

@@ -16,6 +16,7 @@ pub fn rules(features: Features) -> Rules {
     Rules::new(Type::I64, |rules| {
         rules.long_double = Type::F80;
         // The parts of any other type are passed one by one, as if they were unrelated.
+        rules.register_pair = Some(["A", "{ax}", "{dx}"]);
         rules.marked_split = one_of(&[Type::I128]);
         rules.memory_moves = MemoryMoves {
             types: &MOVES[usize::from(!features.contains(Features::AVX2))..],

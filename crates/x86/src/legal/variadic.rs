@@ -1,7 +1,7 @@
 //! The System V `va_list`: two offsets into the saved registers, the next argument on the stack, and the save area.
 
 use lowr_codegen::legalize::Rewriter;
-use lowr_ir::{Inst, IntCond, Op, Type, Value};
+use lowr_ir::{Convention, Inst, IntCond, Op, Type, Value};
 
 const LIST_SIZE: u64 = 24;
 const STACK_FIELD: u64 = 8;
@@ -11,22 +11,27 @@ const SAVE_AREA_FIELD: u64 = 16;
 const GENERAL: (u64, u64, u64) = (0, 8, 48);
 const VECTOR: (u64, u64, u64) = (4, 16, 176);
 
+/// In Microsoft's convention the list is only the address of the next argument.
+fn is_pointer(cx: &Rewriter) -> bool {
+    cx.function.signature.convention == Convention::WIN64
+}
+
 pub fn copy_list(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
-    let size = cx.constant(Type::I64, LIST_SIZE);
+    let size = cx.constant(Type::I64, if is_pointer(cx) { 8 } else { LIST_SIZE });
     Some(cx.build(Inst::new(Op::MemCopy, Type::VOID, [inst.args[0], inst.args[1], size]).with_aux(3)))
 }
 
 pub fn next_argument(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     let (list, ty, size) = (inst.args[0], inst.ty, inst.ty.store_bytes().next_multiple_of(8));
-    if size > 16 {
+    if size > if is_pointer(cx) { 8 } else { 16 } {
         return None;
     }
-    let stack_field = cx.offset(list, STACK_FIELD);
+    let stack_field = cx.offset(list, if is_pointer(cx) { 0 } else { STACK_FIELD });
     let stack = cx.load_aligned(Type::I64, stack_field);
     let padded = cx.op_with(Op::Add, stack, if size > 8 { 15u64 } else { 0 });
     let mut address = cx.op_with(Op::And, padded, if size > 8 { !15 } else { u64::MAX });
     let mut next = cx.offset(address, size);
-    if ty != Type::F80 {
+    if ty != Type::F80 && !is_pointer(cx) {
         let (field, step, end) = if ty.is_scalar_int() { GENERAL } else { VECTOR };
         let (field, needed) = (cx.offset(list, field), size.next_multiple_of(step));
         let offset = cx.load_aligned(Type::I32, field);

@@ -136,11 +136,6 @@ impl Selector<'_> {
 
     #[cold]
     fn far_address(&mut self, pointer: Value, space: u32) -> Address {
-        let base = match space {
-            270 => self.machine(Opcode::MOVSXD_RM, Type::I64, &[pointer.into()]),
-            271 => self.zero_extend(pointer),
-            _ => self.reg(pointer),
-        };
         if space == 258 {
             self.refuse("the ss segment".into());
         }
@@ -148,6 +143,14 @@ impl Selector<'_> {
             256 => Form::GS,
             257 => Form::FS,
             _ => Form::empty(),
+        };
+        let base = match (space, self.immediate(pointer)) {
+            (270, _) => self.machine(Opcode::MOVSXD_RM, Type::I64, &[pointer.into()]),
+            (271, _) => self.zero_extend(pointer),
+            (_, Some(offset)) if is_near(offset) => {
+                return Address { segment, ..Address::anchored(Anchor::None, offset as i32) };
+            }
+            _ => self.reg(pointer),
         };
         Address { segment, ..Address::at(base, 0) }
     }
@@ -217,11 +220,12 @@ impl Selector<'_> {
             Op::Add | Op::Or | Op::Shl | Op::Mul
                 if depth < DEEPEST_SUM && self.is_worth_folding(value, inst, purpose) =>
             {
-                if if is_sum(inst) {
+                let is_added = if is_sum(inst) {
                     self.add_operands(sum, inst, purpose, depth)
                 } else {
                     self.add_scaled(sum, inst, purpose)
-                } {
+                };
+                if is_added {
                     return true;
                 }
             }
@@ -273,7 +277,7 @@ impl Selector<'_> {
             }
             let id = GlobalId(anchor.raw());
             let direct = Address { anchor: Anchor::Symbol(Symbol::Global(id)), ..near };
-            match self.selection.reach(id) {
+            match self.reach(id) {
                 Reach::Absolute if index.is_some() && sum.scale_log2 == 0 => {
                     return Address { base: index, index: VReg::NONE, ..direct };
                 }

@@ -1,10 +1,10 @@
 //! What the constraints of inline assembly mean.
 
 use lowr_codegen::Error;
-use lowr_codegen::mir::{Anchor, Class, Reg, RegSet, VReg};
+use lowr_codegen::mir::{Anchor, AsmArgument, Class, Reg, RegSet, VReg};
 use lowr_codegen::select::Selector as _;
-use lowr_codegen::select::assembly::{Constraints, Place, too_few_registers};
-use lowr_ir::{AsmConstraint, AsmRole, Type, Value};
+use lowr_codegen::select::assembly::{Constraints, Output, Place, Stacked, invalid, too_few_registers};
+use lowr_ir::{AsmConstraint, AsmRole, InlineAsm, Type, Value};
 
 use super::address::Address;
 use super::{Selector, wide};
@@ -18,12 +18,21 @@ const WITH_HIGH_BYTE: RegSet = RegSet::of(&[RAX, RCX, RDX, RBX]);
 fn named_register(code: &str) -> Option<Reg> {
     let name = match code {
         "a" | "b" | "c" | "d" => &format!("{code}x"),
+        "A" => "ax",
         "S" => "si",
         "D" => "di",
         "Yz" => "xmm0",
         _ => &code.strip_prefix('{')?.strip_suffix('}')?.to_ascii_lowercase(),
     };
     isa::Reg::parse(name).map(|(reg, _)| Reg(reg.0))
+}
+
+fn stack_depth(code: &str) -> Option<u8> {
+    named_register(code)?.0.checked_sub(isa::Reg::ST0.0).filter(|&depth| depth < 8)
+}
+
+fn on_stack(depth: u8) -> AsmArgument {
+    AsmArgument::Implicit(Reg(isa::Reg::st(depth).0))
 }
 
 fn bank_of(reg: Reg) -> RegSet {
@@ -45,6 +54,10 @@ impl<'a> Constraints<'a> for Selector<'a> {
         let fits = |bank: RegSet| {
             if bank == GENERAL { (1..=8).contains(&ty.store_bytes()) } else { !ty.is_void() && ty != Type::F80 }
         };
+        let suits_x87 = matches!(ty, Type::F32 | Type::F64 | Type::F80) && !(is_input && constraint.indirect);
+        if suits_x87 && (stack_depth(code).is_some() || code == "f" && is_input) {
+            return Ok(Some(Place::Stack(stack_depth(code))));
+        }
         let flag = code.strip_prefix("{@cc").and_then(|name| Cond::parse(name.strip_suffix('}')?));
         let place = match (code, named_register(code), flag) {
             (_, _, Some(cond)) if !is_input => return Ok(Some(Place::Flag(cond as u8))),
@@ -92,6 +105,43 @@ impl<'a> Constraints<'a> for Selector<'a> {
         } else {
             self.define_received(target, vreg, lowr_ir::ParamFlags::empty());
         }
+    }
+
+    fn fill_stack(
+        &mut self,
+        inputs: &mut [Stacked],
+        outputs: &[Output],
+        arguments: &mut [AsmArgument],
+    ) -> Result<(), Error> {
+        for (output, argument) in outputs.iter().zip(&mut *arguments) {
+            if let Place::Stack(Some(depth)) = output.place {
+                *argument = on_stack(depth);
+            }
+        }
+        inputs.sort_by_key(|input| input.depth.unwrap_or(u8::MAX));
+        for (depth, input) in inputs.iter().enumerate().rev() {
+            if depth >= 8 || input.depth.is_some_and(|stated| usize::from(stated) != depth) {
+                return Err(invalid("its inputs must lie at the top of the x87's stack"));
+            }
+            arguments[input.argument] = on_stack(depth as u8);
+            self.push_x87_alone(input.value);
+        }
+        Ok(())
+    }
+
+    /// The assembly has popped the inputs whose registers it clobbers or has outputs in.
+    fn empty_stack(&mut self, source: &InlineAsm, inputs: &[Stacked], outputs: &mut [Output]) -> Result<(), Error> {
+        for depth in 0..outputs.iter().filter(|output| matches!(output.place, Place::Stack(_))).count() {
+            let output = outputs.iter_mut().find(|output| output.place == Place::Stack(Some(depth as u8)));
+            let output = output.ok_or_else(|| invalid("its outputs must lie at the top of the x87's stack"))?;
+            output.vreg = self.pop_x87(output.ty);
+        }
+        let written = source.constraints.iter().filter(|each| each.role != AsmRole::Input);
+        let popped = written.flat_map(|each| &each.codes).filter_map(|code| stack_depth(code));
+        for _ in inputs.iter().filter(|input| popped.clone().all(|depth| input.depth != Some(depth))) {
+            self.discard_x87();
+        }
+        Ok(())
     }
 
     fn read_flag(&mut self, condition: u8) -> VReg {

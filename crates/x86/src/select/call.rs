@@ -1,9 +1,9 @@
 //! Calls.
 
-use lowr_codegen::Error;
 use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, Reg, RegSet, Role, VReg};
 use lowr_codegen::select::Selector as _;
-use lowr_ir::{AbiParam, CallFlags, FunctionFlags, GlobalId, Inst, Op, ParamFlags, Signature, Type, Value};
+use lowr_codegen::{CodeModel, Error};
+use lowr_ir::{AbiParam, CallFlags, FunctionFlags, GlobalId, Inst, Op, ParamFlags, Type, Value};
 use lowr_output::Symbol;
 
 use super::Selector;
@@ -12,7 +12,7 @@ use super::operand::Operands;
 use crate::abi::{self, Arguments, Location, Results};
 use crate::isa::{Modifier, Opcode, Size};
 use crate::machine::{Form, Mode, instruction, pseudo};
-use crate::registers::{ALL, R11, RAX, RCX, RDI, RSI, class_of};
+use crate::registers::{RAX, RCX, RDI, RSI, VECTOR, XMM0, class_of};
 
 /// A larger argument is copied by a string instruction.
 const LARGEST_UNROLLED_COPY: u32 = 256;
@@ -24,18 +24,14 @@ impl Selector<'_> {
         if signature.flags.contains(CallFlags::MUST_TAIL) {
             return Err(Error::Unsupported("a musttail call whose result is converted".into()));
         }
-        let results = Results::new(function.abi_params(signature.results));
+        let results = Results::new(signature.convention, function.abi_params(signature.results));
         let memory =
             results.memory.map(|(size, align_log2)| self.selection.machine.create_slot(size.into(), align_log2));
         let memory = memory.map(|slot| Address::anchored(Anchor::Slot(slot), 0));
         let pointer = memory.map(|address| self.address_recipe(Opcode::LEA_RM, address, self.selection.local_scope()));
 
         let mut fixed = Operands::new();
-        let arguments = self.pass_arguments(root, pointer, Anchor::Outgoing, &mut fixed)?;
-        let frame = &mut self.selection.machine.frame;
-        frame.has_calls = true;
-        frame.outgoing_bytes = frame.outgoing_bytes.max(arguments.stack_bytes);
-        frame.outgoing_align_log2 = frame.outgoing_align_log2.max(arguments.stack_align_log2);
+        let arguments = self.pass_arguments(root, &results, pointer, Anchor::Outgoing, &mut fixed)?;
 
         let first_result = fixed.len();
         let needed = || function.results(call);
@@ -46,16 +42,20 @@ impl Selector<'_> {
                 fixed.push(Operand::fixed(Role::Def, self.vreg(class_of(function.ty(value))), reg));
             }
         }
-        let mut clobbered = (ALL - abi::preserved(signature.convention)?) | results.registers;
+        let mut clobbered = arguments.rules.clobbered() | results.registers;
         if signature.flags.contains(CallFlags::INVOKED) {
             // The unwinder restores no others.
-            clobbered |= ALL - abi::preserved(lowr_ir::Convention::C)?;
+            clobbered |= abi::C.clobbered();
         }
+        self.named_registers |= clobbered - abi::C.clobbered();
         let inst = MInst {
             flags: InstFlags::CALL,
             clobbers: self.selection.machine.clobber_set(clobbered),
-            ..MInst::default()
+            imm: arguments.popped_bytes().into(),
+            ..MInst::new(if arguments.popped_bytes() == 0 { Opcode::CALL_M as u16 } else { pseudo::POPPING_CALL })
         };
+        let is_unchecked = signature.flags.contains(CallFlags::NO_BRANCH_CHECK) && self.marks_targets();
+        let inst = inst.with_form(if is_unchecked { Form::NO_TRACK } else { Form::empty() });
         self.transfer(inst, function.operands(root)[0], &fixed, Reg::NONE);
         self.note_long_vectors(signature.params);
 
@@ -81,26 +81,8 @@ impl Selector<'_> {
         Ok(())
     }
 
-    /// Makes `call` in place of the return, if its arguments allow that.
-    pub(super) fn tail_call(&mut self, call: Value) -> Result<bool, Error> {
-        let (function, inst) = (self.selection.function, self.look(call));
-        let signature = function.call_signature(inst);
-        let is_required = signature.flags.contains(CallFlags::MUST_TAIL);
-        if let Some(obstacle) = self.tail_call_obstacle(inst, signature)? {
-            return if is_required {
-                Err(Error::Unsupported(format!("a musttail call {obstacle}")))
-            } else {
-                Ok(false)
-            };
-        }
-        self.selection.cover(call);
-        let mut fixed = Operands::new();
-        let pointer = self.results.memory.is_some().then(|| self.own_result_address());
-        self.pass_arguments(inst, pointer, Anchor::Incoming, &mut fixed)?;
-        let jump = MInst { flags: InstFlags::EXIT, ..MInst::new(pseudo::TAIL_CALL) };
-        self.transfer(jump, function.operands(inst)[0], &fixed, R11);
-        self.note_long_vectors(signature.params);
-        Ok(true)
+    fn marks_targets(&self) -> bool {
+        self.selection.context.module.is_set("cf-protection-branch")
     }
 
     /// Marks the call or return that was just emitted, if it hands over a vector of more than 128 bits.
@@ -114,67 +96,75 @@ impl Selector<'_> {
         }
     }
 
-    fn tail_call_obstacle(&self, call: &Inst, signature: &Signature) -> Result<Option<&'static str>, Error> {
-        let function = self.selection.function;
-        let is_required = signature.flags.contains(CallFlags::MUST_TAIL);
-        let results = Results::new(function.abi_params(signature.results));
-        let (mut arguments, mut returned_pointer) = (Arguments::after(&results), None);
-        for (param, &value) in function.abi_params(signature.params).iter().zip(&function.operands(call)[1..]) {
-            arguments.place(param)?;
-            if param.flags.contains(ParamFlags::BY_VALUE) {
-                return Ok(Some("with a byval argument"));
-            }
-            returned_pointer = returned_pointer.or(param.flags.contains(ParamFlags::STRUCT_RETURN).then_some(value));
-        }
-        let room = if is_required { self.own_arguments()?.stack_bytes } else { 0 };
-        let has_other_results = results.locations != self.results.locations
-            && (results.memory.is_some()
-                || results.locations.contains(&Location::X87)
-                || !results.locations.starts_with(&self.results.locations));
-        let own_pointer = self.struct_return();
-        let preserved = abi::preserved(function.signature.convention)?;
-        Ok(match () {
-            _ if arguments.stack_bytes > room => Some("with more arguments on the stack than its caller"),
-            _ if has_other_results || own_pointer.is_some() && own_pointer != returned_pointer => {
-                Some("with other results")
-            }
-            _ if preserved != abi::preserved(lowr_ir::Convention::C)? => {
-                Some("in a convention that preserves arguments")
-            }
-            _ if is_required && function.signature.flags.contains(CallFlags::VARIADIC) => {
-                Some("that forwards variadic arguments")
-            }
-            _ => None,
-        })
-    }
-
     /// Stores the arguments that go on the stack, and lists the others in `fixed`.
-    fn pass_arguments(
+    pub(super) fn pass_arguments(
         &mut self,
         call: &Inst,
+        results: &Results,
         result_address: Option<VReg>,
         area: Anchor,
         fixed: &mut Operands,
     ) -> Result<Arguments, Error> {
         let function = self.selection.function;
         let signature = function.call_signature(call);
-        let mut arguments = Arguments::default();
-        if let Some(pointer) = result_address {
-            arguments.general = 1;
-            fixed.push(Operand::fixed(Role::Use, pointer, RDI));
-        }
+        let mut arguments = Arguments::new(signature, results)?;
+        fixed.extend(result_address.map(|pointer| Operand::fixed(Role::Use, pointer, arguments.result_pointer)));
+        let is_variadic = signature.flags.contains(CallFlags::VARIADIC);
         for (param, &value) in function.abi_params(signature.params).iter().zip(&function.operands(call)[1..]) {
-            match arguments.place(param)? {
-                Location::Reg(reg) => fixed.push(Operand::fixed(Role::Use, self.extended(value, param.flags), reg)),
-                Location::Memory(offset) => self.pass_in_memory(Address::anchored(area, offset as i32), value, param),
-                Location::X87 => unreachable!("only results go there"),
+            let location = arguments.place(param)?;
+            let pointer = arguments.is_indirect(param).then(|| self.temporary_copy(value, param));
+            match (location, pointer) {
+                (Location::Reg(reg), _) => {
+                    let vreg = pointer.unwrap_or_else(|| self.extended(value, param.flags));
+                    fixed.push(Operand::fixed(Role::Use, vreg, reg));
+                    self.named_registers |= RegSet::from(reg) - abi::C.clobbered();
+                    if is_variadic && arguments.rules.is_positional && VECTOR.contains(reg) {
+                        let bits = self.machine(Opcode::MOVD_MR, Type::I64, &[vreg.into()]);
+                        fixed.push(Operand::fixed(
+                            Role::Use,
+                            bits,
+                            arguments.rules.general[usize::from(reg.0 - XMM0.0)],
+                        ));
+                    }
+                }
+                (Location::Memory(offset), Some(pointer)) => {
+                    self.store_register(Address::anchored(area, offset as i32), pointer, Type::I64)
+                }
+                (Location::Memory(_), _) if area == Anchor::Incoming && param.flags.contains(ParamFlags::BY_VALUE) => {
+                    debug_assert!(self.is_copy_in_place(value, location));
+                }
+                (Location::Memory(offset), _) => {
+                    self.pass_in_memory(Address::anchored(area, offset as i32), value, param)
+                }
+                (Location::X87, _) => unreachable!("only results go there"),
             }
         }
-        if signature.flags.contains(CallFlags::VARIADIC) {
+        if is_variadic && signature.flags.contains(CallFlags::MUST_TAIL) {
+            fixed.extend(self.unnamed_registers(true)?);
+        } else if is_variadic && !arguments.rules.is_positional {
             let count = self.integer_in(Type::I32, arguments.vector.into(), self.selection.local_scope());
             fixed.push(Operand::fixed(Role::Use, count, RAX));
         }
+        if is_variadic && fixed.iter().filter(|operand| operand.reg == RAX).count() > 1 {
+            return Err(Error::Unsupported("variadic arguments beside one in rax".into()));
+        }
+        if area == Anchor::Outgoing {
+            let frame = &mut self.selection.machine.frame;
+            frame.has_calls = true;
+            frame.outgoing_bytes = frame.outgoing_bytes.max(arguments.stack_bytes).max(arguments.popped_bytes());
+            frame.outgoing_align_log2 = frame.outgoing_align_log2.max(arguments.stack_align_log2);
+        }
         Ok(arguments)
+    }
+
+    /// The address of a copy of the argument in the caller's frame.
+    fn temporary_copy(&mut self, value: Value, param: &AbiParam) -> VReg {
+        let size = if param.flags.contains(ParamFlags::BY_VALUE) { param.size.into() } else { param.ty.store_bytes() };
+        let natural = param.ty.store_bytes().next_power_of_two().ilog2() as u8;
+        let slot = self.selection.machine.create_slot(size.next_multiple_of(16), natural.max(param.align_log2).max(4));
+        let address = Address::anchored(Anchor::Slot(slot), 0);
+        self.pass_in_memory(address, value, param);
+        self.address_recipe(Opcode::LEA_RM, address, self.selection.local_scope())
     }
 
     /// The register of an argument, in 32 bits if `flags` ask for that.
@@ -223,8 +213,8 @@ impl Selector<'_> {
     }
 
     /// Emits `inst` as a call or tail call of `callee`. If the callee's address needs a register, it may be `reg`.
-    fn transfer(&mut self, inst: MInst, callee: Value, fixed: &[Operand], reg: Reg) {
-        let is_call = inst.opcode != pseudo::TAIL_CALL;
+    pub(super) fn transfer(&mut self, inst: MInst, callee: Value, fixed: &[Operand], reg: Reg) {
+        let (is_call, form) = (inst.opcode == Opcode::CALL_M as u16, inst.form());
         let shaped = |opcode: Opcode| MInst {
             opcode: if is_call { opcode as u16 } else { inst.opcode },
             mode: [Size::S64 as u8, 0, 0, 0],
@@ -233,17 +223,17 @@ impl Selector<'_> {
         match self.callee_symbol(callee) {
             Some((symbol, Modifier::GotPcRel)) => {
                 let entry = Address { modifier: Modifier::GotPcRel, ..Address::symbol(symbol) };
-                self.selection.emit(entry.describe(shaped(Opcode::CALL_M)), fixed);
+                self.selection.emit(entry.describe(shaped(Opcode::CALL_M).with_form(form)), fixed);
             }
             Some((symbol, modifier)) => {
                 let inst = MInst { anchor: Anchor::Symbol(symbol), ..shaped(Opcode::CALL_I) };
                 self.selection.emit(inst.with_form(Form::SYMBOLIC_IMMEDIATE).with_modifier(modifier), fixed);
             }
-            None if is_call => _ = self.build(shaped(Opcode::CALL_M), &[callee.into()], fixed),
+            None if is_call => _ = self.build(shaped(Opcode::CALL_M).with_form(form), &[callee.into()], fixed),
             None => {
                 let target = Operand::fixed(Role::Use, self.local_reg(callee), reg);
                 let operands: Operands = [target].into_iter().chain(fixed.iter().copied()).collect();
-                self.selection.emit(shaped(Opcode::CALL_M), &operands);
+                self.selection.emit(shaped(Opcode::CALL_M).with_form(form), &operands);
             }
         }
     }
@@ -252,6 +242,7 @@ impl Selector<'_> {
     fn callee_symbol(&mut self, callee: Value) -> Option<(Symbol, Modifier)> {
         let (inst, module) = (self.look(callee), self.selection.context.module);
         match inst.op {
+            _ if self.code_model() == CodeModel::Large => None,
             Op::Global if inst.imm == 0 && module[GlobalId(inst.raw())].tls.is_none() => {
                 let id = GlobalId(inst.raw());
                 let binds_now =

@@ -1,8 +1,9 @@
 //! Constants and the addresses of slots and symbols. None of their code but a call for a thread-local changes the flags.
 
+use lowr_codegen::CodeModel;
 use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, Role, VReg};
 use lowr_codegen::select::Reach;
-use lowr_ir::{Convention, GlobalId, Inst, Label, Op, SlotId, Type, Value};
+use lowr_ir::{GlobalId, Inst, Label, Op, SlotId, TlsModel, Type, Value};
 use lowr_output::Symbol;
 use smallvec::SmallVec;
 
@@ -12,7 +13,7 @@ use super::{Selector, size_of};
 use crate::abi;
 use crate::isa::{Modifier, Opcode, Size};
 use crate::machine::{Form, Mode, instruction, pseudo, sized};
-use crate::registers::{ALL, GENERAL_32, GENERAL_64, RAX, class_of, vector_class};
+use crate::registers::{GENERAL_32, GENERAL_64, RAX, class_of, vector_class};
 
 impl Selector<'_> {
     pub(super) fn materialize(&mut self, value: Value, scope: u32) -> VReg {
@@ -32,10 +33,13 @@ impl Selector<'_> {
             Op::External => {
                 let name = self.selection.function.pools.externals[inst.imm as usize];
                 let symbol = self.selection.machine.code.named(name.as_bytes());
-                self.table_entry(symbol, Modifier::GotPcRel, scope)
+                self.distant(symbol, false, scope)
             }
             Op::BlockAddress => {
                 let symbol = Symbol::Block(GlobalId(inst.raw()), Label(inst.imm as u32));
+                if self.code_model() == CodeModel::Large && inst.raw() != self.selection.function.global.0 {
+                    return self.distant(symbol, true, scope);
+                }
                 self.address_recipe(Opcode::LEA_RM, Address::symbol(symbol), scope)
             }
             _ => match uniform_vector(inst) {
@@ -110,14 +114,14 @@ impl Selector<'_> {
         let symbol = Symbol::Global(id);
         let near = Address::symbol(symbol).plus(if is_near(offset) { offset as i32 } else { 0 });
         let rest = offset - i64::from(near.offset);
-        let (base, rest) = match self.selection.reach(id) {
+        let (base, rest) = match self.reach(id) {
             Reach::Absolute if near.offset >= 0 => {
                 let inst =
                     MInst { anchor: near.anchor, imm: near.offset.into(), ..instruction(Opcode::MOV_RI, Size::S32) };
                 (self.selection.recipe(GENERAL_64, inst.with_form(Form::SYMBOLIC_IMMEDIATE), scope), rest)
             }
             Reach::Absolute | Reach::Relative => (self.address_recipe(Opcode::LEA_RM, near, scope), rest),
-            Reach::Table => (self.table_entry(symbol, Modifier::GotPcRel, scope), offset),
+            Reach::Table => (self.distant(symbol, self.selection.reach(id) != Reach::Table, scope), offset),
             Reach::ThreadOffset => {
                 let address = Address { base: self.thread_pointer(), modifier: Modifier::TpOff, ..near };
                 (self.machine(Opcode::LEA_RM, Type::I64, &[address.into()]), rest)
@@ -127,22 +131,71 @@ impl Selector<'_> {
                     Address::indexed(self.thread_pointer(), self.table_entry(symbol, Modifier::GotTpOff, scope), 0);
                 (self.machine(Opcode::LEA_RM, Type::I64, &[address.into()]), offset)
             }
-            Reach::ThreadCall => (self.look_up_thread_local(symbol), offset),
+            Reach::ThreadCall if self.is_in_own_module(id) => {
+                let base = self.look_up_thread_local(symbol, Modifier::TlsLd);
+                let address = Address { base, modifier: Modifier::DtpOff, ..near };
+                (self.machine(Opcode::LEA_RM, Type::I64, &[address.into()]), rest)
+            }
+            Reach::ThreadCall => (self.look_up_thread_local(symbol, Modifier::TlsGd), offset),
         };
         self.displaced(base, rest)
     }
 
-    fn look_up_thread_local(&mut self, symbol: Symbol) -> VReg {
+    #[inline]
+    pub(super) fn code_model(&self) -> CodeModel {
+        self.selection.context.options.code_model
+    }
+
+    /// Here `Reach::Table` stands for any address that needs `distant`.
+    #[inline]
+    pub(super) fn reach(&self, id: GlobalId) -> Reach {
+        let is_far = || self.selection.context.module.is_far(id, self.far_threshold);
+        match (self.selection.reach(id), self.code_model()) {
+            (Reach::Absolute | Reach::Relative, model) if model == CodeModel::Large || is_far() => Reach::Table,
+            (Reach::Absolute, CodeModel::Kernel) => Reach::Relative,
+            (reach, _) => reach,
+        }
+    }
+
+    /// The address of a symbol that may be anywhere. `is_local` tells that no other module defines it.
+    fn distant(&mut self, symbol: Symbol, is_local: bool, scope: u32) -> VReg {
+        let (is_static, is_large) = (self.selection.is_static(), self.code_model() == CodeModel::Large);
+        let mut whole = |modifier: Modifier| {
+            let inst = MInst { anchor: Anchor::Symbol(symbol), ..instruction(Opcode::MOVABS_RI, Size::S64) };
+            self.selection.recipe(GENERAL_64, inst.with_form(Form::SYMBOLIC_IMMEDIATE).with_modifier(modifier), scope)
+        };
+        if is_static && (is_local || is_large) {
+            return whole(Modifier::None);
+        }
+        if !is_large {
+            return self.table_entry(symbol, Modifier::GotPcRel, scope);
+        }
+        let offset = whole(if is_local { Modifier::GotOff } else { Modifier::Got });
+        let [table, temporary] = [(); 2].map(|()| Operand::new(Role::Def, self.vreg(GENERAL_64)));
+        self.selection.emit(MInst::new(pseudo::GLOBAL_TABLE), &[table, temporary]);
+        let address = Address::indexed(table.vreg, offset, 0);
+        if is_local {
+            self.machine(Opcode::LEA_RM, Type::I64, &[address.into()])
+        } else {
+            self.load_from(address, Type::I64)
+        }
+    }
+
+    fn is_in_own_module(&self, id: GlobalId) -> bool {
+        let global = &self.selection.context.module[id];
+        global.dso_local || global.tls == Some(TlsModel::LocalDynamic)
+    }
+
+    fn look_up_thread_local(&mut self, symbol: Symbol, model: Modifier) -> VReg {
         let result = self.vreg(GENERAL_64);
-        let preserved = abi::preserved(Convention::C).expect("C is supported");
-        let clobbers = self.selection.machine.clobber_set(ALL - preserved);
+        let clobbers = self.selection.machine.clobber_set(abi::C.clobbered());
         let inst = MInst {
             flags: InstFlags::CALL,
             clobbers,
             anchor: Anchor::Symbol(symbol),
             ..MInst::new(pseudo::TLS_ADDRESS)
         };
-        self.selection.emit(inst, &[Operand::fixed(Role::Def, result, RAX)]);
+        self.selection.emit(inst.with_modifier(model), &[Operand::fixed(Role::Def, result, RAX)]);
         self.selection.machine.frame.has_calls = true;
         result
     }

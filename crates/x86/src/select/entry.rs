@@ -1,26 +1,24 @@
 //! What a function receives and returns.
 
 use lowr_codegen::Error;
-use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, Role, VReg, opcode};
+use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, RegSet, Role, VReg, opcode};
 use lowr_codegen::select::Selector as _;
-use lowr_ir::{Block, Inst, ParamFlags, Type, Value};
+use lowr_ir::{Block, Convention, Inst, ParamFlags, Type, Value};
 
 use super::Selector;
 use super::address::Address;
 use super::memory::load_instruction;
 use super::operand::Operands;
-use crate::abi::{Arguments, GENERAL_ARGUMENTS, Location, VECTOR_ARGUMENTS};
+use crate::abi::{self, Arguments, Location};
 use crate::isa::Opcode;
 use crate::machine::pseudo;
-use crate::registers::{GENERAL_64, RAX, RDI, VECTOR_128, class_of, xmm};
-
-const SAVED_GENERAL_BYTES: i32 = 8 * GENERAL_ARGUMENTS.len() as i32;
-const SAVED_BYTES: i32 = SAVED_GENERAL_BYTES + 16 * VECTOR_ARGUMENTS as i32;
+use crate::registers::{GENERAL_64, RAX, class_of};
 
 impl Selector<'_> {
     /// The state after the function's own named parameters.
     pub(super) fn own_arguments(&self) -> Result<Arguments, Error> {
-        let (function, mut arguments) = (self.selection.function, Arguments::after(&self.results));
+        let function = self.selection.function;
+        let mut arguments = Arguments::new(&function.signature, &self.results)?;
         for param in function.abi_params(function.signature.params) {
             arguments.place(param)?;
         }
@@ -29,16 +27,17 @@ impl Selector<'_> {
 
     pub(super) fn receive(&mut self) -> Result<(), Error> {
         let function = self.selection.function;
-        let (mut arguments, mut defined) = (Arguments::after(&self.results), Operands::new());
+        let (mut arguments, mut defined) = (Arguments::new(&function.signature, &self.results)?, Operands::new());
         if self.result_address.is_some() {
-            defined.push(Operand::fixed(Role::Def, self.result_address, RDI));
+            defined.push(Operand::fixed(Role::Def, self.result_address, arguments.result_pointer));
         }
         let mut later = smallvec::SmallVec::<[_; 8]>::new();
         for (value, param) in function.params(Block::ENTRY).zip(function.abi_params(function.signature.params)) {
             match arguments.place(param)? {
                 _ if !self.selection.is_needed(value) => {}
                 Location::Reg(reg) => {
-                    let vreg = self.vreg(class_of(param.ty));
+                    let vreg = self.vreg(if arguments.is_indirect(param) { GENERAL_64 } else { class_of(param.ty) });
+                    self.named_registers |= RegSet::from(reg) - abi::C.clobbered();
                     defined.push(Operand::fixed(Role::Def, vreg, reg));
                     later.push((value, param, Ok(vreg)));
                 }
@@ -48,21 +47,20 @@ impl Selector<'_> {
                 Location::X87 => unreachable!("only results go there"),
             }
         }
-        let first_unnamed = defined.len();
-        if self.saved_arguments.is_some() {
-            let general = GENERAL_ARGUMENTS[arguments.general.into()..].iter().map(|&reg| (GENERAL_64, reg));
-            for (class, reg) in
-                general.chain((arguments.vector..VECTOR_ARGUMENTS).map(|number| (VECTOR_128, xmm(number))))
-            {
-                defined.push(Operand::fixed(Role::Def, self.vreg(class), reg));
-            }
-        }
+        defined.extend(self.unnamed.iter().map(|&operand| Operand { role: Role::Def, ..operand }));
         self.selection.emit(MInst::new(opcode::DEFINE), &defined);
-        self.save_unnamed(&defined[first_unnamed..], arguments);
+        if self.saved_arguments.is_some() {
+            self.save_unnamed(&arguments);
+        }
 
         let overwrites_arguments = self.selection.has_required_tail_call();
         for (value, param, place) in later {
             let vreg = match place {
+                _ if arguments.is_indirect(param) => {
+                    let pointer = place.unwrap_or_else(|address| self.load_from(address, Type::I64));
+                    let is_copy = param.flags.contains(ParamFlags::BY_VALUE);
+                    if is_copy { pointer } else { self.load_from(Address::at(pointer, 0), param.ty) }
+                }
                 Ok(vreg) => vreg,
                 Err(address) if param.flags.contains(ParamFlags::BY_VALUE) => {
                     self.address_recipe(Opcode::LEA_RM, address, 0)
@@ -83,34 +81,6 @@ impl Selector<'_> {
             vreg = self.machine(Opcode::AND_MI, Type::I32, &[vreg.into(), 1.into()]);
         }
         self.selection.define(value, vreg);
-    }
-
-    fn save_unnamed(&mut self, registers: &[Operand], named: Arguments) {
-        let general = (8 * i32::from(named.general)..SAVED_GENERAL_BYTES).step_by(8).map(|offset| (offset, Type::I64));
-        let vector = (SAVED_GENERAL_BYTES + 16 * i32::from(named.vector)..SAVED_BYTES).step_by(16);
-        for (operand, (offset, ty)) in registers.iter().zip(general.chain(vector.map(|offset| (offset, Type::F128)))) {
-            self.store_register(Address::anchored(Anchor::Slot(self.saved_arguments), offset), operand.vreg, ty);
-        }
-    }
-
-    pub(super) fn start_variadic(&mut self, root: &Inst) -> Result<(), Error> {
-        if self.saved_arguments.is_none() {
-            self.saved_arguments = self.selection.machine.create_slot(SAVED_BYTES as u64, 4);
-        }
-        let (named, list) = (self.own_arguments()?, self.address(root.args[0]));
-        let offsets = [8 * i32::from(named.general), SAVED_GENERAL_BYTES + 16 * i32::from(named.vector)];
-        for (field, offset) in [0, 4].into_iter().zip(offsets) {
-            self.machine(Opcode::MOV_MI, Type::I32, &[list.plus(field).into(), i64::from(offset).into()]);
-        }
-        let areas = [
-            Address::anchored(Anchor::Incoming, named.stack_bytes as i32),
-            Address::anchored(Anchor::Slot(self.saved_arguments), 0),
-        ];
-        for (field, area) in [8, 16].into_iter().zip(areas) {
-            let pointer = self.machine(Opcode::LEA_RM, Type::I64, &[area.into()]);
-            self.store_register(list.plus(field), pointer, Type::I64);
-        }
-        Ok(())
     }
 
     /// The address at which the caller takes results that do not fit the registers.
@@ -160,7 +130,10 @@ impl Selector<'_> {
         } else if let Some(pointer) = self.struct_return().filter(|_| !self.results.registers.contains(RAX)) {
             operands.push(Operand::fixed(Role::Use, self.reg(pointer), RAX));
         }
-        self.selection.emit(MInst { flags: InstFlags::EXIT, ..MInst::new(pseudo::RETURN) }, &operands);
+        let popped =
+            if function.signature.convention == Convention::TAIL { self.own_arguments()?.popped_bytes() } else { 0 };
+        let imm = u16::try_from(popped).map_err(|_| Error::Unsupported("64 KiB of arguments in tailcc".into()))?.into();
+        self.selection.emit(MInst { flags: InstFlags::EXIT, imm, ..MInst::new(pseudo::RETURN) }, &operands);
         self.note_long_vectors(function.signature.results);
         Ok(())
     }

@@ -16,11 +16,13 @@ mod memory;
 mod operand;
 mod shuffle;
 mod stack;
+mod tail;
+mod variadic;
 mod vector;
 mod x87;
 
 use lowr_codegen::Error;
-use lowr_codegen::mir::{Class, Reg, VReg};
+use lowr_codegen::mir::{Class, Reg, RegSet, VReg};
 use lowr_codegen::select::{self, Selection, Selector as _};
 use lowr_ir::{Inst, Op, SlotId, Type, Value};
 
@@ -51,6 +53,12 @@ pub struct Selector<'a> {
     /// Whether the operation that is being selected will be put under a mask, and the value whose lanes it then keeps.
     awaits_mask: bool,
     kept: Value,
+    /// See `unnamed_registers`.
+    unnamed: operand::Operands,
+    /// For `Module::is_far`.
+    far_threshold: Option<u64>,
+    /// Those that an unusual calling convention names.
+    named_registers: RegSet,
     /// The first fault in a place that cannot return one.
     fault: Option<Error>,
 }
@@ -60,17 +68,21 @@ pub fn select(selection: Selection, features: Features) -> Result<(), Error> {
         return Err(Error::Unsupported("soft-float, retpolines and other hardening".into()));
     }
     let function = selection.function;
+    let far_threshold = selection.context.options.code_model.far_threshold(selection.context.module);
     let mut selector = Selector {
         selection,
         features,
         vex: features.contains(Features::AVX),
-        results: Results::new(function.abi_params(function.signature.results)),
+        results: Results::new(function.signature.convention, function.abi_params(function.signature.results)),
         result_address: VReg::NONE,
         scratch: SlotId::NONE,
         saved_arguments: SlotId::NONE,
         keeps_flags: Value::NONE,
         awaits_mask: false,
         kept: Value::NONE,
+        unnamed: operand::Operands::new(),
+        far_threshold,
+        named_registers: RegSet::EMPTY,
         fault: None,
     };
     select::run(&mut selector)?;

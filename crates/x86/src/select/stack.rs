@@ -11,7 +11,7 @@ use crate::abi;
 use crate::isa::Opcode;
 use crate::machine::out_of_reach;
 use crate::machine::pseudo;
-use crate::registers::{BASE_POINTER, CLASSES, GENERAL, GENERAL_64, HIGH_VECTOR, MASKS, RBP, VECTOR};
+use crate::registers::{BASE_POINTER, CLASSES, GENERAL, GENERAL_64, HIGH_VECTOR, MASKS, R11, RBP, VECTOR};
 
 const RETURN_ADDRESS: Address = Address::anchored(Anchor::Incoming, -8);
 const SAVED_FRAME_POINTER: Address = Address::anchored(Anchor::Incoming, -16);
@@ -66,7 +66,20 @@ impl Selector<'_> {
             reserved |= BASE_POINTER;
             frame.written |= BASE_POINTER;
         }
-        let callee_saved = abi::preserved(function.signature.convention)? - self.results.registers;
+        if frame.has_frame_pointer && !(self.named_registers & reserved).is_empty() {
+            return Err(Error::Unsupported("a calling convention that uses a register which the frame needs".into()));
+        }
+        let rules = abi::Rules::of(function.signature.convention)?;
+        let callee_saved = rules.preserved - self.results.registers;
+        if rules.scratch != R11 && self.selection.context.attributes(function).get("probe-stack").is_some() {
+            return Err(Error::Unsupported("stack probes in a convention that passes an argument in r11".into()));
+        }
+        if rules.preserves_long && self.vex {
+            // Clearing the upper parts, here or in a callee, changes them all.
+            frame.written |= VECTOR;
+            frame.saves_long_vectors = true;
+        }
+
         let has_masks = self.features.has_masks();
         machine.registers = RegisterFile {
             classes: CLASSES,

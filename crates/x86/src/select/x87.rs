@@ -73,6 +73,11 @@ impl Selector<'_> {
         self.push_operand(value, 0);
     }
 
+    /// Needs no more room on the stack than the value takes.
+    pub(super) fn push_x87_alone(&mut self, value: Value) {
+        self.push_operand(value, TALLEST_TREE);
+    }
+
     fn push_operand(&mut self, value: Value, height: u32) {
         let inst = self.look(value);
         if inst.ty == Type::F80

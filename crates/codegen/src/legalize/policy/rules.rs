@@ -63,6 +63,8 @@ pub struct Rules {
     pub long_double: Type,
     /// The types whose parts are marked `ParamFlags::SPLIT` in a signature.
     pub marked_split: Types,
+    /// The constraint of inline assembly that stands for two registers, and those for the low and the high one.
+    pub register_pair: Option<[&'static str; 3]>,
     pub memory_moves: MemoryMoves,
     /// Without this, no rule applies to a scalable vector.
     pub has_scalable_vectors: bool,
@@ -80,6 +82,7 @@ impl Rules {
             long_double: Type::F128,
             marked_split: ANY,
             has_scalable_vectors: false,
+            register_pair: None,
             memory_moves: MemoryMoves { types: &[Type::I32, Type::I16, Type::I8], misaligned: false, limit: 8 },
         };
         shared::leading(&mut rules);

@@ -91,7 +91,10 @@ APART Big many(long a, long b, long c, long d, long e, long f, long g, Big big) 
 APART long double extended(long kind) { return fail(kind) / 4.0L; }
 APART __int128 doubled(long kind) { return (__int128)fail(kind) << 65; }
 APART void touch(char *bytes, long kind) { bytes[0] += 1, fail(kind); }
-__attribute__((preserve_most)) APART void thrifty(long kind) { fail(kind); }
+#ifdef __x86_64__
+__attribute__((preserve_most))
+#endif
+APART void thrifty(long kind) { fail(kind); }
 
 APART long frames(long kind, long size) {
   alignas(64) char aligned[64] = {3};
