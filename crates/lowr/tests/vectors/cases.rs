@@ -53,7 +53,7 @@ fn expand(name: &str, element: &str, lanes: usize) -> (String, usize) {
         "t" => (scalar.into(), bits / 8),
         "w" => (format!("i{}", 2 * bits), bits / 4),
         "m" => (format!("i{lanes}"), lanes.div_ceil(8)),
-        "i8" | "i32" => (name.into(), 4),
+        "i8" | "i32" | "i128" => (name.into(), name[1..].parse::<usize>().expect("a width") / 8),
         "n" => number(lanes as i128),
         "half" => number(lanes as i128 / 2),
         "bits" => number(bits as i128),
