@@ -2,7 +2,7 @@
 
 use lowr_codegen::mir::{MFunction, MInst, Operand, Reg, Role, opcode};
 
-use crate::isa::{Cond, Opcode, Size, Traits};
+use crate::isa::{Cond, Opcode, Scheme, Size, Traits};
 use crate::machine::{Form, Mode, instruction, opcode_of, pseudo};
 
 /// How many instructions may lie between a result and the comparison that its flags replace.
@@ -29,6 +29,7 @@ pub fn polish(function: &mut MFunction) {
                 Some(Opcode::CMP_MI) if need == Need::ZeroAndSign && is_tested_already(function, &inst, before) => {
                     continue;
                 }
+                Some(Opcode::MOVAPS_RM) if is_extended_already(function, &inst, before) => continue,
                 Some(Opcode::MOV_RI) if need == Need::Nothing && inst.imm == 0 && inst.form().is_empty() => {
                     inst.opcode = pseudo::CLEAR
                 }
@@ -84,6 +85,14 @@ fn is_tested_already(function: &MFunction, compare: &MInst, before: &[MInst]) ->
         }
     }
     false
+}
+
+/// Whether `copy` only clears the upper part of a register, as the instruction before it has done.
+fn is_extended_already(function: &MFunction, copy: &MInst, before: &[MInst]) -> bool {
+    let (&[to, from], Some(last)) = (function.operands_of(copy), before.last()) else { return false };
+    let has_vex = opcode_of(last).is_some_and(|opcode| opcode.needs(Scheme::Vex, last.size()).is_some());
+    let writes = function.operands_of(last).first().is_some_and(|first| !first.is_use() && first.reg == to.reg);
+    copy.form().is_empty() && to.reg == from.reg && has_vex && writes && last.size() <= copy.size()
 }
 
 /// The one `lea` for a sum or small shift of what `copy` has just put in its destination.

@@ -182,6 +182,26 @@ impl Combiner<'_> {
             && self.repeatable_load(value).is_some()
     }
 
+    /// Whether the vector is a load whose one user could load a lane instead.
+    pub(super) fn is_loaded_for_one_lane(&self, vector: Value) -> bool {
+        let ty = self.ty(vector);
+        let is_regular = matches!(ty.bits(), 8 | 16 | 32 | 64) && ty.lanes().is_power_of_two() && !ty.is_scalable();
+        is_regular && self.load_since(vector, self.since_write).is_some()
+    }
+
+    /// An index that is out of range gives poison, but must not reach beyond the vector.
+    pub(super) fn load_lane(&mut self, vector: Value, index: Value) -> Value {
+        let wide = self.look(vector);
+        let (lane, pointer) = (wide.ty.element(), self.ty(wide.args[0]));
+        let index = self.resize(Op::ZExt, index, pointer);
+        let index = self.build(Inst::new(Op::Freeze, pointer, [index]));
+        let index = self.with_constant(Op::And, index, (wide.ty.lanes() - 1).into());
+        let offset = self.with_constant(Op::Mul, index, lane.store_bytes());
+        let address = self.build(Inst::new(Op::Add, pointer, [wide.args[0], offset]).with_flags(Flags::POINTER));
+        let aux = wide.aux.min(lane.store_bytes().ilog2() as u8);
+        self.load(Inst { ty: lane, args: [address, Value::NONE, Value::NONE], aux, ..wide })
+    }
+
     pub(super) fn narrow(&mut self, value: Value, start: u64, width: u64) -> Value {
         let (wide, offset) = (self.look(value), start / 8);
         let address = self.with_constant(Op::Add, wide.args[0], offset);

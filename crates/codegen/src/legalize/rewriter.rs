@@ -19,6 +19,8 @@ const COMPOSITE: u32 = 1 << 31;
 /// Far more than any chain of rules needs.
 const DEPTH_LIMIT: u32 = 200;
 const RECENT: usize = 256;
+const COPIES_SOUGHT: usize = 3;
+const RECENT_MASKS: usize = 32;
 const RECENT_CALLS: usize = 32;
 
 /// How a value that no register can hold is made of others.
@@ -55,6 +57,7 @@ pub(super) struct State {
     origins: Vec<Value>,
     /// The last value with each hash, so that expansions share their common instructions.
     recent: Vec<Value>,
+    masks: [Span; RECENT_MASKS],
     calls: Vec<((Inst, Block), Value)>,
     pub trace: Option<Vec<Firing>>,
 }
@@ -107,6 +110,7 @@ impl<'a> Rewriter<'a> {
         state.parts.clear();
         state.calls.clear();
         state.origins.clear();
+        state.masks = Default::default();
         state.recent.resize(RECENT, Value::NONE);
         state.recent.fill(Value::NONE);
         Self {
@@ -209,9 +213,23 @@ impl<'a> Rewriter<'a> {
         let start = if inst.op.is_floating() { 0 } else { self.function[self.function.current].insts.start };
         let recent = &mut self.state.recent[FxBuildHasher.hash_one(inst) as usize % RECENT];
         if recent.0 < start || self.function.insts.get(recent.index()) != Some(&inst) {
-            *recent = self.function.push(inst);
+            // A copied instruction is not in the table. That of an overflow test lies just before the test.
+            let last = self.function.insts.len().saturating_sub(COPIES_SOUGHT).max(start as usize);
+            let copied =
+                inst.ty.is_vector().then(|| self.function.insts[last..].iter().position(|known| *known == inst));
+            *recent = copied.flatten().map_or_else(|| self.function.push(inst), |index| Value::new(last + index));
         }
         *recent
+    }
+
+    /// The span for a shuffle's mask. Equal masks mostly get the same, so that equal shuffles are shared.
+    pub(super) fn intern_mask(&mut self, mask: &[i32]) -> Span {
+        let (masks, recent) = (&mut self.function.pools.masks, &mut self.state.masks);
+        let known = &mut recent[FxBuildHasher.hash_one(mask) as usize % RECENT_MASKS];
+        if masks.get(known.range()) != Some(mask) {
+            *known = Span::append(masks, mask.iter().copied());
+        }
+        *known
     }
 
     /// Gives the value of the instruction by legal instructions.

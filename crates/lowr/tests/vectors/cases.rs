@@ -37,6 +37,7 @@ fn expand(name: &str, element: &str, lanes: usize) -> (String, usize) {
         (format!("<{}>", (0..count).map(|index| format!("i{bits} {}", lane(index))).collect::<Vec<_>>().join(", ")), 0)
     };
     let number = |number: i128| (number.to_string(), 0);
+    let ways = || if name.ends_with('2') { 2 } else { 3 };
     match name {
         "T" => vector(lanes, scalar, bits),
         "I" => ints(lanes, bits),
@@ -66,6 +67,11 @@ fn expand(name: &str, element: &str, lanes: usize) -> (String, usize) {
         "even" => list(32, lanes / 2, &|lane| 2 * lane),
         "odd" => list(32, lanes / 2, &|lane| 2 * lane + 1),
         "middle" => list(32, lanes, &|lane| lane + lanes / 2),
+        "T2" | "T3" => vector(lanes * ways(), scalar, bits),
+        "thirds" => list(32, lanes, &|lane| 3 * lane + 1),
+        "all2" => list(32, 2 * lanes, &|lane| lane),
+        "mixed2" | "mixed3" => list(32, lanes * ways(), &|lane| lane % ways() * lanes + lane / ways()),
+        "n2" | "n3" => number((lanes * ways()) as i128),
         "steps" => list(32, lanes, &|lane| lanes - 1 - lane),
         _ => panic!("unknown name {name}"),
     }

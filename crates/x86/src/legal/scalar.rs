@@ -62,12 +62,17 @@ fn floats(rules: &mut Rules, features: Features) {
     rules.on(&[FpExt, FpTrunc]).legal(NATIVE_FLOAT.with(NATIVE_FLOAT));
     rules.on(&[SiToFp]).legal(NATIVE_FLOAT.with(WORDS));
     rules.on(&[FpToSi]).legal(WORDS.with(NATIVE_FLOAT));
+    let has_unsigned = features.contains(Features::AVX512F);
     rules
         .on(&[UiToFp])
+        .provided(has_unsigned)
+        .legal(SSE.with(WORDS))
         .widen_scalar(NATIVE_FLOAT.with(INT.bits(32, 63)), Exactly(64))
         .lower(NATIVE_FLOAT.with(INT.bits(64, 64)));
     rules
         .on(&[FpToUi])
+        .provided(has_unsigned)
+        .legal(WORDS.with(SSE))
         .widen_scalar(INT.bits(32, 63).with(NATIVE_FLOAT), Exactly(64))
         .lower(INT.bits(64, 64).with(NATIVE_FLOAT));
     rules

@@ -109,6 +109,17 @@ impl Rewriter<'_> {
         if is_laid_out && pieces.len() as u32 == ty.lanes().div_ceil(piece.lanes()) && !self.is_widened(ty) {
             return self.concatenation(ty, pieces);
         }
+        // Joining neighbours keeps each step a plain concatenation.
+        if piece.is_vector()
+            && pieces.len() > 2
+            && pieces.len() as u32 * piece.lanes() == ty.lanes()
+            && self.is_register(piece)
+            && self.is_register(ty)
+        {
+            let pairs: Values =
+                pieces.chunks(2).map(|pair| self.join_pieces(ty.vector(2 * piece.lanes()), pair)).collect();
+            return self.join_pieces(ty, &pairs);
+        }
         let lane = |lane: u32| {
             pieces.get((lane / piece.lanes()) as usize).map_or(UNDEFINED, |&part| (part, lane % piece.lanes()))
         };
@@ -279,7 +290,7 @@ impl Rewriter<'_> {
             return pair[0];
         }
         let second = if pair[1].is_none() { self.undef(from) } else { pair[1] };
-        let mask = Span::append(&mut self.function.pools.masks, mask);
+        let mask = self.intern_mask(&mask);
         let result = self.build(Inst::new(Op::Shuffle, ty, [pair[0], second]).with_imm(mask.pack()));
         lanes
             .iter_mut()

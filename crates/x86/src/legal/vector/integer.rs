@@ -25,6 +25,12 @@ impl Lowering<'_, '_> {
         }
     }
 
+    /// Whether a product that is shifted right by `amount` is best computed in the lanes of `ty`.
+    pub fn is_high_product(&self, ty: Type, amount: u64) -> bool {
+        amount == ty.bits().into()
+            && (ty.bits() > 8 || ty.total_bits() > super::widest_bytes_to_widen(self.features).into())
+    }
+
     /// Whether one instruction counts the ones of each lane.
     pub fn counts_ones(&self, ty: Type) -> bool {
         self.has(if ty.bits() >= 32 { Features::AVX512VPOPCNTDQ } else { Features::AVX512BITALG })

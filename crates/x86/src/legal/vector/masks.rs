@@ -1,6 +1,6 @@
 //! Vectors of `i1`: in mask registers, or else as lanes of all ones or all zeros.
 
-use lowr_codegen::legalize::{Condition, Rules};
+use lowr_codegen::legalize::{Condition, Rewriter, Rules};
 use lowr_ir::Op::*;
 use lowr_ir::{Inst, IntCond, Type, Value};
 
@@ -15,7 +15,7 @@ pub fn describe(rules: &mut Rules, features: Features) {
         rules.on(&[Bitcast]).custom(INT.with(MASK), by(features, gather_signs));
         return;
     }
-    rules.on(&[And, Or, Xor]).legal(MASK);
+    rules.on(&[And, Or, Xor]).custom(MASK, by(features, logic_by_halves)).legal(MASK);
     rules.on(&[Bitcast]).custom(INT.with(MASK), by(features, to_bits)).custom(MASK.with(INT), by(features, from_bits));
     rules.on(&[Shuffle]).custom(MASK, by(features, shuffle));
     rules.on(&[Extract]).custom(MASK, by(features, extract));
@@ -85,20 +85,45 @@ fn from_bits(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
     Some(cx.slice(mask, 0, inst.ty.lanes()))
 }
 
+/// The first also stands for the join of two masks of fewer than 8 lanes.
 const JOINS: [Opcode; 3] = [KUNPCKBW_KKK, KUNPCKWD_KKK, KUNPCKDQ_KKK];
+
+fn join(cx: &mut Lowering, ty: Type, [low, high]: [Value; 2]) -> Value {
+    cx.row(JOINS[ty.lanes().max(16).ilog2() as usize - 4], ty, &[high.into(), low.into()])
+}
+
+/// The halves that a mask register was joined from.
+fn halves(cx: &Rewriter, mask: Value) -> Option<[Value; 2]> {
+    let inst = cx.look(mask);
+    let is_join = inst.op == Intrinsic && JOINS.iter().any(|&join| inst.imm == join as u64);
+    is_join.then(|| [1, 0].map(|index| cx.function.operands(&inst)[index]))
+}
+
+/// Masks that come in halves stay so, since their users mostly want halves too.
+fn logic_by_halves(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
+    let [x, y, _] = inst.args;
+    (halves(cx, x).is_some() && (cx.is_constant(y) || halves(cx, y).is_some())).then_some(())?;
+    let half = inst.ty.lanes() / 2;
+    let parts = [0, half].map(|start| {
+        let operands = [x, y].map(|operand| cx.slice(operand, start, half));
+        cx.op(inst.op, operands)
+    });
+    Some(join(cx, inst.ty, parts))
+}
 
 /// The lanes of a mask register from `start` on. A shift by zero is free, and only changes the type.
 fn window(cx: &mut Lowering, mask: Value, start: u32, ty: Type) -> Value {
-    let inst = cx.look(mask);
-    let half = inst.ty.lanes() / 2;
-    if inst.op == Intrinsic && JOINS.iter().any(|&join| inst.imm == join as u64) && start % half + ty.lanes() <= half {
-        let part = cx.function.operands(&inst)[usize::from(start < half)];
-        return window(cx, part, start % half, ty);
+    let (from, half) = (cx.ty(mask), cx.ty(mask).lanes() / 2);
+    if cx.is_constant(mask) {
+        return cx.slice(mask, start, ty.lanes());
     }
-    if start == 0 && inst.ty == ty {
+    if let Some(parts) = halves(cx, mask).filter(|_| start % half + ty.lanes() <= half) {
+        return window(cx, parts[(start / half) as usize], start % half, ty);
+    }
+    if start == 0 && from == ty {
         return mask;
     }
-    let opcode = by_length(inst.ty, [KSHIFTRB_KKI, KSHIFTRW_KKI, KSHIFTRD_KKI, KSHIFTRQ_KKI]);
+    let opcode = by_length(from, [KSHIFTRB_KKI, KSHIFTRW_KKI, KSHIFTRD_KKI, KSHIFTRQ_KKI]);
     cx.row(opcode, ty, &[mask.into(), i64::from(start).into()])
 }
 
@@ -125,18 +150,8 @@ fn shuffle(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
     let (low, high) = lanes.split_at(lanes.len() / 2);
     let half = ty.vector(ty.lanes() / 2);
     let runs = [run(low)?, run(high)?];
-    let [low, high] = (half.lanes() > 1).then(|| runs.map(|(source, start)| window(cx, source, start, half)))?;
-    if half.lanes() >= 8 {
-        return Some(cx.row(JOINS[half.lanes().ilog2() as usize - 3], ty, &[high.into(), low.into()]));
-    }
-    let unused = i64::from(8 - half.lanes());
-    let raised = cx.row(KSHIFTLB_KKI, ty, &[low.into(), unused.into()]);
-    let low = cx.row(KSHIFTRB_KKI, ty, &[raised.into(), unused.into()]);
-    if cx.small(high) == Some(0) || cx.small(runs[1].0) == Some(0) {
-        return Some(low);
-    }
-    let high = cx.row(KSHIFTLB_KKI, ty, &[high.into(), i64::from(half.lanes()).into()]);
-    Some(cx.op(Or, [low, high]))
+    let parts = (half.lanes() > 1).then(|| runs.map(|(source, start)| window(cx, source, start, half)))?;
+    Some(join(cx, ty, parts))
 }
 
 fn extract(cx: &mut Lowering, inst: &Inst) -> Option<Value> {

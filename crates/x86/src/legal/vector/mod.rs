@@ -5,6 +5,7 @@ mod lowering;
 mod masks;
 mod range;
 mod scattered;
+mod transpose;
 mod width;
 
 use lowr_codegen::legalize::Size::{Exactly, Filling, NextPowerOfTwo};
@@ -61,6 +62,11 @@ fn evex(types: Types, features: Features, extension: Features) -> Types {
     }
 }
 
+/// Up to this many bits, the high product of bytes is cheaper in words than for even and odd lanes apart.
+fn widest_bytes_to_widen(features: Features) -> u32 {
+    if features.contains(Features::AVX2) { 128 } else { 64 }
+}
+
 fn types(rules: &mut Rules, features: Features) {
     let longest = features.vector_bits();
     // These follow llc, which passes the lanes one by one unless a single step leads to a register type.
@@ -94,8 +100,10 @@ fn types(rules: &mut Rules, features: Features) {
 }
 
 fn lanes(rules: &mut Rules, features: Features) {
+    rules.on(&[Select]).provided(!features.has_masks()).custom(INTS.with(VECTOR), by(features, selects));
     rules.on(&[Load, Store, Select]).legal(DATA);
     rules.on(&[Bitcast, Shuffle]).legal(DATA.with(DATA));
+    rules.on(&[Shuffle]).provided(features.contains(Features::AVX2)).custom(DATA, by(features, transpose::transpose));
     rules.on(&[Splat, BuildVector]).legal(DATA);
     rules.on(&[Extract, Insert]).legal(DATA.given(Facts::CONSTANT));
     rules.on(&[Trunc]).custom(INTS.with(INTS), by(features, truncate));
@@ -167,6 +175,8 @@ fn integers(rules: &mut Rules, features: Features) {
         .legal(QWORDS.variants(&[greater]))
         .provided(!features.has_masks())
         .custom(INTS, by(features, comparisons));
+    rules.on(&[UMulH, SMulH]).widen_scalar(BYTES.total_bits(0, widest_bytes_to_widen(features)), Exactly(16));
+    rules.on(&[UMulO, SMulO]).scalarize(QWORDS.lanes(1, if has(Features::AVX2) { 3 } else { u32::MAX }));
     rules.on(&[UMulH, SMulH]).scalarize(QWORDS.lanes(1, if has(Features::AVX2) { 3 } else { u32::MAX }));
     rules.on(&[UAddO, SAddO, USubO, SSubO, UMulO, SMulO]).custom(INTS, by(features, overflows));
     rules.on(ARITHMETIC).custom(
@@ -215,6 +225,7 @@ fn conversions(rules: &mut Rules, features: Features) {
     );
     rules.on(&[FpExt, FpTrunc]).provided(features.contains(Features::F16C)).custom(SCALAR, by(features, convert_half));
     rules.on(&[FpTrunc]).provided(!features.contains(Features::F16C)).scalarize(HALF);
+    rules.on(&[FpToSiSat]).provided(!features.contains(Features::AVX2)).scalarize(QWORDS);
     rules.on(&[FpToSi, FpToUi]).scalarize(INT_VECTOR.wider_than(32));
     rules.on(&[SiToFp, UiToFp]).scalarize(ANY.with(INT_VECTOR.wider_than(64)));
 }

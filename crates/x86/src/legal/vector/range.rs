@@ -85,6 +85,7 @@ impl Lowering<'_, '_> {
             Shuffle => of(0).or(of(1)),
             Select => of(1).or(of(2)),
             Add => of(0).or(of(1)).less(1),
+            Sub if self.small(inst.args[0]) == Some(0) && of(1).zeros + 1 >= bits => Spare { zeros: 0, signs: bits },
             Sub => Spare { zeros: 0, ..of(0).or(of(1)).less(1) },
             Mul => {
                 let (x, y) = (of(0), of(1));

@@ -116,7 +116,8 @@ impl Lowering<'_, '_> {
             [High::SIGN, High::ZERO].into_iter().find(|&each| high.contains(each) && self.can_pack(from, ty, each));
 
         let opcode = TRUNCATIONS[pair_index(ty, from)];
-        let is_one_pack = packs.is_some() && dropped == ty.bits() && from.total_bits() != 512;
+        let is_one_pack =
+            packs.is_some() && dropped == ty.bits() && from.total_bits() != self.features.vector_bits().into();
         if self.has_row(opcode)
             && !is_one_pack
             && self.length_for(opcode, from.total_bits()) as u64 <= from.total_bits().max(128)

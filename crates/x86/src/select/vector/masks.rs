@@ -191,6 +191,18 @@ impl Selector<'_> {
         result
     }
 
+    /// The bits of a mask register beyond its lanes are garbage.
+    pub(super) fn join_short_masks(&mut self, low: Value, high: Value) -> VReg {
+        let (ty, lanes) = (self.ty(low), i64::from(self.ty(low).lanes()));
+        let raised = self.machine(KSHIFTLB_KKI, ty, &[low.into(), (8 - lanes).into()]);
+        let cleared = self.machine(KSHIFTRB_KKI, ty, &[raised.into(), (8 - lanes).into()]);
+        if self.selection.function.constant(high) == Some(0) {
+            return cleared;
+        }
+        let high = self.machine(KSHIFTLB_KKI, ty, &[high.into(), lanes.into()]);
+        self.machine(KORB_KKK, ty, &[cleared.into(), high.into()])
+    }
+
     pub(super) fn mask_logic(&mut self, opcodes: [Opcode; 4], ty: Type, operands: &[Value]) -> VReg {
         let args: smallvec::SmallVec<[_; 2]> = operands.iter().map(|&operand| self.reg(operand).into()).collect();
         self.machine(by_length(ty, opcodes), ty, &args)

@@ -47,6 +47,7 @@ impl Selector<'_> {
                     &[last.into()],
                 );
             }
+            KUNPCKBW_KKK if root.ty.lanes() < 16 => return self.join_short_masks(last, operands[0]),
             _ => {}
         }
         let types = operands.iter().map(|&operand| function.ty(operand)).chain([root.ty]);
@@ -90,6 +91,11 @@ impl Selector<'_> {
             Op::Splat => self.features.has_masks() && inst.ty.bits() >= 32 && self.splat_load(value).is_some(),
             _ => self.sole_load(value).is_some() || self.is_pooled(value),
         }
+    }
+
+    /// Whether a shift by a constant had best read `value` from memory, as only EVEX can.
+    fn shifts_memory(&self, value: Value) -> bool {
+        self.features.has_masks() && self.part_of_load(value, self.ty(value).store_bytes()).is_some()
     }
 
     /// A shift reads all 64 bits of its count.
