@@ -203,12 +203,10 @@ pub fn opcode_of(inst: &MInst) -> Option<Opcode> {
 
 /// The registers that an instruction cannot name, where there are mask registers.
 pub fn out_of_reach(inst: &MInst) -> RegSet {
-    // Rows that came with an extension of AVX-512 have no other encoding.
-    let base = Features::AVX512F | Features::AVX512VL | Features::AVX512BW | Features::AVX512DQ;
-    let has_evex = |opcode: Opcode| {
-        let needs = |scheme| opcode.needs(scheme, inst.size());
-        needs(Scheme::Evex).is_some_and(|needed| base.contains(needed) || needs(Scheme::Vex).is_none())
-    };
+    // A subtarget may have the other encodings of these alone.
+    let optional = Features::VAES | Features::VPCLMULQDQ | Features::AVX512VNNI;
+    let has_evex =
+        |opcode: Opcode| opcode.needs(Scheme::Evex, inst.size()).is_some_and(|needed| !needed.intersects(optional));
     let reaches_all = match opcode_of(inst) {
         Some(opcode) => opcode.row().has(Traits::GENERAL) || has_evex(opcode),
         None => inst.opcode != pseudo::ASSEMBLY,

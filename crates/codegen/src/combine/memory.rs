@@ -182,6 +182,10 @@ impl Combiner<'_> {
             && self.repeatable_load(value).is_some()
     }
 
+    pub(super) fn repeats_first_lane(&self, shuffle: &Inst) -> bool {
+        self.function.shuffle_mask(shuffle).iter().all(|&lane| lane <= 0)
+    }
+
     /// Whether the vector is a load whose one user could load a lane instead.
     pub(super) fn is_loaded_for_one_lane(&self, vector: Value) -> bool {
         let ty = self.ty(vector);

@@ -69,7 +69,7 @@ fn gfni() {
         for (module, expected) in MODULES.iter() {
             let listing = listing(cpu, &format!("{}attributes #0 = {{ nounwind }}\n", module.text));
             let run = |listing: &str| run_emulated(&assembler.compile(listing).unwrap(), SEED)?.compare(expected);
-            let outcome = run(&listing.replace("affineqb\t$0,", "affineqb\t$255,")).or_else(|_| run(&listing));
+            let outcome = run(&listing).or_else(|_| run(&listing.replace("affineqb\t$0,", "affineqb\t$255,")));
             outcome.unwrap_or_else(|failure| panic!("{cpu}: {failure}\n{}", module.culprit(&failure)));
         }
     }

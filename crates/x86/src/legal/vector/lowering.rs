@@ -169,6 +169,12 @@ impl Lowering<'_, '_> {
         self.alternate([even, odd], [half; 2])
     }
 
+    /// The lanes of the two in turn.
+    pub fn zip(&mut self, even: Value, odd: Value) -> Value {
+        let ty = self.ty(even).vector(2 * self.ty(even).lanes());
+        self.assemble(ty, (0..ty.lanes()).map(|lane| (if lane % 2 == 0 { even } else { odd }, lane / 2)))
+    }
+
     /// Copies half number `half` of each lane over the other.
     pub fn spread(&mut self, value: Value, half: u32) -> Value {
         let (ty, halves) = (self.ty(value), self.alternate([value; 2], [half; 2]));

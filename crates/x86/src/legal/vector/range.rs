@@ -71,6 +71,7 @@ impl Lowering<'_, '_> {
             ICmp | FCmp => Spare { zeros: 0, signs: bits },
             Ctlz | Cttz | Ctpop => Spare::unsigned(bits - bits.ilog2() - 1),
             _ if depth == 0 => Spare::NONE,
+            Param if ty.is_vector() && !self.is_in_register(value) => self.spare_of_parts(value, depth - 1),
             ZExt => Spare::unsigned(bits - source_bits() + of(0).zeros),
             SExt => of(0).with_more_signs(bits - source_bits()),
             Trunc => of(0).less(source_bits() - bits),
@@ -103,6 +104,20 @@ impl Lowering<'_, '_> {
             _ => Spare::NONE,
         };
         Spare { zeros: spare.zeros.min(bits), signs: spare.signs.min(bits) }
+    }
+
+    /// For a slice, or another vector that is no more than the registers that it lies in.
+    fn spare_of_parts(&self, value: Value, depth: u32) -> Spare {
+        let (ty, mut lane) = (self.ty(value), 0);
+        let mut spare = Spare::unsigned(ty.bits());
+        while lane < ty.lanes() && spare.signs + spare.zeros > 1 {
+            let (part, within) = self.locate((value, lane));
+            if part.is_none() || part == value {
+                return Spare::NONE;
+            }
+            (spare, lane) = (spare.or(self.spare_within(part, depth)), lane + self.ty(part).lanes() - within);
+        }
+        spare
     }
 
     /// Whether the lanes are extensions of `bits` or fewer, or constants that could be, so that narrowing them is free.
