@@ -33,7 +33,11 @@ const IMMEDIATES: &[(&str, &str, u8, u8)] = &[
 ];
 
 fn main() {
-    lowr_rules::build(&["src/select/select_scalar.rules"]);
+    lowr_rules::build(&[
+        "src/legal/vector/legal_vector.rules",
+        "src/select/select_scalar.rules",
+        "src/select/vector/select_vector.rules",
+    ]);
     let lines = TABLES.iter().flat_map(|file| lowr_rules::table::read(&format!("src/isa/table/{file}.txt")));
     let rows: Vec<Vec<String>> =
         lines.map(|line| line.split('|').map(|column| column.trim().into()).collect()).collect();

@@ -209,6 +209,8 @@ operations! {
     Permute "permute" 2;
     /// Two vectors and a count, at most their length: as many lanes of the two together, from that one on.
     Splice "splice" 3;
+    /// Two vectors and a count, at most their length: so many lanes of the first, and then the second.
+    Append "append" 3;
     /// Takes a lane of each of its vectors in turn.
     Interleave "interleave" 0 LIST;
     /// Lane `imm` of each group of the operand, which has a group for each lane of the result.
@@ -223,6 +225,9 @@ operations! {
     /// Start value, vector: combines the lanes from first to last with the operation in `aux`.
     ReduceOrdered "reduce_ordered" 2;
     VScale "vscale" 0;
+    /// How many of so many elements to take now, in vectors of `imm` times `vscale` lanes. Where there are more
+    /// elements than lanes, a target may choose as few as half of them, rounded up.
+    VectorLength "vector_length" 1;
     /// The mask that enables as many lanes as its operand says. It is poison if there are not so many.
     FirstLanes "first_lanes" 1;
     StepVector "step_vector" 0;

@@ -25,7 +25,7 @@ pub use policy::*;
 pub use resize::High;
 pub use rewriter::{Operand, Rewriter};
 pub use sample::Sample;
-pub use vector::{Lane, resize_in_steps};
+pub use vector::{Lane, access_each_lane, most_lanes, move_as_data, move_by_index, reinterpret_parts, resize_in_steps};
 
 use crate::analysis::refill;
 use crate::{Context, Error};

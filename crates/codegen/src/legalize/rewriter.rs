@@ -249,7 +249,9 @@ impl<'a> Rewriter<'a> {
         let value = self.apply_rules(&inst);
         self.depth -= 1;
         let is_new = value.is_some() && value.0 >= known as u32 | COMPOSITE;
-        if !inst.op.has(Traits::LANEWISE) && inst.op != Op::Shuffle || self.inst(value).op.is_floating() {
+        if !inst.op.has(Traits::LANEWISE) && !matches!(inst.op, Op::Shuffle | Op::Insert)
+            || self.inst(value).op.is_floating()
+        {
             return value;
         }
         if is_new {

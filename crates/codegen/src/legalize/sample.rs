@@ -48,7 +48,7 @@ impl Sample {
             Shuffle if self.numbers.is_empty() => return Err("`shuffle` needs the numbers of its mask".into()),
             Shuffle => (vec![ty, ty], ty.with_lanes(self.numbers.len() as u32)),
             Permute => (vec![ty, ty.with_int_bits(16)], ty),
-            Splice => (vec![ty, ty, Type::I32], ty),
+            Splice | Append => (vec![ty, ty, Type::I32], ty),
             Interleave => (vec![ty, ty], ty.with_lanes(2 * ty.lanes())),
             Deinterleave => (vec![ty.with_lanes(2 * ty.lanes())], ty),
             FirstLanes => (vec![Type::I32], ty),

@@ -101,7 +101,7 @@ pub trait Selector<'a> {
         let selection = self.selection();
         let state = &mut selection.buffers.values[value.index()];
         if !selection.function[value].op.is_floating() {
-            state.marks |= Marks::NEEDED;
+            state.marks |= Marks::NEEDED | Marks::WHOLE;
             return VReg(PENDING | value.0);
         }
         let known = state.vreg;
@@ -200,6 +200,18 @@ impl<'a> Selection<'a> {
     #[inline]
     pub fn is_needed(&self, value: Value) -> bool {
         self.buffers.values[value.index()].marks.contains(Marks::NEEDED)
+    }
+
+    /// The register of a vector that is not floating, for a reader that tells the target which lanes it needs.
+    pub fn partial_reg(&mut self, value: Value) -> VReg {
+        self.buffers.values[value.index()].marks |= Marks::NEEDED;
+        VReg(PENDING | value.0)
+    }
+
+    /// Whether the register of `value` is read other than by `partial_reg`.
+    #[inline]
+    pub fn is_needed_whole(&self, value: Value) -> bool {
+        self.buffers.values[value.index()].marks.contains(Marks::WHOLE)
     }
 
     #[inline]

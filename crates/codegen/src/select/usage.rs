@@ -15,6 +15,8 @@ bitflags::bitflags! {
         /// Used other than as a part of an address.
         const PLAIN = 1 << 2;
         const EDGE_ARGUMENT = 1 << 3;
+        /// Some reader may need every lane.
+        const WHOLE = 1 << 4;
     }
 }
 

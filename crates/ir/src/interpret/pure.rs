@@ -43,6 +43,9 @@ pub(super) fn run(function: &Function, inst: &Inst, args: &[Datum]) -> Result<Da
                 args[0].lanes.iter().chain(args[1].lanes.iter()).skip(skipped).take(indices.end).cloned(),
             )
         }),
+        Op::Append => count(&args[2]).map_or_else(poison, |kept| {
+            Datum::from_lanes(ty, args[0].lanes[..kept].iter().chain(&args[1].lanes[..indices.end - kept]).cloned())
+        }),
         Op::Interleave => {
             Datum::from_lanes(ty, indices.map(|index| args[index % args.len()].lane(index / args.len()).clone()))
         }

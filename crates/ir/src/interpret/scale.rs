@@ -18,6 +18,11 @@ pub fn fix_vscale(function: &mut Function, vscale: u32) {
                 let kept = fixed(function.ty(source)).lanes();
                 (0..ty.lanes()).map(|lane| if lane < kept { lane as i32 } else { -1 }).collect()
             }
+            Op::VectorLength => {
+                let most = function.push(Inst::constant(ty, inst.imm * u64::from(vscale)));
+                function.insts[index] = Inst::new(Op::UMin, ty, [source, most]);
+                continue;
+            }
             _ => {
                 function.insts[index] =
                     if inst.op == Op::VScale { Inst::constant(ty, vscale.into()) } else { Inst { ty, ..inst } };

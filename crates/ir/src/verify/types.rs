@@ -120,7 +120,7 @@ fn has_valid_types(function: &Function, inst: &Inst) -> bool {
         Insert => ty.is_vector() && a == ty && b == ty.element() && c.is_scalar_int(),
         Shuffle => a.is_vector() && a == b && resized,
         Permute => a.is_vector() && resized && b.is_int() && shaped(b),
-        Splice => ty.is_vector() && a == ty && b == ty && c.is_scalar_int(),
+        Splice | Append => ty.is_vector() && a == ty && b == ty && c.is_scalar_int(),
         Interleave => {
             let lanes = u64::from(a.lanes()) * operands.len() as u64;
             a.is_vector() && resized && lanes == ty.lanes().into() && types(operands).all(|each| each == a)
@@ -129,6 +129,7 @@ fn has_valid_types(function: &Function, inst: &Inst) -> bool {
         Reshape => {
             a.is_vector() && ty.is_vector() && a.element() == ty.element() && a.is_scalable() != ty.is_scalable()
         }
+        VectorLength => uniform() && words() && (1..=u32::MAX.into()).contains(&inst.imm),
         FirstLanes => ty.is_vector() && ty == ty.as_bool() && words(),
         Splat => ty.is_vector() && a == ty.element(),
         BuildVector => {

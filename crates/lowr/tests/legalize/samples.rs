@@ -65,7 +65,7 @@ fn numbers(op: Op, ty: Type, rng: &mut Rng) -> Vec<Vec<i128>> {
             let random = [each_lane(1, 2, 4096), each_lane(1, -large, large), each_lane(lanes, 1, 100)];
             [1, -1, 2, -4, 7, 10, 14, -7, large].map(|number| vec![number]).into_iter().chain(random).collect()
         }
-        Extract | Insert | Splice | FirstLanes => vec![vec![lanes - 1], each_lane(1, 0, lanes)],
+        Extract | Insert | Splice | Append | FirstLanes => vec![vec![lanes - 1], each_lane(1, 0, lanes)],
         Add | Sub | And | Or | Xor | ICmp | UAddO | SAddO | USubO | SSubO | UMulO | SMulO | UMin | SMax => {
             vec![vec![0], vec![-1], each_lane(1, -200, 200)]
         }

@@ -3,9 +3,10 @@
 mod float;
 mod integer;
 mod memory;
+mod vector;
 
 use lowr_codegen::legalize::Size::{NextMultipleOf, NextPowerOfTwo};
-use lowr_codegen::legalize::{FLOAT, INT, MemoryMoves, Rules, SCALABLE, VECTOR, one_of};
+use lowr_codegen::legalize::{FLOAT, INT, MemoryMoves, Rules, VECTOR, one_of};
 use lowr_ir::Type;
 
 use crate::features::Features;
@@ -17,9 +18,7 @@ pub fn rules(features: Features) -> Rules {
     Rules::new(Type::int(xlen), |rules| {
         let misaligned = features.contains(Features::UNALIGNED_SCALAR);
         rules.memory_moves = MemoryMoves { types: &MOVES[usize::from(xlen == 32)..], misaligned, limit: 8 };
-        for bits in [1, 8, 16, 32, 64].into_iter().filter(|&bits| bits <= features.elen()) {
-            rules.values().legal(SCALABLE.bits(bits, bits).lanes(64 / features.elen(), 512 / bits.max(8)));
-        }
+        vector::describe(rules, features);
         rules
             .values()
             .legal(INT.bits(xlen, xlen))

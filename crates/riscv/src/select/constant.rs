@@ -30,7 +30,7 @@ impl Selector<'_> {
         let inst = self.look(value);
         let offset = self.word.sign_extend(inst.imm);
         let address = match (inst.op, self.signed(value)) {
-            (Op::Const | Op::Undef, _) if inst.ty.is_vector() => return self.uniform_vector(inst.ty, inst.imm, scope),
+            _ if inst.ty.is_vector() => return self.vector_constant(value, scope),
             (_, Some(number)) => return self.integer(number, scope),
             (Op::Slot, _) if is_near(offset) => Address::anchored(Anchor::Slot(SlotId(inst.raw())), offset as i32),
             (Op::Slot, _) => {

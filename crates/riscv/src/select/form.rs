@@ -234,7 +234,7 @@ impl Forms {
             LShr if amount().is_some_and(|amount| amount != 0) => Form::all(),
             LShr if amount().is_some() => Form::empty(),
             LShr => Form::for_sign(inst.ty == Type::I32),
-            AShr | SExt | SMin | SMax => Form::SIGN,
+            AShr | SExt | SMin | SMax | Extract => Form::SIGN,
             UMin | UMax => self.shared(function, inst.args[0], inst.args[1]),
             ZExt | Ctlz | Cttz | Ctpop => Form::all(),
             Trunc => self.truncated(function, value, inst),

@@ -14,6 +14,7 @@ mod memory;
 mod operand;
 mod rvv;
 mod stack;
+mod vector;
 
 use lowr_codegen::Error;
 use lowr_codegen::mir::{Class, Reg, VReg};
@@ -49,6 +50,8 @@ pub struct Selector<'a> {
     /// The slot through which RV32 moves a double between the banks.
     scratch: SlotId,
     reads_unnamed: bool,
+    /// Indexed by value, once the function has a vector.
+    needs: Vec<vector::Need>,
 }
 
 pub fn select(selection: Selection, target: &RiscV) -> Result<(), Error> {
@@ -72,6 +75,7 @@ pub fn select(selection: Selection, target: &RiscV) -> Result<(), Error> {
         result_address: VReg::NONE,
         scratch: SlotId::NONE,
         reads_unnamed: false,
+        needs: Vec::new(),
         selection,
     };
     selector.claim_unnamed_area();
@@ -100,6 +104,7 @@ impl<'a> select::Selector<'a> for Selector<'a> {
             Op::Intrinsic | Op::EffectIntrinsic if let Some(intrinsic) = Intrinsic::of(root) => {
                 self.vector_intrinsic(intrinsic, root)?
             }
+            _ if self.involves_vectors(root) => return self.select_vector(root).ok_or_else(|| self.refusal(root)),
             Op::Store => self.store(root),
             Op::Branch => self.branch(root),
             Op::Call => self.call(root)?,
@@ -141,12 +146,14 @@ impl<'a> select::Selector<'a> for Selector<'a> {
 impl<'a> Selector<'a> {
     #[inline]
     fn value(&mut self, root: &Inst) -> Result<VReg, Error> {
-        let Some(vreg) = scalar(self, root) else {
-            let operand_type =
-                self.selection.function.operands(root).first().map_or(Type::VOID, |&first| self.ty(first));
-            return Err(Error::Unsupported(format!("{} from {operand_type} to {}", root.op.name(), root.ty)));
-        };
+        let vreg = scalar(self, root).ok_or_else(|| self.refusal(root))?;
         Ok(self.keep_promise(self.selection.root, vreg))
+    }
+
+    #[cold]
+    fn refusal(&self, root: &Inst) -> Error {
+        let operand_type = self.selection.function.operands(root).first().map_or(Type::VOID, |&first| self.ty(first));
+        Error::Unsupported(format!("{} from {operand_type} to {}", root.op.name(), root.ty))
     }
 
     #[inline]

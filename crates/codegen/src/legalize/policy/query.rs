@@ -64,7 +64,7 @@ impl Query {
             Math => Self { variant: inst.aux, ..plain },
             Extract => Self { facts: facts(1), first: ty(0), second: ty(1), ..plain },
             Insert => Self { facts: facts(2), second: ty(2), ..plain },
-            Splice => Self { facts: facts(2), second: ty(2), ..plain },
+            Splice | Append => Self { facts: facts(2), second: ty(2), ..plain },
             Reduce => Self { variant: inst.aux, first: ty(0), ..plain },
             ReduceOrdered => Self { variant: inst.aux, first: ty(1), ..plain },
             Store | Switch => Self { first: ty(0), ..plain },

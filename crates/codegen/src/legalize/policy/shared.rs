@@ -44,8 +44,11 @@ pub fn trailing(rules: &mut Rules) {
     rules.on(&[Freeze, Intrinsic, EffectIntrinsic, InlineAsm, Jump, Branch, Return, Unreachable]).legal(ANY);
     rules.on(&[LifetimeStart, LifetimeEnd, Switch, Invoke, LandingPad]).legal(ANY);
 
-    rules.on(&[Permute, Splice, Interleave, Deinterleave, Reshape, FirstLanes]).custom(VECTOR, vector::move_by_index);
+    rules
+        .on(&[Permute, Splice, Append, Interleave, Deinterleave, Reshape, FirstLanes])
+        .custom(VECTOR, vector::move_by_index);
     rules.on(&[Load, Store, Bitcast, Extract, Insert, Splat, StepVector]).custom(SCALABLE, vector::expand_scalable);
+    rules.on(&[VectorLength]).custom(ANY, vector::most_lanes);
     rules.on(&[Reduce, ReduceOrdered]).custom(SCALABLE, vector::expand_scalable);
     rules.on(&[Trunc, ZExt, SExt]).custom(ANY, resize::change_width);
     rules.on(&[Bitcast]).custom(ANY, bitcast::reinterpret);

@@ -14,6 +14,7 @@ pub fn move_by_index(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
         Op::Reshape => reshape(cx, first, ty),
         Op::Permute => permute(cx, first, second, ty),
         Op::Splice => Some(splice(cx, first, second, third)),
+        Op::Append => Some(append(cx, first, second, third)),
         Op::Interleave => Some(interleave(cx, &Values::from_slice(cx.function.operands(inst)), ty)),
         _ => Some(deinterleave(cx, inst)),
     }
@@ -106,6 +107,18 @@ fn splice(cx: &mut Rewriter, first: Value, second: Value, start: Value) -> Value
     let (steps, start) = (cx.steps(numbers), cx.splat_number(start, numbers));
     let indices = cx.op(Op::Add, [steps, start]);
     cx.permute_pair(first, second, indices)
+}
+
+fn append(cx: &mut Rewriter, first: Value, second: Value, count: Value) -> Value {
+    let (ty, numbers) = (cx.ty(first), cx.ty(first).with_int_bits(32));
+    if let Some(count) = cx.small(count).filter(|_| !ty.is_scalable()) {
+        let kept = (0..ty.lanes()).take(count as usize).map(|lane| (first, lane));
+        return cx.assemble(ty, kept.chain((0..ty.lanes()).map(|lane| (second, lane))));
+    }
+    let (steps, count) = (cx.steps(numbers), cx.splat_number(count, numbers));
+    let (is_first, indices) = (cx.compare(IntCond::Ult, steps, count), cx.op(Op::Sub, [steps, count]));
+    let moved = cx.permute(second, indices);
+    cx.select(is_first, first, moved)
 }
 
 fn interleave(cx: &mut Rewriter, parts: &[Value], ty: Type) -> Value {

@@ -13,5 +13,5 @@ pub use indirect::{move_as_data, move_parts_of_lanes};
 pub use lanes::Lane;
 pub use masked::access_each_lane;
 pub use moves::{change_lane_width, move_lanes, reduce, resize_in_steps};
-pub use scalable::expand_scalable;
+pub use scalable::{expand_scalable, most_lanes, reinterpret_parts};
 pub use split::{in_pieces, keep_mask_width, scalarize};

@@ -19,7 +19,7 @@ impl Rewriter<'_> {
     }
 
     /// How many elements lie before lane `start` of a vector like `ty`.
-    pub(super) fn lanes_before(&mut self, ty: Type, start: u32) -> Value {
+    pub fn lanes_before(&mut self, ty: Type, start: u32) -> Value {
         if start == 0 { self.constant(self.rules.pointer, 0) } else { self.lane_count(ty.with_lanes(start)) }
     }
 
@@ -70,6 +70,13 @@ fn parts(cx: &mut Rewriter, ty: Type) -> Option<impl Iterator<Item = (u32, Type)
     (count < ty.lanes()).then(|| (0..ty.lanes()).step_by(count as usize).map(part))
 }
 
+/// A `VectorLength` that takes all it may.
+pub fn most_lanes(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
+    let most = cx.lane_count(inst.ty.scalable_vector(inst.imm as u32));
+    let most = cx.resize(most, inst.ty, High::ZERO);
+    Some(cx.op(Op::UMin, [inst.args[0], most]))
+}
+
 /// The expansions for fixed lengths must not see what this cannot do.
 pub fn expand_scalable(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     let ty = match inst.op {
@@ -79,7 +86,7 @@ pub fn expand_scalable(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     };
     let value = match inst.op {
         Op::Load | Op::Store => access(cx, inst, ty),
-        Op::Bitcast => reinterpret(cx, inst.args[0], ty),
+        Op::Bitcast => reinterpret_parts(cx, inst),
         _ if cx.is_widened(ty) || is_mask(ty) && cx.is_register(ty) => in_wider_lanes(cx, inst, ty),
         Op::Reduce | Op::ReduceOrdered => reduce(cx, inst, ty),
         _ => move_lanes(cx, inst, ty),
@@ -102,13 +109,17 @@ fn access(cx: &mut Rewriter, inst: &Inst, ty: Type) -> Option<Value> {
     Some(if inst.op == Op::Load { cx.chain(ty, &loaded) } else { Value::NONE })
 }
 
-fn reinterpret(cx: &mut Rewriter, source: Value, ty: Type) -> Option<Value> {
-    let from = cx.ty(source);
-    if cx.is_widened(from) || cx.is_widened(ty) {
+/// A bit cast between vectors, for a target whose registers take any number of lanes up to a limit.
+pub fn reinterpret_parts(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
+    let (source, from, ty) = (inst.args[0], cx.ty(inst.args[0]), inst.ty);
+    if [from, ty].iter().any(|&each| cx.is_widened(each) || !cx.carrier(each).is_vector()) {
         return None;
     }
     let mut pieces = Values::new();
     let size = cx.carrier(from).total_bits().min(cx.carrier(ty).total_bits());
+    if size < from.bits().max(ty.bits()).into() {
+        return None;
+    }
     for start in (0..ty.total_bits()).step_by(size as usize).filter(|_| size < ty.total_bits()) {
         let bits = size.min(ty.total_bits() - start) as u32;
         let slice = cx.slice(source, (start / u64::from(from.bits())) as u32, bits / from.bits());
@@ -124,7 +135,7 @@ pub(super) fn in_wider_lanes(cx: &mut Rewriter, inst: &Inst, ty: Type) -> Option
     let (bits, high) = (cx.carrier(ty).bits().max(8), if is_signed { High::SIGN } else { High::ZERO });
     let mut wide = Inst { ty: inst.ty.with_int_bits(bits), ..*inst };
     let data = match inst.op {
-        Op::Insert | Op::Splice | Op::ReduceOrdered => 2,
+        Op::Insert | Op::Splice | Op::Append | Op::ReduceOrdered => 2,
         op => op.arity().min(1),
     };
     for operand in &mut wide.args[..data] {

@@ -172,11 +172,8 @@ impl Builder<'_> {
         let (ty, size) = (self.function.ty(first), self.constant(Type::I32, offset.unsigned_abs()));
         let rest = self.emit(Op::Sub, Type::I32, [length, size]);
         let (skipped, kept) = if offset < 0 { (rest, size) } else { (size, rest) };
-        let (empty, lanes) = (self.undef(ty), self.lane_count(ty));
+        let empty = self.undef(ty);
         let head = self.emit(Op::Splice, ty, [first, empty, skipped]);
-        let gap = self.emit(Op::Sub, Type::I32, [lanes, kept]);
-        let operands =
-            [self.emit(Op::FirstLanes, ty.as_bool(), [kept]), head, self.emit(Op::Splice, ty, [empty, second, gap])];
-        self.emit(Op::Select, ty, operands)
+        self.emit(Op::Append, ty, [head, second, kept])
     }
 }

@@ -127,12 +127,17 @@ impl Builder<'_> {
             VectorMeaning::Length => {
                 let is_factor = (1..=MAX_LANES.into()).contains(&arguments[1].data);
                 ensure!(is_factor, "the vectorization factor is out of range");
-                let shape = if arguments[2].data == 0 { Type::vector } else { Type::scalable_vector };
-                let wide = Type::int(self.function.ty(values[0]).bits().max(32));
-                let most = self.lane_count(shape(wide, arguments[1].data as u32));
-                let operands = [values[0], most].map(|count| self.resize(count, wide, Op::ZExt));
-                let length = self.emit(Op::UMin, wide, operands);
-                self.resize(length, ty, Op::ZExt)
+                let (lanes, wide) = (arguments[1].data, Type::int(self.function.ty(values[0]).bits().max(32)));
+                let (count, most) = (self.resize(values[0], wide, Op::ZExt), self.constant(wide, lanes));
+                let length = match arguments[2].data {
+                    0 => self.emit(Op::UMin, wide, [count, most]),
+                    _ => self.function.push(Inst::new(Op::VectorLength, wide, [count]).with_imm(lanes)),
+                };
+                if wide.bits() > ty.bits() {
+                    self.emit_flagged(Op::Trunc, ty, [length], Flags::NUW)
+                } else {
+                    self.resize(length, ty, Op::ZExt)
+                }
             }
             VectorMeaning::LastActiveLane => self.last_active_lane(values[0], values[1], values[2])?,
         };
@@ -231,28 +236,18 @@ impl Builder<'_> {
         }
         let (start, count) = (first_lane(index, part_type, ty)?, part_type.lanes());
         if ty.is_scalable() && !part_type.is_scalable() {
-            if start != 0 {
-                return Ok(self.insert_lanes(whole, start, part));
-            }
-            let (part, count) = (self.emit(Op::Reshape, ty, [part]), self.constant(Type::I32, count.into()));
+            let [from, to] = [start, start + count].map(|lane| self.constant(Type::I32, lane.into()));
+            let part = self.emit(Op::Reshape, ty, [part]);
+            let placed = if start == 0 { part } else { self.emit(Op::Append, ty, [whole, part, from]) };
             if self.function[whole].op == Op::Undef {
-                return Ok(part);
+                return Ok(placed);
             }
-            let is_new = self.emit(Op::FirstLanes, ty.as_bool(), [count]);
-            return Ok(self.emit(Op::Select, ty, [is_new, part, whole]));
+            let is_new = self.emit(Op::FirstLanes, ty.as_bool(), [to]);
+            return Ok(self.emit(Op::Select, ty, [is_new, placed, whole]));
         }
         let (part, lanes) = (self.pad(part, ty.lanes()), ty.lanes());
         let source = |lane| if (start..start + count).contains(&lane) { lanes + lane - start } else { lane };
         Ok(self.pick(whole, Some(part), (0..lanes).map(source)))
-    }
-
-    fn insert_lanes(&mut self, target: Value, start: u32, source: Value) -> Value {
-        let ty = self.function.ty(target);
-        (0..self.function.ty(source).lanes()).fold(target, |target, lane| {
-            let [from, to] = [lane, start + lane].map(|lane| self.constant(Type::I32, lane.into()));
-            let element = self.emit(Op::Extract, ty.element(), [source, from]);
-            self.emit(Op::Insert, ty, [target, element, to])
-        })
     }
 
     /// Stores the chosen lanes over the `rest` in a stack slot.
