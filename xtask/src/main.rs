@@ -52,6 +52,7 @@ fn run(task: Task) -> Result<()> {
     packages::install_missing()?;
     match task {
         Task::Test { arguments } => {
+            packages::unpack_recent_qemu(&target_folder().join("qemu"))?;
             process::run(process::cargo().args(["test", "--workspace", "--no-fail-fast"]).args(arguments))
         }
         Task::Bench(arguments) => bench::run(&arguments),

@@ -1,5 +1,7 @@
 //! The Debian packages whose tools the tests and benchmarks use.
 
+use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use crate::{Result, process};
@@ -35,6 +37,43 @@ pub fn install_missing() -> Result<()> {
     eprintln!("xtask: installing {}", missing.join(" "));
     process::run(apt_get()?.arg("update"))?;
     process::run(apt_get()?.args(["install", "--yes", "--no-install-recommends"]).args(missing))
+}
+
+/// Unpacks the QEMU of Debian's backports in `folder`, unless the installed one runs all of RISC-V's vector extension.
+pub fn unpack_recent_qemu(folder: &Path) -> Result<()> {
+    const LEAST_VERSION: u32 = 9;
+    let banner = String::from_utf8(process::measure(Command::new("qemu-riscv64").arg("--version"))?.output)?;
+    let version = banner.split([' ', '.']).find_map(|word| word.parse::<u32>().ok());
+    if version >= Some(LEAST_VERSION) || folder.join("usr/bin/qemu-riscv64").exists() {
+        return Ok(());
+    }
+    let sources = fs::read_to_string("/etc/apt/sources.list.d/debian.sources")
+        .map_err(|_| format!("install qemu-user {LEAST_VERSION} or later"))?;
+    let field = |name: &str| sources.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next());
+    let (mirror, suite) = field("URIs:").zip(field("Suites:")).ok_or("cannot tell Debian's mirror and release")?;
+    eprintln!("xtask: unpacking qemu-user from {suite}-backports");
+    let work = folder.join("apt");
+    fs::create_dir_all(work.join("lists/partial"))?;
+    fs::write(work.join("sources.list"), format!("deb {mirror} {suite}-backports main\n"))?;
+    // The system's own lists and packages stay as they are.
+    let apt_get = || {
+        let mut command = Command::new("apt-get");
+        command.args(["-qq", "-oAPT::Sandbox::User=root"]).current_dir(&work);
+        let places = [
+            ("Etc::sourcelist", "sources.list"),
+            ("Etc::sourceparts", "none"),
+            ("State::lists", "lists"),
+            ("Cache", ""),
+        ];
+        command.args(places.map(|(option, name)| format!("-oDir::{option}={}", work.join(name).display())));
+        command
+    };
+    process::run(apt_get().arg("update"))?;
+    process::run(apt_get().args(["download", "qemu-user"]))?;
+    let mut files = fs::read_dir(&work)?.flatten().map(|entry| entry.path());
+    let package = files.find(|path| path.extension() == Some("deb".as_ref())).ok_or("apt-get left no package")?;
+    process::run(Command::new("dpkg-deb").arg("-x").arg(package).arg(folder))?;
+    Ok(fs::remove_dir_all(work)?)
 }
 
 fn is_present(file: &str) -> bool {

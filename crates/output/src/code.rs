@@ -152,6 +152,8 @@ pub struct Code {
     pub bytes: Vec<u8>,
     /// What the code asks for. The alignment that the module states for the function is applied on top.
     pub align_log2: u8,
+    /// Lazy binding would destroy registers that the function's convention uses. Only RISC-V sets this.
+    pub has_variant_convention: bool,
     /// Empty in a listing.
     pub relocations: Vec<Relocation>,
     /// The offsets at which the linker may delete bytes, in order.

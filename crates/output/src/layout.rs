@@ -217,6 +217,7 @@ impl<'a> Layout<'a> {
         // No other section is sure to be within reach.
         let pools = chooser.options.is_code_far.then_some(header);
         self.define(id, Home::At(place), size);
+        self.symbols.all[id.index()].has_variant_convention = code.has_variant_convention;
         self.labels.extend(code.labels.iter().map(|&(label, position)| ((id, label), position)));
         let tables = (0..).zip(&code.tables).map(|(number, table)| {
             self.add(

@@ -181,6 +181,9 @@ impl Listing<'_> {
             elf::STV_PROTECTED => self.directive(".protected", id, ""),
             _ => {}
         }
+        if symbol.has_variant_convention {
+            self.directive(".variant_cc", id, "");
+        }
         match symbol.st_type {
             elf::STT_FUNC => self.directive(".type", id, ",@function"),
             elf::STT_OBJECT => self.directive(".type", id, ",@object"),

@@ -28,11 +28,21 @@ pub(crate) struct ElfSymbol<'a> {
     pub visibility: u8,
     /// Whether assembly states the binding, which puts even an unused symbol in the table.
     pub is_declared: bool,
+    pub has_variant_convention: bool,
 }
 
 impl<'a> ElfSymbol<'a> {
     pub fn new(name: &'a [u8], home: Home, st_type: u8, binding: u8) -> Self {
-        Self { name, home, size: 0, st_type, binding, visibility: elf::STV_DEFAULT, is_declared: false }
+        Self {
+            name,
+            home,
+            size: 0,
+            st_type,
+            binding,
+            visibility: elf::STV_DEFAULT,
+            is_declared: false,
+            has_variant_convention: false,
+        }
     }
 
     /// The symbol of a global that has no home yet.

@@ -11,6 +11,8 @@ use crate::sections::Header;
 use crate::symbols::Home;
 use crate::{Error, Result};
 
+const STO_RISCV_VARIANT_CC: u8 = 0x80;
+
 #[derive(Clone, Copy)]
 pub(super) enum Body<'a> {
     Pieces(&'a Section<'a>),
@@ -180,7 +182,8 @@ impl<'a> File<'a> {
             };
             self.symbol_indices[index] = self.writer.reserve_symbol_index(section).0;
             let name = (!symbol.name.is_empty()).then(|| self.writer.add_string(symbol.name));
-            let (st_info, st_other) = (symbol.binding << 4 | symbol.st_type, symbol.visibility);
+            let variant = if symbol.has_variant_convention { STO_RISCV_VARIANT_CC } else { 0 };
+            let (st_info, st_other) = (symbol.binding << 4 | symbol.st_type, symbol.visibility | variant);
             self.symbols.push(Sym { name, section, st_info, st_other, st_shndx, st_value, st_size: symbol.size });
         }
     }

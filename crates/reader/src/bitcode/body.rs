@@ -197,8 +197,17 @@ impl<'a> BodyReader<'a, '_> {
     /// An argument of type `metadata`.
     pub fn metadata_operand(&mut self, distance: u64) -> Result<Operand> {
         self.load_metadata()?;
-        let (block, number) = self.index.metadata.locate(self.absolute(distance) as u64, Some(&self.metadata));
-        Ok(block.string(number).map_or(Operand::METADATA, |text| self.builder.context().metadata_string(text)))
+        let (metadata, node) = (&self.index.metadata, self.absolute(distance) as u64);
+        let (block, number) = metadata.locate(node, Some(&self.metadata));
+        let text = match block.string(number) {
+            Some(text) => Some(text),
+            // A register is named by a tuple of one string.
+            None => match metadata.operands(node, Some(&self.metadata), &mut Default::default()).as_deref() {
+                Ok(&[super::metadata::Node::String(text)]) => Some(text),
+                _ => None,
+            },
+        };
+        Ok(text.map_or(Operand::METADATA, |text| self.builder.context().metadata_string(text)))
     }
 
     fn attachments(&mut self, extent: Extent, record: &mut Record) -> Result<()> {

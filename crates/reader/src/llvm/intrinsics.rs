@@ -73,6 +73,7 @@ pub enum Meaning {
     Vector(VectorMeaning),
     Enabled(EnabledMeaning),
     /// Keeps the name from being taken for a shorter one with a type suffix.
+    ReadRegister,
     Unsupported,
 }
 
@@ -275,6 +276,7 @@ const GENERIC: &[Row] = &[
     Row("memmove", "ppnk>", Bulk(Op::MemMove, Flags::empty())),
     Row("memset", "p8nk>", Bulk(Op::MemSet, Flags::empty())),
     Row("memset.inline", "p8nk>", Bulk(Op::MemSet, Flags::INLINE)),
+    Row("read_register", "*>n", ReadRegister),
     Row("memcpy.element", "*>*", Unsupported),
     Row("memmove.element", "*>*", Unsupported),
     Row("memset.element", "*>*", Unsupported),

@@ -572,7 +572,9 @@ impl<'a> BodyReader<'a, '_> {
             let ty = self.ty()?;
             self.lists.attributes.push(self.parser.attributes(&mut self.builder.context().types)?);
             let argument = match ty {
-                TypeId::METADATA => self.parser.metadata_argument(self.builder.context())?,
+                TypeId::METADATA => {
+                    self.parser.metadata_argument(self.lists.operands.is_empty(), self.builder.context())?
+                }
                 _ => self.value(ty)?,
             };
             self.lists.operands.push(argument);

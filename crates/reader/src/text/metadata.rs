@@ -41,9 +41,16 @@ impl Lexer<'_> {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn metadata_argument(&mut self, context: &mut Context) -> Result<Operand> {
-        Ok(match self.element(context)? {
+    pub(super) fn metadata_argument(&mut self, is_first: bool, context: &mut Context) -> Result<Operand> {
+        let element = self.element(context)?;
+        let is_alone = is_first && self.lex.token == Token::CloseParen;
+        Ok(match element {
             Element::String(text) => context.metadata_string(&text),
+            // A register is named by a tuple of one string.
+            Element::Node(offset) if is_alone => match &self.tuple(offset, context)?[..] {
+                [Element::String(text)] => context.metadata_string(text),
+                _ => Operand::METADATA,
+            },
             _ => Operand::METADATA,
         })
     }

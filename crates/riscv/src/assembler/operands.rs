@@ -5,8 +5,8 @@ use lowr_codegen::mir::{Reg, RegSet};
 
 use super::{Program, Value};
 use crate::isa::immediate::FLOATS;
-use crate::isa::{Inst, Kind, Modifier, Opcode, rounding};
-use crate::registers::{self, FLOAT, VECTOR, ZERO};
+use crate::isa::{GROUPS, Inst, Kind, Modifier, Opcode, rounding};
+use crate::registers::{self, FLOAT, V0, VECTOR, ZERO};
 
 pub const ANY_GENERAL: RegSet = RegSet::run(ZERO, 32);
 
@@ -90,6 +90,9 @@ pub fn read(program: &mut Program, opcode: Opcode, ordering: i32, mut cursor: Cu
             inst.args[position] = if operand.kind == Kind::Ordering { ordering } else { rounding::DYNAMIC as i32 };
             continue;
         }
+        if operand.kind == Kind::Mask && cursor.is_at_end() {
+            continue;
+        }
         cursor.expect(separator)?;
         let follows_offset = separator.is_empty() && position != 0;
         separator = if matches!(operand.kind, Kind::LoadOffset | Kind::StoreOffset) { "" } else { "," };
@@ -97,6 +100,13 @@ pub fn read(program: &mut Program, opcode: Opcode, ordering: i32, mut cursor: Cu
             Kind::General => register(cursor, ANY_GENERAL)?.0.into(),
             Kind::Float => register(cursor, FLOAT)?.0.into(),
             Kind::Vector => register(cursor, VECTOR)?.0.into(),
+            Kind::Mask => cursor.expect("v0.t").map(|()| 1)?,
+            Kind::Carry => register(cursor, V0.into()).map(|_| 0)?,
+            Kind::VectorType if cursor.peek() == Some(b'e') => vector_type(cursor).ok_or("that is no vector type")?,
+            Kind::VectorType => {
+                let number = program.constant(cursor)?;
+                super::immediate(&inst, position, number, Modifier::None, program.syntax.features)?
+            }
             Kind::Base if !follows_offset && offset(program, cursor)?.known() != Some(0) => {
                 return Err("the offset must be 0".into());
             }
@@ -132,6 +142,18 @@ pub fn read(program: &mut Program, opcode: Opcode, ordering: i32, mut cursor: Cu
         expression = Some((2, value(program, cursor)?));
     }
     cursor.expect_end().map(|()| (inst, expression))
+}
+
+/// Such as `e8, m1, ta, ma`. What is left out is `m1` and undisturbed.
+fn vector_type(cursor: &mut Cursor) -> Option<i32> {
+    let width = cursor.keyword();
+    let mut bits = ["e8", "e16", "e32", "e64"].iter().position(|&known| known == width)? << 3;
+    let mut fields = [(&GROUPS[..], 0), (&["tu", "ta"], 6), (&["mu", "ma"], 7)].into_iter();
+    while cursor.eat(",") {
+        let word = Some(cursor.keyword()).filter(|word| !word.is_empty())?;
+        bits |= fields.find_map(|(names, shift)| Some(names.iter().position(|&known| known == word)? << shift))?;
+    }
+    Some(bits as i32)
 }
 
 fn named_csr(cursor: &mut Cursor) -> Option<i32> {

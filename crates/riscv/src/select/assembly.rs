@@ -11,7 +11,7 @@ use super::{Form, Selector};
 use crate::isa::Opcode;
 use crate::isa::immediate::is_i12;
 use crate::machine::pseudo;
-use crate::registers::{self, ALL, COMPACT, FLOAT, GENERAL, RA};
+use crate::registers::{self, ALL, COMPACT, FLOAT, GENERAL, RA, V0, VECTOR};
 
 fn parse_register(code: &str) -> Option<Reg> {
     registers::parse(&code.strip_prefix('{')?.strip_suffix('}')?.to_ascii_lowercase())
@@ -20,9 +20,28 @@ fn parse_register(code: &str) -> Option<Reg> {
 /// The type that stands for `ty` in a register of `bank`.
 fn held_as(ty: Type, bank: RegSet) -> Type {
     match bank == FLOAT {
+        _ if ty.is_vector() => ty,
         true if !ty.is_float() => Type::float(ty.bits()),
         true => ty,
         false => ty.as_int(),
+    }
+}
+
+impl Selector<'_> {
+    /// Each vector gets registers of its own here, so that groups which do not fit are an error.
+    fn vector_place(&self, code: &str, ty: Type, named: &mut RegSet) -> Result<Option<Place>, Error> {
+        let class = &registers::CLASSES[usize::from(self.class(ty).0)];
+        let reg = match (code, parse_register(code)) {
+            ("vm", _) if ty.bits() == 1 => V0,
+            ("vr" | "vd", _) => {
+                let free = (VECTOR - V0 - *named).starts_of_runs(class.width) & class.starts;
+                free.avoiding(registers::SAVED_VECTOR).first().ok_or_else(too_few_registers)?
+            }
+            (_, Some(reg)) if class.starts.contains(reg) => reg,
+            _ => return Ok(None),
+        };
+        *named |= class.span(reg);
+        Ok(Some(Place::Register(VECTOR, reg)))
     }
 }
 
@@ -47,6 +66,9 @@ impl<'a> Constraints<'a> for Selector<'a> {
 
     fn place_for(&self, code: &str, constraint: &AsmConstraint, named: &mut RegSet) -> Result<Option<Place>, Error> {
         let (ty, code) = (constraint.ty, code.trim_start_matches('^'));
+        if ty.is_vector() {
+            return self.vector_place(code, ty, named);
+        }
         let (bank, mut reg) = match (code, parse_register(code)) {
             (_, Some(reg)) => (if FLOAT.contains(reg) { FLOAT } else { GENERAL }, reg),
             ("r" | "cr" | "g" | "p", _) => (GENERAL, Reg::NONE),
@@ -56,11 +78,7 @@ impl<'a> Constraints<'a> for Selector<'a> {
         };
         let widths = if bank == FLOAT { 16..=self.features.flen() } else { 1..=self.abi.xlen };
         let crosses = ty.is_float() != (bank == FLOAT);
-        if ty.is_vector()
-            || !widths.contains(&ty.bits())
-            || crosses && ty.bits() > self.abi.xlen
-            || registers::VECTOR.contains(reg)
-        {
+        if !widths.contains(&ty.bits()) || crosses && ty.bits() > self.abi.xlen || VECTOR.contains(reg) {
             return Ok(None);
         }
         if matches!(code, "cr" | "cf") {
@@ -73,8 +91,12 @@ impl<'a> Constraints<'a> for Selector<'a> {
         Ok(Some(if reg.is_some() && !bank.contains(reg) { Place::Reserved(reg) } else { Place::Register(bank, reg) }))
     }
 
-    fn class_in(&self, bank: RegSet, _: Type) -> Class {
-        if bank == FLOAT { self.float } else { self.general }
+    fn class_in(&self, bank: RegSet, ty: Type) -> Class {
+        match bank {
+            VECTOR => self.class(ty),
+            FLOAT => self.float,
+            _ => self.general,
+        }
     }
 
     fn in_memory(&mut self, value: Value) -> VReg {

@@ -78,6 +78,10 @@ pub fn select(selection: Selection, target: &RiscV) -> Result<(), Error> {
         needs: Vec::new(),
         selection,
     };
+    let signature = function.signature;
+    let mut passed = function.abi_params(signature.params).iter().chain(function.abi_params(signature.results));
+    selector.selection.machine.code.has_variant_convention =
+        signature.convention == lowr_ir::Convention::RISCV_VECTOR || passed.any(|param| param.ty.is_vector());
     selector.claim_unnamed_area();
     select::run(&mut selector)?;
     selector.reserve_registers(target.reserved)

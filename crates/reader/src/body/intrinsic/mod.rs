@@ -22,6 +22,7 @@ impl Builder<'_> {
             Intrinsic::Unknown | Intrinsic::Generic(Row(_, _, Meaning::Unsupported)) => {
                 return Err(Error::unsupported(format_args!("the intrinsic {}", name())));
             }
+            Intrinsic::Generic(Row(_, _, Meaning::ReadRegister)) => self.read_register(call, result),
             Intrinsic::Ignored => self.buffers.context.types.expect(result, TypeId::VOID).map(|()| Operand::VOID),
             Intrinsic::Generic(row) => self.generic(row, call, result),
             Intrinsic::Constrained(row) => self.constrained(row, call, result),
@@ -47,6 +48,19 @@ impl Builder<'_> {
             return Ok(single(result, self.function.push(inst(Op::Intrinsic, ty))));
         }
         self.with_results(inst(Op::EffectIntrinsic, Type::VOID), result)
+    }
+
+    /// To the target, each register that can be read is an intrinsic such as `llvm.read_register.vlenb`.
+    fn read_register(&mut self, call: &Call, result: TypeId) -> Result<Operand> {
+        let context = &self.buffers.context;
+        let Some(Node::Bytes(name)) = call.arguments.first().and_then(|&name| context.node(name)) else {
+            bail!("argument 1: expected the name of a register")
+        };
+        let name = context.bytes_at(name);
+        let Some(intrinsic) = self.unit.platform.intrinsic(&[b"llvm.read_register.", name].concat()) else {
+            return Err(Error::unsupported(format_args!("reading the register {}", String::from_utf8_lossy(name))));
+        };
+        self.target_intrinsic(intrinsic, &Call { arguments: &[], ..*call }, result)
     }
 
     fn constrained(&mut self, row: &Row, call: &Call, result: TypeId) -> Result<Operand> {
@@ -155,7 +169,7 @@ impl Builder<'_> {
             Meaning::LoadRelative => self.load_relative(arguments, result)?,
             Meaning::TypeNumber => self.type_number(arguments[0]).map(|number| self.constant(ty, number.into()))?,
             Meaning::Vector(meaning) => return self.vector_intrinsic(meaning, arguments, flags, result),
-            Meaning::Compare(_) | Meaning::Enabled(_) | Meaning::Unsupported => {
+            Meaning::Compare(_) | Meaning::Enabled(_) | Meaning::ReadRegister | Meaning::Unsupported => {
                 return Err(Error::unsupported("this form of the intrinsic"));
             }
         };

@@ -34,6 +34,7 @@ impl Selector<'_> {
                 let length = avl.map_or(Length::All, |avl| self.length(avl, shape));
                 Fields::from_elem(self.granted_length(length, shape), 1)
             }
+            Some(Special::RegisterBytes) => Fields::from_elem(self.vlenb(), 1),
             Some(Special::Extract) => {
                 Fields::from_elem(self.passed_reg(operands[self.look(operands[operands.len() - 1]).imm as usize]), 1)
             }

@@ -156,6 +156,7 @@ impl Checker<'_> {
                 let shape = Shape::from_vtype(self.function[*width].imm << 3 | self.function[*group].imm);
                 return shape.map(drop).ok_or_else(|| "LMUL is too small for SEW".into());
             }
+            (Special::RegisterBytes, [], &[result]) => return expect(result, "a result", &[self.word]),
             (Special::Extract, [fields @ .., index], &[field]) => (fields, field, index),
             (Special::Insert, [fields @ .., field, index], _) if fields.iter().map(ty).eq(results.iter().copied()) => {
                 (fields, ty(field), index)

@@ -22,6 +22,8 @@ const FIRST: u32 = 1 << 24;
 pub enum Special {
     /// `vsetvli`, and `vsetvlimax`, which takes no AVL.
     SetLength,
+    /// `llvm.read_register` of `vlenb`.
+    RegisterBytes,
     Extract,
     Insert,
 }
@@ -74,6 +76,7 @@ pub static ALL: LazyLock<Vec<Intrinsic>> = LazyLock::new(|| {
     let specials = [
         ("vsetvli", Special::SetLength),
         ("vsetvlimax", Special::SetLength),
+        ("vlenb", Special::RegisterBytes),
         ("tuple.extract", Special::Extract),
         ("tuple.insert", Special::Insert),
     ];
@@ -92,7 +95,10 @@ pub static ALL: LazyLock<Vec<Intrinsic>> = LazyLock::new(|| {
 
 /// The number of the intrinsic of this whole name, and whether it is pure.
 pub fn named(name: &[u8]) -> Option<(u32, bool)> {
-    let name = name.strip_prefix(b"llvm.riscv.").filter(|name| matches!(name.first(), Some(b'v' | b't')))?;
+    let name = match name {
+        b"llvm.read_register.vlenb" => b"vlenb",
+        _ => name.strip_prefix(b"llvm.riscv.").filter(|name| matches!(name.first(), Some(b'v' | b't')))?,
+    };
     let index = ALL.binary_search_by(|known| known.name.as_bytes().cmp(name)).ok()?;
     Some((FIRST + index as u32, !ALL[index].is_ordered && !ALL[index].is_access()))
 }
