@@ -78,7 +78,13 @@ fn is_tested_already(function: &MFunction, compare: &MInst, before: &[MInst]) ->
     for inst in before.iter().rev().take(FLAGS_WINDOW) {
         let writes_register = function.operands_of(inst).iter().any(|operand| !operand.is_use() && operand.reg == reg);
         match opcode_of(inst).map(Opcode::row) {
-            Some(row) if writes_register => return row.has(Traits::TESTS_RESULT) && inst.size() == compare.size(),
+            Some(row) if writes_register => {
+                let is_small_mask = inst.opcode == Opcode::AND_MI as u16
+                    && inst.size() == Size::S32
+                    && (0..0x8000_0000).contains(&inst.imm);
+                let is_same = inst.size() == compare.size() || is_small_mask && compare.size() == Size::S64;
+                return row.has(Traits::TESTS_RESULT) && is_same;
+            }
             Some(row) if !row.has(Traits::WRITES_FLAGS) && inst.clobbers == 0 => {}
             None if !writes_register && matches!(inst.opcode, opcode::COPY | opcode::SPILL | opcode::RELOAD) => {}
             _ => return false,

@@ -15,6 +15,7 @@ pub fn run<'a>(selector: &mut impl Selector<'a>) -> Result<(), Error> {
     }
     let selection = selector.selection();
     selection.finish();
+    selection.share_slots();
     if selection.machine.code.handlers.is_some() { invoke::fork_after_calls(selection.machine) } else { Ok(()) }
 }
 
@@ -40,7 +41,7 @@ fn select_block<'a>(selector: &mut impl Selector<'a>, block: Block) -> Result<()
             Op::Call if function.call_signature(inst).flags.contains(CallFlags::INVOKED) => {
                 invoke::select_call(selector, inst)?
             }
-            Op::LifetimeStart | Op::LifetimeEnd => {}
+            Op::LifetimeStart | Op::LifetimeEnd => selection.buffers.markers.push((selection.block_number, value)),
             // A target may hold a boolean in more bits, of which poison leaves any set.
             Op::Freeze if inst.ty != Type::I1 => {
                 let vreg = selector.frozen(inst.args[0]);

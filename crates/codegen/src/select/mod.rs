@@ -7,6 +7,7 @@ pub mod assembly;
 mod driver;
 mod invoke;
 mod linkage;
+mod slots;
 mod tail;
 mod usage;
 
@@ -119,6 +120,8 @@ pub struct Buffers {
     values: Vec<ValueState>,
     /// The recipes of the present scope, for reuse by equal constants.
     recent: Vec<VReg>,
+    /// The lifetime markers, each with the number of its block.
+    markers: Vec<(u32, Value)>,
     /// For each block, the root of the tree of blocks with one predecessor that it lies in, and its depth there.
     tree_roots: Vec<(u32, u32)>,
 }
@@ -167,6 +170,7 @@ impl<'a> Selection<'a> {
     ) -> Self {
         machine.reset(function);
         buffers.recent.clear();
+        buffers.markers.clear();
         usage::survey(function, analysis, &mut buffers.values);
         let (block, root, optimize) = (Block::ENTRY, Value::NONE, context.optimizes(function));
         buffers.tree_roots.clear();
@@ -271,6 +275,24 @@ impl<'a> Selection<'a> {
     pub fn claim(&mut self, partner: Value, vreg: VReg) {
         self.define(partner, vreg);
         self.cover(partner);
+    }
+
+    /// Asks that a load leave its value extended, with its sign or with zeros. Only one kind is granted.
+    #[inline]
+    pub fn ask_extension(&mut self, load: Value, is_signed: bool) -> bool {
+        let [asked, other] =
+            if is_signed { [Marks::SIGNED, Marks::UNSIGNED] } else { [Marks::UNSIGNED, Marks::SIGNED] };
+        let marks = &mut self.buffers.values[load.index()].marks;
+        if !marks.contains(other) {
+            *marks |= asked;
+        }
+        marks.contains(asked)
+    }
+
+    /// Whether the root, a load, must extend its value's sign.
+    #[inline]
+    pub fn is_asked_for_sign(&self) -> bool {
+        self.buffers.values[self.root.index()].marks.contains(Marks::SIGNED)
     }
 
     /// Whether every use of `value` is as an address, or as a part of one.

@@ -17,6 +17,9 @@ bitflags::bitflags! {
         const EDGE_ARGUMENT = 1 << 3;
         /// Some reader may need every lane.
         const WHOLE = 1 << 4;
+        /// A user relies on the load to extend its value in this way.
+        const SIGNED = 1 << 5;
+        const UNSIGNED = 1 << 6;
     }
 }
 

@@ -5,6 +5,7 @@ mod assembly;
 mod data;
 mod errors;
 mod files;
+mod frames;
 mod languages;
 mod page;
 mod programs;

@@ -12,7 +12,8 @@ use crate::machine::{Form, Mode, instruction};
 use crate::registers::{RAX, RDX, class_of};
 
 impl Selector<'_> {
-    /// Whether the register of `value` is zero above its type. Every pattern for these operations must see to that.
+    /// Whether the register of `value` is zero above its type. Every pattern for these operations must see to that,
+    /// but a load of 32 bits only once it has been asked to.
     #[inline]
     pub(super) fn is_zero_extended(&self, value: Value) -> bool {
         use Op::*;
@@ -29,7 +30,9 @@ impl Selector<'_> {
 
     /// `value` in all 64 bits.
     pub(super) fn zero_extend(&mut self, value: Value) -> VReg {
-        if self.is_zero_extended(value) {
+        if self.is_zero_extended(value)
+            && (self.look(value).op != Op::Load || self.selection.ask_extension(value, false))
+        {
             return self.reg(value);
         }
         let inst = self.look(value);
@@ -55,6 +58,11 @@ impl Selector<'_> {
         if self.ty(value) == Type::I1 {
             let bit = self.zero_extend(value);
             return self.machine(Opcode::NEG_M, wide(ty), &[bit.into()]);
+        }
+        let is_shared_load =
+            self.look(value).op == Op::Load && self.ty(value) == Type::I32 && self.sole_load(value).is_none();
+        if is_shared_load && self.selection.ask_extension(value, true) {
+            return self.reg(value);
         }
         self.extend_low_bits(value, self.ty(value).bits(), ty)
     }

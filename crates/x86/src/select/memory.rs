@@ -43,6 +43,9 @@ impl Selector<'_> {
     #[inline]
     pub(super) fn load(&mut self, root: &Inst) -> VReg {
         let address = self.accessed(root);
+        if self.selection.is_asked_for_sign() {
+            return self.machine(Opcode::MOVSXD_RM, Type::I64, &[address.into()]);
+        }
         if root.ty == Type::F80 {
             let significand = self.machine(Opcode::MOVQ_RM, Type::F64, &[address.into()]);
             return self.machine(
