@@ -111,8 +111,8 @@ pub(crate) fn spell_symbol(out: &mut Vec<u8>, names: &Names, function: GlobalId,
 
 /// Spells the name of a symbol, section or group, in quotes unless it is a plain identifier.
 pub(crate) fn spell_name(out: &mut Vec<u8>, name: &[u8]) {
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.');
-    let starts_like_number = matches!(name, [] | [b'0'..=b'9', ..] | [b'.'] | [b'.', b'0'..=b'9', ..]);
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$');
+    let starts_like_number = matches!(name, [] | [b'0'..=b'9' | b'$', ..] | [b'.'] | [b'.', b'0'..=b'9', ..]);
     if !starts_like_number && name.iter().all(is_plain) {
         return out.extend_from_slice(name);
     }

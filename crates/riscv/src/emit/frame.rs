@@ -52,6 +52,11 @@ pub struct Frame {
 
 impl Frame {
     pub fn new(function: &MFunction, abi: Abi, attributes: &Attributes) -> Result<Self, Error> {
+        if lowr_codegen::emit::entry::number(attributes, "stack-probe-size")?
+            .is_some_and(|size| size < PROBE_STEP as u32)
+        {
+            return Err(Error::Unsupported(format!("a stack-probe-size below {PROBE_STEP}")));
+        }
         let needs = &function.frame;
         let outgoing_bytes =
             needs.outgoing_bytes.next_multiple_of(if needs.has_dynamic_size { STACK_ALIGN } else { 1 });
