@@ -16,6 +16,8 @@ pub struct Tuning {
     pub largest_displacement: u32,
     /// Whether a well-predicted branch is cheaper than a select.
     pub cheap_branches: bool,
+    /// Whether vectors have the high half of a product for lanes of every width, and not only of 16 bits.
+    pub high_products: bool,
 }
 
 impl Tuning {
@@ -33,6 +35,7 @@ impl Tuning {
             index_shift: Some(3),
             largest_displacement: 1 << 27,
             cheap_branches: true,
+            high_products: false,
         }
     }
 }

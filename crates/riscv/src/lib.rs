@@ -76,7 +76,12 @@ impl Target for RiscV {
 
     fn tuning(&self) -> Tuning {
         let unaligned_access = self.features.contains(Features::UNALIGNED_SCALAR);
-        Tuning { unaligned_access, cheap_branches: true, ..Tuning::plain(self.pointer_type()) }
+        Tuning {
+            unaligned_access,
+            high_products: self.features.elen() != 0,
+            cheap_branches: true,
+            ..Tuning::plain(self.pointer_type())
+        }
     }
 
     fn select(&self, selection: Selection) -> Result<(), Error> {

@@ -21,6 +21,8 @@ pub struct Compiler {
     pub options: Vec<String>,
     /// Whether its code runs in the emulator.
     pub is_emulated: bool,
+    /// The bits of a vector register of the RISC-V processor on which its code runs, or 0.
+    pub vlen: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +76,12 @@ impl fmt::Display for Failure {
 impl Outputs {
     /// What a module of LLVM text must write.
     pub fn expected(text: &str, seed: u64) -> Result<Self, Failure> {
-        let program = Program::read(text).map_err(|error| Symptom::NotInterpreted.with(error))?;
+        Self::expected_with_vscale(text, seed, 1)
+    }
+
+    pub fn expected_with_vscale(text: &str, seed: u64, vscale: u32) -> Result<Self, Failure> {
+        let mut program = Program::read(text).map_err(|error| Symptom::NotInterpreted.with(error))?;
+        program.functions.iter_mut().for_each(|function| lowr_ir::interpret::fix_vscale(function, vscale));
         program
             .interpret_within(seed, STEPS_PER_LINE * text.lines().count() as u64)
             .map_err(|fault| Symptom::NotInterpreted.with(fault))
@@ -88,6 +95,7 @@ impl Compiler {
             program: program.into(),
             options: options.split_whitespace().map(String::from).collect(),
             is_emulated: false,
+            vlen: 0,
         }
     }
 
@@ -124,7 +132,7 @@ impl Compiler {
     pub fn check(&self, text: &str, seed: u64, expected: &Outputs) -> Result<(), Failure> {
         let object = self.compile(text)?;
         let outputs = match self.riscv_abi() {
-            Some(abi) => run_riscv(&object, abi, seed),
+            Some(abi) => run_riscv(&object, abi, self.vlen, seed),
             None if self.is_emulated => run_emulated(&object, seed),
             None => run_native(&object, seed),
         };

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{LazyLock, Mutex};
 
@@ -9,6 +10,7 @@ use crate::native::{driver_defines, file_of, inputs, output_of};
 use crate::{Features, Outputs};
 
 const PICOLIBC: &str = "/usr/lib/picolibc/riscv64-unknown-elf";
+const VECTOR_EXTENSIONS: &str = "v=true,zfh=true,zfbfmin=true,zvfh=true,zvfbfmin=true,zvfbfwma=true,zvbb=true";
 const RUN_SECONDS: &str = "60";
 
 /// Each ABI, and the architecture of the libraries that are built for it.
@@ -27,8 +29,9 @@ pub const BEYOND_RISCV: Features = Features::X87.union(Features::LIBM).union(Fea
 static DRIVERS: LazyLock<Mutex<HashMap<&str, Vec<u8>>>> = LazyLock::new(Mutex::default);
 
 /// As [`crate::run_native`], for an object of one of [`RISCV_ABIS`]. GNU ld links it for two seeds in four, else lld.
-/// `QEMU_CPU` overrides the processor, which has the extensions that QEMU 7.2 knows.
-pub fn run_riscv(object: &[u8], abi: &str, seed: u64) -> Result<Outputs, String> {
+/// `QEMU_CPU` overrides the processor, which has the extensions that QEMU 7.2 knows. Unless `vlen` is 0 it has vectors
+/// too, and sets agnostic elements to ones.
+pub fn run_riscv(object: &[u8], abi: &str, vlen: u32, seed: u64) -> Result<Outputs, String> {
     let &(abi, architecture) = RISCV_ABIS.iter().find(|(known, _)| *known == abi).ok_or("the ABI is not known")?;
     let (options, xlen) = ([format!("-march={architecture}"), format!("-mabi={abi}")], &architecture[2..4]);
     let compile = || {
@@ -51,7 +54,18 @@ pub fn run_riscv(object: &[u8], abi: &str, seed: u64) -> Result<Outputs, String>
     output_of(link.arg("-o").arg(&executable))?;
 
     let (mut run, inputs) = (Command::new("timeout"), file_of(&inputs(seed)));
-    run.args([RUN_SECONDS, &format!("qemu-riscv{xlen}")]).arg(executable);
-    run.env("QEMU_CPU", std::env::var("QEMU_CPU").unwrap_or(format!("rv{xlen},Zfh=true,zbkb=true")));
+    run.arg(RUN_SECONDS).arg(qemu(xlen, vlen != 0)).arg(executable);
+    let vectors = format!("rv{xlen},{VECTOR_EXTENSIONS},vlen={vlen},rvv_ta_all_1s=true,rvv_ma_all_1s=true");
+    run.env(
+        "QEMU_CPU",
+        std::env::var("QEMU_CPU").unwrap_or(if vlen == 0 { format!("rv{xlen},Zfh=true,zbkb=true") } else { vectors }),
+    );
     output_of(run.stdin(File::open(&inputs).expect("the file of inputs"))).map(Outputs)
+}
+
+/// `cargo xtask test` unpacks a recent QEMU in the target folder, if the installed one is too old for vectors.
+fn qemu(xlen: &str, needs_recent: bool) -> PathBuf {
+    let (name, program) = (format!("qemu-riscv{xlen}"), std::env::current_exe().unwrap_or_default());
+    let mut unpacked = program.ancestors().map(|folder| folder.join("qemu/usr/bin").join(&name));
+    unpacked.find(|path| needs_recent && path.exists()).unwrap_or(PathBuf::from(&name))
 }

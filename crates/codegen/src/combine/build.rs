@@ -242,7 +242,11 @@ impl Combiner<'_> {
     /// Whether the high half of a product of this type is better not taken from a double-width one.
     pub(super) fn wants_high_product(&self, factor: Value) -> bool {
         let ty = self.ty(factor);
-        if ty.is_vector() { ty.bits() == 16 } else { ty == self.word }
+        if ty.is_vector() {
+            ty.bits() == 16 || self.tuning.high_products && matches!(ty.bits(), 8 | 32 | 64)
+        } else {
+            ty == self.word
+        }
     }
 
     /// Whether the program divides these values anyway, earlier or soon.

@@ -176,7 +176,12 @@ impl Rebuild<'_> {
     #[inline]
     fn copy(&mut self, inst: &Inst) -> Value {
         let inst = self.translate(inst);
-        self.cx.function.push(inst)
+        // An expansion may need the same vector again, as an overflow test does the sum.
+        if inst.ty.is_vector() && inst.op.has(Traits::LANEWISE) {
+            self.cx.emit(inst)
+        } else {
+            self.cx.function.push(inst)
+        }
     }
 
     fn rewrite(&mut self, value: Value) -> Value {

@@ -1,8 +1,39 @@
-//! Expands `cases.txt` for each type of vector.
+//! Expands `cases.txt` and `predicated.txt` for each type of vector.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use lowr_testing::{BUFFER_BYTES, MOST_FUNCTIONS};
+
+/// The greatest `vscale` for which the results have room.
+pub const MOST_VSCALE: usize = 4;
+
+/// A case with any of these has no scalable form.
+const FIXED_ONLY: &[&str] = &[
+    "{m}",
+    "{n}",
+    "{half}",
+    "{amounts}",
+    "{two}",
+    "{even}",
+    "{odd}",
+    "{middle}",
+    "{thirds}",
+    "{all2}",
+    "{mixed",
+    "{steps}",
+    "reduce.mul",
+    "align 1 %",
+    "expandload(ptr %in",
+    "compressstore({T} %a, ptr %out",
+];
+
+#[derive(Clone, Copy)]
+struct Shape {
+    element: &'static str,
+    lanes: usize,
+    is_scalable: bool,
+}
 
 struct Case {
     name: &'static str,
@@ -13,25 +44,31 @@ struct Case {
 }
 
 fn cases() -> impl Iterator<Item = Case> {
-    include_str!("cases.txt").split("\n== ").skip(1).map(|case| {
-        let (header, body) = case.split_once('\n').expect("a case has a body");
-        let mut words = header.split(' ');
-        let (name, result) = (words.next().expect("a name"), words.next().expect("a result"));
-        let elements = Some(words.collect::<Vec<_>>()).filter(|listed| !listed.is_empty());
-        Case { name, result, body, elements: elements.unwrap_or(vec!["i8", "i16", "i32", "i64"]) }
-    })
+    [include_str!("cases.txt"), include_str!("predicated.txt")]
+        .into_iter()
+        .flat_map(|file| file.split("\n== ").skip(1))
+        .map(|case| {
+            let (header, body) = case.split_once('\n').expect("a case has a body");
+            let mut words = header.split(' ');
+            let (name, result) = (words.next().expect("a name"), words.next().expect("a result"));
+            let elements = Some(words.collect::<Vec<_>>()).filter(|listed| !listed.is_empty());
+            Case { name, result, body, elements: elements.unwrap_or(vec!["i8", "i16", "i32", "i64"]) }
+        })
 }
 
 /// The text for a name in braces, and the bytes of a value if it is a type.
-fn expand(name: &str, element: &str, lanes: usize) -> (String, usize) {
+fn expand(name: &str, Shape { element, lanes, is_scalable }: Shape) -> (String, usize) {
     let bits: usize = element[1..].parse().expect("a width");
     let scalar = match element {
+        "f16" => "half",
         "f32" => "float",
         "f64" => "double",
         other => other,
     };
-    let vector =
-        |lanes: usize, element: &str, bits: usize| (format!("<{lanes} x {element}>"), (lanes * bits).div_ceil(8));
+    let (prefix, scale) = if is_scalable { ("vscale x ", MOST_VSCALE) } else { ("", 1) };
+    let vector = |lanes: usize, element: &str, bits: usize| {
+        (format!("<{prefix}{lanes} x {element}>"), (scale * lanes * bits).div_ceil(8))
+    };
     let ints = |lanes: usize, bits: usize| vector(lanes, &format!("i{bits}"), bits);
     let list = |bits: usize, count: usize, lane: &dyn Fn(usize) -> usize| {
         (format!("<{}>", (0..count).map(|index| format!("i{bits} {}", lane(index))).collect::<Vec<_>>().join(", ")), 0)
@@ -55,7 +92,9 @@ fn expand(name: &str, element: &str, lanes: usize) -> (String, usize) {
         "w" => (format!("i{}", 2 * bits), bits / 4),
         "m" => (format!("i{lanes}"), lanes.div_ceil(8)),
         "i8" | "i32" | "i128" => (name.into(), name[1..].parse::<usize>().expect("a width") / 8),
-        "n" => number(lanes as i128),
+        "count" if is_scalable => (format!("mul i32 %vscale, {lanes}"), 0),
+        "count" => (format!("mul i32 1, {lanes}"), 0),
+        "n" | "lanes" => number(lanes as i128),
         "half" => number(lanes as i128 / 2),
         "bits" => number(bits as i128),
         "last" => number(bits as i128 - 1),
@@ -67,6 +106,9 @@ fn expand(name: &str, element: &str, lanes: usize) -> (String, usize) {
         "even" => list(32, lanes / 2, &|lane| 2 * lane),
         "odd" => list(32, lanes / 2, &|lane| 2 * lane + 1),
         "middle" => list(32, lanes, &|lane| lane + lanes / 2),
+        "open" => ("{".into(), 0),
+        "close" => ("}".into(), 0),
+        "M2" | "M3" => ints(lanes * ways(), 1),
         "T2" | "T3" => vector(lanes * ways(), scalar, bits),
         "thirds" => list(32, lanes, &|lane| 3 * lane + 1),
         "all2" => list(32, 2 * lanes, &|lane| lane),
@@ -78,23 +120,28 @@ fn expand(name: &str, element: &str, lanes: usize) -> (String, usize) {
 }
 
 /// A function that loads `%a`, `%b` and `%c` from `%in` and stores `%r` at `%out`, and the bytes that it writes.
-fn function(name: &str, case: &Case, element: &str, lanes: usize) -> (String, usize) {
+fn function(name: &str, case: &Case, shape: Shape) -> (String, usize) {
     let loads = "%pb = getelementptr i8, ptr %in, i64 256\n%pc = getelementptr i8, ptr %in, i64 512\n\
         %a = load {T}, ptr %in, align 8\n%b = load {T}, ptr %pb, align 8\n%c = load {T}, ptr %pc, align 64";
-    let template = format!("{loads}\n{}\nstore {{{}}} %r, ptr %out, align 1\n", case.body, case.result);
+    let vscale = if shape.is_scalable { "%vscale = call i32 @llvm.vscale()\n" } else { "" };
+    let length = "%count = {count}\n%limit = add i32 %count, 1\n%noise = load i32, ptr %in\n\
+        %length = urem i32 %noise, %limit\n%pm = getelementptr i8, ptr %in, i64 128\n%signs = load {B}, ptr %pm, align 1\n\
+        %mask = icmp slt {B} %signs, zeroinitializer\n";
+    let length = if case.body.contains("%length") || case.body.contains("%mask") { length } else { "" };
+    let template = format!("{vscale}{length}{loads}\n{}\nstore {{{}}} %r, ptr %out, align 1\n", case.body, case.result);
     let pieces = template.split(['{', '}']).enumerate();
-    let body: String = pieces
-        .map(|(index, piece)| if index % 2 == 0 { piece.into() } else { expand(piece, element, lanes).0 })
-        .collect();
+    let body: String =
+        pieces.map(|(index, piece)| if index % 2 == 0 { piece.into() } else { expand(piece, shape).0 }).collect();
     (
         format!("define void @{name}(ptr %in, ptr %out) #0 {{\nentry:\n{body}ret void\n}}\n"),
-        expand(case.result, element, lanes).1,
+        expand(case.result, shape).1,
     )
 }
 
 pub fn single(name: &str, bits: usize, lanes: usize) -> String {
     let case = cases().find(|case| case.name == name).expect("the case exists");
-    function(name, &case, &format!("i{bits}"), lanes).0 + "attributes #0 = { nounwind }\n"
+    let element = ["i8", "i16", "i32", "i64"][bits.ilog2() as usize - 3];
+    function(name, &case, Shape { element, lanes, is_scalable: false }).0 + "attributes #0 = { nounwind }\n"
 }
 
 /// It lacks the attributes `#0`.
@@ -117,7 +164,7 @@ impl Module {
         for (index, calls) in self.calls.iter().enumerate() {
             writeln!(self.text, "define void @f{index}(ptr %in, ptr %out) {{").unwrap();
             for (number, (name, offset)) in calls.iter().enumerate() {
-                writeln!(self.text, "%in{number} = getelementptr i8, ptr %in, i64 {}", number % 32 * 64).unwrap();
+                writeln!(self.text, "%in{number} = getelementptr i8, ptr %in, i64 {}", number % 16 * 64).unwrap();
                 writeln!(self.text, "%out{number} = getelementptr i8, ptr %out, i64 {offset}").unwrap();
                 writeln!(self.text, "call void @{name}(ptr %in{number}, ptr %out{number})").unwrap();
             }
@@ -126,15 +173,31 @@ impl Module {
     }
 }
 
-pub fn modules() -> Vec<Module> {
+pub fn modules(is_scalable: bool) -> Vec<Module> {
     let (mut modules, mut end) = (vec![Module::default()], BUFFER_BYTES);
-    for case in cases() {
-        for element in &case.elements {
+    for case in cases().filter(|case| !is_scalable || !FIXED_ONLY.iter().any(|text| case.body.contains(text))) {
+        for &element in &case.elements {
             let bits: usize = element[1..].parse().expect("a width");
-            let lengths = [4, 6, 64 / bits, 128 / bits, 256 / bits, 512 / bits].into_iter().filter(|&lanes| lanes > 1);
-            for lanes in lengths.collect::<std::collections::BTreeSet<_>>() {
+            let mut lengths = BTreeSet::from([4, 6, 64 / bits, 128 / bits, 256 / bits, 512 / bits]);
+            lengths.remove(&1);
+            if is_scalable {
+                // No scalable vector has lanes of 128 bits. The longest type here takes two groups of registers.
+                let is_possible = bits < 64 || !case.body.contains("W}");
+                let longest = if case.body.contains("3}") || case.body.contains("{Q}") || case.body.contains("{G}") {
+                    256
+                } else {
+                    1024
+                };
+                let is_halved = case.body.contains("{H");
+                lengths = [1 + usize::from(is_halved), 6, 128 / bits, longest / bits]
+                    .into_iter()
+                    .filter(|_| is_possible)
+                    .collect();
+            }
+            for lanes in lengths {
                 let name = format!("{}.v{lanes}{element}", case.name);
-                let (text, bytes) = function(&name, &case, element, lanes);
+                let (text, bytes) = function(&name, &case, Shape { element, lanes, is_scalable });
+                end = end.next_multiple_of(8);
                 if end + bytes > BUFFER_BYTES {
                     if modules.last().is_some_and(|module| module.calls.len() == MOST_FUNCTIONS) {
                         modules.push(Module::default());

@@ -1,6 +1,7 @@
-//! Vector operations and idioms behave as interpreted, on every level of x86. AVX-512 runs in an emulator.
+//! Vector operations and idioms behave as interpreted, on every level of x86 and on RISC-V. AVX-512 runs in an emulator.
 
 mod cases;
+mod riscv;
 
 use std::sync::LazyLock;
 
@@ -14,7 +15,7 @@ static MODULES: LazyLock<Vec<(cases::Module, Outputs)>> = LazyLock::new(|| {
         let outputs = Outputs::expected(&module.text, SEED).unwrap_or_else(|failure| panic!("{failure}"));
         (module, outputs)
     };
-    cases::modules().into_iter().map(with_outputs).collect()
+    cases::modules(false).into_iter().map(with_outputs).collect()
 });
 
 fn lowr(options: &str, is_emulated: bool) -> Compiler {

@@ -32,6 +32,9 @@ struct Arguments {
     /// The extensions for --riscv, as for -mattr
     #[arg(long, default_value = "+m,+a,+f,+d,+c,+relax", allow_hyphen_values = true)]
     features: String,
+    /// The bits of a vector register for --riscv, whose features must then have vectors
+    #[arg(long, default_value_t = 0)]
+    vlen: u32,
     /// Run the code on an emulated processor that has AVX-512
     #[arg(long)]
     emulate: bool,
@@ -83,8 +86,11 @@ impl Arguments {
             });
             let options = format!("-O{level} {target} -relocation-model={model} {listing}");
             let verify = if self.is_llc() { "" } else { "-verify-machineinstrs" };
-            let compiler =
-                Compiler { is_emulated: self.emulate, ..Compiler::new(&self.compiler, &format!("{options} {verify}")) };
+            let compiler = Compiler {
+                is_emulated: self.emulate,
+                vlen: self.vlen,
+                ..Compiler::new(&self.compiler, &format!("{options} {verify}"))
+            };
             let outcome = expected.clone().and_then(|expected| compiler.check(text, seed, &expected));
             outcome.err().map(|failure| (compiler, failure))
         })

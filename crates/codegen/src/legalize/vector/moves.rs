@@ -148,7 +148,11 @@ pub fn reduce(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
         let rest = cx.build(Inst { op: Op::Reduce, args: [vector, Value::NONE, Value::NONE], ..*inst });
         return Some(combine(cx, inst.args[0], rest));
     }
-    if inst.op == Op::ReduceOrdered || !cx.carrier(ty).is_vector() || ty.lanes() == 2 && ty.bits() >= 64 {
+    if inst.op == Op::ReduceOrdered
+        || !cx.carrier(ty).is_vector()
+        || ty.lanes() == 1
+        || ty.lanes() == 2 && ty.bits() >= 64
+    {
         let start = (inst.op == Op::ReduceOrdered).then_some(inst.args[0]);
         return start.into_iter().chain(cx.elements(vector)).reduce(|sum, element| combine(cx, sum, element));
     }

@@ -87,6 +87,7 @@ pub fn expand_scalable(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     let value = match inst.op {
         Op::Load | Op::Store => access(cx, inst, ty),
         Op::Bitcast => reinterpret_parts(cx, inst),
+        Op::ReduceOrdered if is_mask(ty) => super::reduce(cx, inst),
         _ if cx.is_widened(ty) || is_mask(ty) && cx.is_register(ty) => in_wider_lanes(cx, inst, ty),
         Op::Reduce | Op::ReduceOrdered => reduce(cx, inst, ty),
         _ => move_lanes(cx, inst, ty),

@@ -2,7 +2,7 @@
 
 use lowr_codegen::legalize::{High, Rewriter, is_mask, most_lanes, move_as_data, move_by_index};
 use lowr_ir::Op::*;
-use lowr_ir::{Inst, IntCond, Type, Value};
+use lowr_ir::{Flags, Inst, IntCond, Type, Value};
 
 use crate::features::Features;
 use crate::vector::BLOCK_BITS;
@@ -35,7 +35,9 @@ pub fn vector_length(cx: &mut Rewriter, inst: &Inst, features: Features) -> Opti
 /// The selector takes each count of lanes in a whole register.
 pub fn count_in_word(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     let (mut wide, last) = (*inst, inst.op.arity() - 1);
-    wide.args[last] = cx.resize(inst.args[last], cx.rules.pointer, High::ZERO);
+    let count = cx.look(inst.args[last]);
+    let is_word = count.op == Trunc && count.flags.contains(Flags::NUW) && cx.ty(count.args[0]) == cx.rules.pointer;
+    wide.args[last] = if is_word { count.args[0] } else { cx.resize(inst.args[last], cx.rules.pointer, High::ZERO) };
     (wide != *inst).then(|| cx.build(wide))
 }
 

@@ -21,9 +21,20 @@ const LOADS: [Opcode; 3] = [VLE8_V, VLSE8_V, VLUXEI8_V];
 const STORES: [Opcode; 3] = [VSE8_V, VSSE8_V, VSOXEI8_V];
 
 impl Selector<'_> {
+    /// What a store writes. A mask need not go by way of a scalar.
+    #[inline]
+    pub(super) fn stored(&self, store: &Inst) -> Value {
+        let (value, inst) = (store.args[0], self.look(store.args[0]));
+        if inst.op != Op::Extract || self.look(inst.args[0]).op != Op::Bitcast || !self.once(value) {
+            return value;
+        }
+        let mask = self.look(inst.args[0]).args[0];
+        if self.ty(mask) == Type::I1.vector(inst.ty.bits()) { mask } else { value }
+    }
+
     pub(super) fn store_lanes(&mut self, root: &Inst) {
-        let ([value, address, mask], ty) = (root.args, self.ty(root.args[0]));
-        let stored = self.look(value);
+        let ([_, address, mask], value) = (root.args, self.stored(root));
+        let (stored, ty) = (self.look(value), self.ty(value));
         if stored.op == Op::Interleave && self.once(value) && matches!(root.op, Op::Store | Op::MaskedStore) {
             let parts = self.selection.function.operands(stored);
             if let Some(count) = self.count_of_groups(mask, parts.len() as u32) {
@@ -48,7 +59,7 @@ impl Selector<'_> {
         self.vector(op);
     }
 
-    fn is_whole_registers(&self, ty: Type) -> bool {
+    pub(super) fn is_whole_registers(&self, ty: Type) -> bool {
         self.fills_group(ty) && ty.bits() > 1 && ty.bits() >= self.shape(ty).ratio()
     }
 
@@ -124,7 +135,11 @@ impl Lanes<'_, '_> {
             let address = self.selector.address(address);
             return self.selector.load_whole_vector(address, self.ty).into();
         }
-        self.access(LOADS, None, address).into()
+        let mut op = self.access(LOADS, None, address);
+        if let (Count::Constant(lanes @ 1..), false) = (self.count, self.ty.is_scalable()) {
+            op.shape = self.selector.shape(self.ty.vector(lanes));
+        }
+        op.into()
     }
 
     pub(super) fn masked_load(&mut self, address: Value, mask: Value, other: Value) -> VectorOp {

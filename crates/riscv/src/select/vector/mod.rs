@@ -81,7 +81,7 @@ impl<'a> Selector<'a> {
         use Op::*;
         root.ty.is_vector() && root.op != Intrinsic
             || matches!(root.op, Extract | Reduce | ReduceOrdered | MaskedStore | Scatter | CompressStore)
-            || root.op == Store && self.ty(root.args[0]).is_vector()
+            || root.op == Store && self.ty(self.stored(root)).is_vector()
     }
 
     fn lanes<'s>(&'s mut self, ty: Type, count: Count) -> Lanes<'s, 'a> {
@@ -145,7 +145,10 @@ impl<'a> Selector<'a> {
             }
             _ => {
                 let is_partial = !self.selection.is_needed_whole(value) && !root.has_effect();
-                let count = self.need(value).count.filter(|_| is_partial).unwrap_or(Count::Whole);
+                // These read all of their source, so a shorter constant length would only cost a `vsetvli`.
+                let follows =
+                    |count: &Count| matches!(count, Count::Value(_)) || !matches!(root.op, Op::Splice | Op::Permute);
+                let count = self.need(value).count.filter(|count| is_partial && follows(count)).unwrap_or(Count::Whole);
                 let made = vector(&mut self.lanes(root.ty, count), root)?;
                 return Some(Some(self.as_needed(made, root.ty)));
             }
@@ -206,7 +209,14 @@ impl<'a> Lanes<'_, 'a> {
     /// An instruction whose SEW is that of `ty`.
     fn machine(&mut self, opcode: Opcode, ty: Type, inputs: &[Input]) -> VectorOp {
         let mut op = VectorOp::new(opcode, self.selector.shape(ty), self.length, self.ty, &[]);
-        op.sources = inputs.iter().map(|&input| self.source(input)).collect();
+        let is_uniform = |input: &&Input| matches!(**input, Input::Value(value) if self.is_uniform(value));
+        let needs_splat = inputs.iter().filter(is_uniform).count() > 1;
+        for &input in inputs {
+            op.sources.push(match input {
+                Input::Value(value) if needs_splat && self.look(value).op == Op::Const => self.read(value).into(),
+                _ => self.source(input),
+            });
+        }
         op
     }
 
@@ -305,7 +315,10 @@ impl<'a> Lanes<'_, 'a> {
         use Op::*;
         let inst = self.look(value);
         let is_single = inst.op.has(Traits::LANEWISE) && !matches!(inst.op, Freeze | Select)
-            || matches!(inst.op, Splice | Append | Permute);
+            || matches!(inst.op, Splice | Append | Permute)
+            || self.selector.selection.is_movable_load(value)
+                && !self.is_mask(inst.ty)
+                && !self.selector.is_whole_registers(inst.ty);
         if !is_single || !self.once(value) || self.scalar(value).is_some() || !self.selector.selection.optimize {
             return None;
         }

@@ -231,7 +231,8 @@ impl Lanes<'_, '_> {
 
     /// The source for what `promoted` gives.
     pub(super) fn short(&mut self, value: Value) -> Source {
-        if self.look(value).ty.is_vector() { self.source(value.into()) } else { Arg::Value(value).into() }
+        let scalar = if self.look(value).ty.is_vector() { self.scalar(value) } else { Some(value) };
+        scalar.map_or_else(|| self.read(value).into(), |scalar| Arg::Value(scalar).into())
     }
 
     /// A shift reads only the low bits of its amount.
