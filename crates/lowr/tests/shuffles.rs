@@ -153,6 +153,16 @@ impl Writer {
                 Vector { name: self.emit(format!("bitcast {} to {}", vector.typed(), cast.ty())), ..cast }
             }
             2 | 3 => self.insertions(vector),
+            5 if matches!(element, "i16" | "i32") && self.rng.bool() => {
+                let (second, flip) = (self.operand(&vector), self.rng.usize(..count));
+                let [mut even, odd] = [0, 1].map(|parity| {
+                    let mask: Vec<_> = (0..count).map(|at| Some(2 * (at ^ flip) + parity)).collect();
+                    self.shuffle([&vector, &second], &mask)
+                });
+                even.lanes.iter_mut().zip(&odd.lanes).for_each(|(lane, other)| *lane &= other);
+                let op = ["add", "sub"][self.rng.usize(..2)];
+                Vector { name: self.emit(format!("{op} {}, {}", even.typed(), odd.name)), ..even }
+            }
             4 if element.starts_with('i') => {
                 let (op, amount) =
                     (["shl", "lshr", "ashr", "and"][self.rng.usize(..4)], self.rng.usize(..2 * width) * 4);

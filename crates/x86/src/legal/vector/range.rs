@@ -76,6 +76,11 @@ impl Lowering<'_, '_> {
             SExt => of(0).with_more_signs(bits - source_bits()),
             Trunc => of(0).less(source_bits() - bits),
             Splat => of(0),
+            Bitcast if bits >= 16 && ty.is_vector() && ty.store_bytes() <= 64 => {
+                let (zeros, width) = (self.zero_bytes(value, depth), bits / 8);
+                let top = |lane: u32| (zeros << (64 - (lane + 1) * width)).leading_ones().min(width);
+                Spare::unsigned(8 * (0..ty.lanes()).map(top).min().unwrap_or(0))
+            }
             And | UMin => {
                 let (x, y) = (of(0), of(1));
                 let zeros = x.zeros.max(y.zeros);
@@ -118,6 +123,31 @@ impl Lowering<'_, '_> {
             (spare, lane) = (spare.or(self.spare_within(part, depth)), lane + self.ty(part).lanes() - within);
         }
         spare
+    }
+
+    /// A bit for each byte that is zero, whatever lanes it was cleared and moved in.
+    fn zero_bytes(&self, value: Value, depth: u32) -> u64 {
+        let inst = self.look(value);
+        let (ty, width) = (inst.ty, inst.ty.bits() / 8);
+        let of = |index: usize| self.zero_bytes(inst.args[index], depth - 1);
+        let bytes = |is_zero: &dyn Fn(u32, u32) -> bool| {
+            (0..ty.store_bytes() as u32).fold(0, |set, at| set | u64::from(is_zero(at / width, at % width)) << at)
+        };
+        match inst.op {
+            _ if !ty.is_vector() || !matches!(ty.bits(), 8 | 16 | 32 | 64) || ty.store_bytes() > 64 => 0,
+            Op::Const | Op::ConstWords => bytes(&|lane, byte| (self.constant_word(value, lane as usize, 0) >> (8 * byte)) as u8 == 0),
+            _ if depth == 0 => 0,
+            Op::Bitcast => of(0),
+            Op::And => of(0) | of(1),
+            Op::Shuffle => {
+                let (sources, count, mask) = ([of(0), of(1)], self.ty(inst.args[0]).lanes(), self.function.shuffle_mask(&inst));
+                bytes(&|lane, byte| {
+                    let from = u32::try_from(mask[lane as usize]);
+                    from.is_ok_and(|from| sources[(from / count) as usize].unbounded_shr(from % count * width + byte) & 1 != 0)
+                })
+            }
+            _ => 0,
+        }
     }
 
     /// Whether the lanes are extensions of `bits` or fewer, or constants that could be, so that narrowing them is free.

@@ -35,6 +35,30 @@ impl Selector<'_> {
         Some(Emitter::new(self, planner, result, root.ty).register(result))
     }
 
+    /// The sums or differences of the even and the odd lanes of two vectors.
+    #[inline]
+    pub(super) fn horizontal(&mut self, root: &Inst) -> Option<VReg> {
+        let opcodes = match (root.op, root.ty.bits()) {
+            (Op::Add | Op::Sub, 16) => [PHADDW_RM, PHSUBW_RM],
+            (Op::Add | Op::Sub, 32) => [PHADDD_RM, PHSUBD_RM],
+            (Op::FAdd | Op::FSub, 32) => [HADDPS_RM, HSUBPS_RM],
+            (Op::FAdd | Op::FSub, 64) => [HADDPD_RM, HSUBPD_RM],
+            _ => return None,
+        };
+        let is_shuffle = |&operand: &Value| self.look(operand).op == Op::Shuffle && self.once(operand);
+        (root.args[..2].iter().all(is_shuffle) && !root.flags.contains(lowr_ir::Flags::VOLATILE)).then_some(())?;
+        let (subtracts, planner) = (matches!(root.op, Op::Sub | Op::FSub), &mut Planner::new(self.features, root.ty.is_float()));
+        let mut tracer = Tracer::new(self, planner);
+        let [left, right] = [0, 1].map(|side| tracer.describe(self.look(root.args[side]), true));
+        let mut pairs = Mask::undefined(left.width, left.len());
+        for (pair, (&x, &y)) in pairs.iter_mut().zip(left.iter().zip(right.iter())).filter(|(_, (x, y))| x.is_defined() || y.is_defined()) {
+            (x.is_source() && y == x.node.lane(x.index() ^ 1) && !(subtracts && x.index() % 2 == 1)).then_some(())?;
+            *pair = x.node.lane(x.index() & !1);
+        }
+        let result = planner.plan_horizontal(opcodes[usize::from(subtracts)], &pairs)?;
+        Some(Emitter::new(self, planner, result, root.ty).register(result))
+    }
+
     /// A lane move may give the register of a shorter value, whose other lanes a spill would change.
     pub(super) fn settle_lanes(&mut self, value: Value) -> VReg {
         let (vreg, mut inst) = (self.reg(value), self.look(value));

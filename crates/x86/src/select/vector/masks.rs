@@ -33,6 +33,20 @@ fn masked_lane_bits(opcode: Opcode) -> u32 {
     }
 }
 
+/// Whether a mask on a step of a shuffle would have a bit for each lane of `ty`.
+fn has_lanes_of(step: &lowr_codegen::mir::MInst, ty: Type) -> bool {
+    let Some(opcode) = opcode_of(step) else { return false };
+    let bits = match opcode {
+        PUNPCKLBW_RM | PUNPCKHBW_RM | PALIGNR_RMI | VPBROADCASTB_RM | VPBROADCASTB_RR | VPERMB_RRM => 8,
+        PUNPCKLWD_RM | PUNPCKHWD_RM | PSHUFLW_RMI | PSHUFHW_RMI | VPBROADCASTW_RM | VPBROADCASTW_RR | VPERMW_RRM => 16,
+        VPBROADCASTD_RM | VPBROADCASTD_RR | VBROADCASTSS_RM | VBROADCASTSS_RR => 32,
+        VPBROADCASTQ_RM | VPBROADCASTQ_RR | VBROADCASTSD_RM | VBROADCASTSD_RR | MOVDDUP_RM => 64,
+        _ if masked_lane_bits(opcode) == 0 && opcode.row().has(Traits::BROADCASTS) => 8 * u32::from(opcode.element_bytes()),
+        _ => masked_lane_bits(opcode),
+    };
+    bits == ty.bits() && u64::from(step.size().bytes()) == ty.store_bytes()
+}
+
 impl Selector<'_> {
     pub(super) fn is_mask(&self, ty: Type) -> bool {
         ty.bits() == 1
@@ -141,6 +155,7 @@ impl Selector<'_> {
                 inst.aux == crate::intrinsics::HAS_MASKABLE_LANES
                     || masked_lane_bits(Opcode::from_index(inst.imm as usize)) == inst.ty.bits()
             }
+            Shuffle | Splat => true,
             ICmp | FCmp | Select | Freeze | CopySign => false,
             op => op.has(lowr_ir::Traits::LANEWISE),
         };
@@ -172,9 +187,12 @@ impl Selector<'_> {
         let mut chosen = yes.into();
         if self.is_maskable(yes) {
             (self.awaits_mask, self.kept) = (true, no);
-            let computed = self.vector(self.look(yes));
+            let (inst, moves_lanes) = (self.look(yes), matches!(self.look(yes).op, Op::Shuffle | Op::Splat));
+            let start = self.selection.machine.insts.len();
+            let computed = if moves_lanes { self.move_lanes(inst) } else { self.vector(inst) };
+            let fits = !moves_lanes || self.selection.machine.insts[start..].last().is_some_and(|last| has_lanes_of(last, ty));
             (self.awaits_mask, self.kept) = (false, Value::NONE);
-            if let Some(result) = computed.filter(|&result| self.takes_mask(result, others)) {
+            if let Some(result) = computed.filter(|&result| fits && self.takes_mask(result, others)) {
                 self.apply_mask(mask, others);
                 return result;
             }

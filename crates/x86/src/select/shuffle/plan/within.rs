@@ -216,6 +216,16 @@ impl Planner {
         self.either([POR_RM, ORPS_RM], problem.bytes, [first, second], 0)
     }
 
+    /// Applies an `opcode` that combines each pair of lanes of two sources. `pairs` names the first of each pair.
+    pub fn plan_horizontal(&mut self, opcode: crate::isa::Opcode, pairs: &Mask) -> Option<Node> {
+        let (&[first, second], per) = (&pairs.sources()[..], pairs.per(SECTION)) else { return None };
+        let reach = pairs.taken().fold(0, |all, (_, lane)| all | lane.index());
+        (self.cost, self.limit) = (0, u32::MAX);
+        let combined = self.step(opcode, ((reach + 1).next_power_of_two() * pairs.width).max(SECTION), [first, second], 0)?;
+        let place = |lane: Lane| lane.index() / per * per + usize::from(lane.node == second) * per / 2 + lane.index() % per / 2;
+        self.plan(&pairs.map(|_, lane| combined.lane(place(lane))), 2 * super::STEP).map(|(node, _)| node)
+    }
+
     /// Where each source gives only its even or only its odd bytes or words.
     pub(super) fn pack_then_permute(&mut self, problem: &Problem) -> Option<Node> {
         let (mask, per) = (&problem.mask, problem.mask.per(SECTION));
