@@ -77,7 +77,7 @@ fn check_constraints(function: &MFunction, before: &[Operand]) -> Result<(), Str
                 Role::TiedDef => operands[operand.detail as usize].reg == operand.reg,
             };
             if !is_placed || !is_apart {
-                return Err(format!("{} breaks its constraint in {:?}, in {inst:?}", operand.vreg, operand.reg));
+                return Err(format!("{} breaks its constraint in {:?}", operand.vreg, operand.reg));
             }
         }
     }

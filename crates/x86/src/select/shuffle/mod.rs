@@ -52,8 +52,8 @@ impl Selector<'_> {
         let [left, right] = [0, 1].map(|side| tracer.describe(self.look(root.args[side]), true));
         let mut pairs = Mask::undefined(left.width, left.len());
         for (pair, (&x, &y)) in pairs.iter_mut().zip(left.iter().zip(right.iter())).filter(|(_, (x, y))| x.is_defined() || y.is_defined()) {
-            (x.is_source() && y == x.node.lane(x.index() ^ 1) && !(subtracts && x.index() % 2 == 1)).then_some(())?;
-            *pair = x.node.lane(x.index() & !1);
+            (x.is_source() && y == x.node().lane(x.index() ^ 1) && !(subtracts && x.index() % 2 == 1)).then_some(())?;
+            *pair = x.node().lane(x.index() & !1);
         }
         let result = planner.plan_horizontal(opcodes[usize::from(subtracts)], &pairs)?;
         Some(Emitter::new(self, planner, result, root.ty).register(result))
@@ -86,9 +86,9 @@ impl Selector<'_> {
     fn origin(&self, planner: &mut Planner, extract: &Inst) -> Lane {
         let mut tracer = Tracer::new(self, planner);
         let lane = tracer.origin(extract.args[0], extract.ty.bits() as usize / 8, self.lane_index(extract));
-        match lane.is_source().then(|| tracer.shared_load(lane.node)).flatten() {
+        match lane.is_source().then(|| tracer.shared_load(lane.node())).flatten() {
             Some(memory) => {
-                planner.input(memory, planner[lane.node].bytes.into(), Default::default()).lane(lane.index())
+                planner.input(memory, planner[lane.node()].bytes.into(), Default::default()).lane(lane.index())
             }
             None => lane,
         }
@@ -96,7 +96,7 @@ impl Selector<'_> {
 
     /// A register with the `count` lanes of `element` from `first` on, at the start of it.
     fn bring_down(&mut self, planner: &mut Planner, first: Lane, count: usize, element: Type) -> Option<VReg> {
-        let mask = Mask::from_fn(element.bits() as usize / 8, count, |at| first.node.lane(first.index() + at));
+        let mask = Mask::from_fn(element.bits() as usize / 8, count, |at| first.node().lane(first.index() + at));
         let (result, _) = planner.plan(&mask, u32::MAX)?;
         Some(Emitter::new(self, planner, result, element.vector(count as u32)).register(result))
     }
@@ -104,7 +104,7 @@ impl Selector<'_> {
     /// The register of the section in which `lane` lies, and its index there.
     fn section_of(&mut self, planner: &mut Planner, lane: Lane, element: Type) -> Option<(VReg, i64)> {
         let per = 8 * SECTION / element.bits() as usize;
-        let section = self.bring_down(planner, lane.node.lane(lane.index() / per * per), per, element)?;
+        let section = self.bring_down(planner, lane.node().lane(lane.index() / per * per), per, element)?;
         Some((section, (lane.index() % per) as i64))
     }
 
@@ -112,7 +112,7 @@ impl Selector<'_> {
     pub(super) fn extract(&mut self, inst: &Inst, is_extended: bool) -> Option<VReg> {
         let (ty, planner) = (inst.ty, &mut Planner::new(self.features, inst.ty.is_float()));
         let (lane, width) = (self.origin(planner, inst), ty.bits() as usize / 8);
-        match lane.is_source().then(|| planner[lane.node].kind) {
+        match lane.is_source().then(|| planner[lane.node()].kind) {
             Some(Kind::Memory { load, offset, .. }) => {
                 let address = self.accessed(self.look(load)).plus(i32::from(offset) + (lane.index() * width) as i32);
                 return Some(self.load_from(address, ty));
@@ -168,7 +168,7 @@ impl Selector<'_> {
             return Some(());
         }
         let (lane, ty) = (self.origin(planner, inst), inst.ty);
-        (lane.is_source() && matches!(planner[lane.node].kind, Kind::Vector(_))).then_some(())?;
+        (lane.is_source() && matches!(planner[lane.node()].kind, Kind::Vector(_))).then_some(())?;
         let (is_first, has_extracts) = (lane.index() % (128 / ty.bits() as usize) == 0, self.has(Features::SSE4_1));
         let opcode: Opcode = match ty.bits() {
             32.. if is_first || ty.bits() == 32 && !has_extracts => {

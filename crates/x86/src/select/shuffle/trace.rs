@@ -33,6 +33,7 @@ fn in_each_lane(width: u32, bytes: std::ops::Range<u32>) -> u64 {
 impl<'s, 'a> Tracer<'s, 'a> {
     #[inline]
     pub fn new(selector: &'s Selector<'a>, planner: &'s mut Planner) -> Self {
+        planner.is_hasty = !selector.selection.optimize;
         Self { selector, planner, inner: SmallVec::new() }
     }
 
@@ -54,7 +55,7 @@ impl<'s, 'a> Tracer<'s, 'a> {
             if inner.is_owned {
                 cost += self.planner.plan(&own, u32::MAX)?.1;
             }
-            if let Some(better) = self.planner.plan(&mask, cost + 1) {
+            if let Some(better) = self.planner.plan(&mask, cost + u32::from(!inner.is_owned)) {
                 (best, cost) = better;
             }
         }
@@ -70,7 +71,7 @@ impl<'s, 'a> Tracer<'s, 'a> {
             let Some(from) = Mask::from_fn(width, 1, |_| lane).substitute(inner.node, &own).at_width(width) else {
                 break;
             };
-            if from[0].is_source() && usize::from(self.planner[from[0].node].bytes) < (from[0].index() + 1) * width {
+            if from[0].is_source() && usize::from(self.planner[from[0].node()].bytes) < (from[0].index() + 1) * width {
                 break;
             }
             lane = from[0];
@@ -79,7 +80,7 @@ impl<'s, 'a> Tracer<'s, 'a> {
     }
 
     fn next_inner(&mut self, mask: &Mask) -> Option<Inner> {
-        self.inner.retain(|inner| mask.iter().any(|lane| lane.node == inner.node));
+        self.inner.retain(|inner| mask.iter().any(|lane| lane.node() == inner.node));
         (!self.inner.is_empty()).then(|| self.inner.remove(0))
     }
 
@@ -158,7 +159,7 @@ impl<'s, 'a> Tracer<'s, 'a> {
     /// The pointer and the distance from it, if `lane` is the whole of a scalar in memory.
     fn location(&self, lane: Lane, width: usize) -> Option<(Value, u64, u64)> {
         let entry =
-            lane.is_source().then(|| self.planner[lane.node]).filter(|entry| usize::from(entry.bytes) == width)?;
+            lane.is_source().then(|| self.planner[lane.node()]).filter(|entry| usize::from(entry.bytes) == width)?;
         let Kind::Memory { load, offset: 0, .. } = entry.kind else { return None };
         let (load, function) = (self.selector.look(load), self.selector.selection.function);
         let sum = &function[load.args[0]];
@@ -182,7 +183,7 @@ impl<'s, 'a> Tracer<'s, 'a> {
             let is_whole = |&at: &usize| (at + 1).is_power_of_two() && start % (at + 1) == 0 && is_in_order(at);
             let count = run.filter(is_whole).last().map_or(1, |last| last + 1);
             if count > 1 {
-                let joined = self.planner.input(self.planner[mask[start].node].kind, count * width, Known::default());
+                let joined = self.planner.input(self.planner[mask[start].node()].kind, count * width, Known::default());
                 (0..count).for_each(|at| mask[start + at] = joined.lane(at));
             }
             start += count;
@@ -196,13 +197,13 @@ impl<'s, 'a> Tracer<'s, 'a> {
             let bytes = usize::from(self.planner[node].bytes);
             let halves = mask
                 .taken()
-                .filter(|(_, lane)| lane.node == node)
+                .filter(|(_, lane)| lane.node() == node)
                 .map(|(_, lane)| lane.index() / mask.per(bytes / 2).max(1));
             if halves.fold(0, |set, half| set | 1 << half) != 3
                 && (mask.bytes() < bytes || mask.taken().all(|(_, lane)| lane == mask[0]))
             {
                 let memory = self.planner.input(memory, bytes, Known::default());
-                *mask = mask.map(|_, lane| if lane.node == node { memory.lane(lane.index()) } else { lane });
+                *mask = mask.map(|_, lane| if lane.node() == node { memory.lane(lane.index()) } else { lane });
             }
         }
     }

@@ -61,7 +61,7 @@ impl Planner {
     /// vectors a lane is brought.
     fn sections_then_shuffle(&mut self, problem: &Problem, side: fn(&Mask, usize) -> Option<usize>) -> Option<Node> {
         let (mask, per) = (&problem.mask, problem.mask.per(SECTION));
-        let section_of = |lane: Lane| lane.node.lane(lane.index() / per);
+        let section_of = |lane: Lane| lane.node().lane(lane.index() / per);
         let mut brought = [(); 2].map(|()| Mask::undefined(SECTION, problem.bytes / SECTION));
         let mut sides = [0; 64];
         for is_stated in [true, false] {
@@ -84,7 +84,7 @@ impl Planner {
         let (mask, slots) = (&problem.mask, SECTION / bytes);
         let (per, mut rest) = ((mask.width < bytes || bytes == 8).then(|| mask.per(bytes))?, mask.clone());
         for &source in &problem.sources {
-            let own = mask.keep(Lane::ANY, |_, lane| lane.node == source);
+            let own = mask.keep(Lane::ANY, |_, lane| lane.node() == source);
             if !own.crosses(SECTION) {
                 continue;
             }
@@ -116,7 +116,7 @@ impl Planner {
             let fits = |slot: &usize| lanes.iter().zip(&made[slot * per..]).all(|(&lane, &held)| { held }.unify(lane));
             let slot = (section * slots..(section + 1) * slots).find(fits)?;
             lanes.iter().zip(&mut made[slot * per..]).for_each(|(&lane, held)| _ = held.unify(lane));
-            *chunk = first.node.lane(slot);
+            *chunk = first.node().lane(slot);
         }
         let shuffled = self.lower(&made)?;
         self.direct(&chunks.map(|_, chunk| shuffled.lane(chunk.index())))
@@ -132,7 +132,7 @@ impl Planner {
             [0, 1].map(|side| parts[side].taken().fold(0u8, |set, (_, lane)| set | 1 << (lane.index() / per)));
         origins.iter().all(|set| set.is_power_of_two()).then_some(())?;
         for side in 0..2 {
-            let whole = parts[side].map(|_, lane| lane.node.lane(lane.index() % per)).tiled(problem.bytes);
+            let whole = parts[side].map(|_, lane| lane.node().lane(lane.index() % per)).tiled(problem.bytes);
             sections[side] = self.lower(&whole)?.lane(origins[side].ilog2() as usize);
         }
         self.direct(&sections)
@@ -144,17 +144,17 @@ impl Planner {
         let (mut joined, mut pieces) = (mask.clone(), smallvec::SmallVec::<[(Lane, Node); 16]>::new());
         for start in [0, count] {
             let mut half = mask.slice(start, count);
-            let node = half.iter().fold(Node::ANY, |node, lane| node.or(lane.node));
+            let node = half.iter().fold(Node::ANY, |node, lane| node.or(lane.node()));
             if half.iter().zip(start..).all(|(lane, position)| lane.accepts(node.lane(position))) {
                 continue;
             }
             for lane in half.iter_mut().filter(|lane| lane.is_source()) {
-                let wanted = lane.node.lane(lane.index() / count);
+                let wanted = lane.node().lane(lane.index() / count);
                 let mut piece = pieces.iter().find(|(known, _)| *known == wanted).map_or(Node::ANY, |known| known.1);
                 if piece == Node::ANY {
-                    piece = match self.is_constant(lane.node) {
+                    piece = match self.is_constant(lane.node()) {
                         true => self.fold_constants(&Mask::from_fn(problem.bytes / 2, 1, |_| wanted)),
-                        false => self.piece(lane.node, wanted.index(), problem.bytes / 2)?,
+                        false => self.piece(lane.node(), wanted.index(), problem.bytes / 2)?,
                     };
                     pieces.push((wanted, piece));
                 }

@@ -35,7 +35,7 @@ pub(super) fn strategies(planner: &Planner, problem: &Problem) -> &'static [Stra
 impl Planner {
     fn join_constants(&mut self, problem: &Problem) -> Option<Node> {
         let (mask, constants) = (&problem.mask, self.fold_constants(&problem.mask));
-        let is_constant = |lane: Lane| lane == Lane::ZERO || lane.is_source() && self.is_constant(lane.node);
+        let is_constant = |lane: Lane| lane == Lane::ZERO || lane.is_source() && self.is_constant(lane.node());
         self.lower(&Mask::from_fn(mask.width, mask.len(), |at| {
             if is_constant(mask[at]) { constants.lane(at) } else { mask[at] }
         }))
@@ -50,7 +50,7 @@ impl Planner {
         sources[..=base].rotate_right(1);
         let (mut done, mut result) = (mask.keep(Lane::ANY, |_, lane| lane == Lane::ZERO), Node::ZERO);
         for (count, &source) in sources.iter().enumerate() {
-            mask.taken().filter(|(_, lane)| lane.node == source).for_each(|(position, lane)| done[position] = lane);
+            mask.taken().filter(|(_, lane)| lane.node() == source).for_each(|(position, lane)| done[position] = lane);
             if count > 0 || problem.has_zeros {
                 result = self.lower(&done)?;
                 let defined = done.iter_mut().enumerate().filter(|(_, lane)| lane.is_defined());
@@ -61,7 +61,7 @@ impl Planner {
     }
 
     fn two_by_two(&mut self, problem: &Problem) -> Option<Node> {
-        let (mask, is_first) = (&problem.mask, |lane: Lane| problem.sources[..2].contains(&lane.node));
+        let (mask, is_first) = (&problem.mask, |lane: Lane| problem.sources[..2].contains(&lane.node()));
         let first = self.lower(&mask.keep(Lane::ANY, |_, lane| is_first(lane)))?;
         let second = self.lower(&mask.keep(Lane::ANY, |_, lane| !is_first(lane)))?;
         let side = |lane: Lane| {

@@ -35,33 +35,36 @@ impl Node {
 
     #[inline]
     pub fn lane(self, index: usize) -> Lane {
-        Lane { node: self, index: if self.is_source() { index as u16 } else { 0 } }
+        Lane(u32::from(self.0) << 16 | if self.is_source() { index as u32 & 0xffff } else { 0 })
     }
 }
 
+/// A node in the upper half and an index in the lower, so that loops over lanes vectorize.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Lane {
-    pub node: Node,
-    index: u16,
-}
+pub struct Lane(u32);
 
 impl Lane {
-    pub const ZERO: Self = Self { node: Node::ZERO, index: 0 };
-    pub const ANY: Self = Self { node: Node::ANY, index: 0 };
+    pub const ZERO: Self = Self(0);
+    pub const ANY: Self = Self(0xffff_0000);
+
+    #[inline]
+    pub fn node(self) -> Node {
+        Node((self.0 >> 16) as u16)
+    }
 
     #[inline]
     pub fn index(self) -> usize {
-        self.index.into()
+        (self.0 & 0xffff) as usize
     }
 
     #[inline]
     pub fn is_defined(self) -> bool {
-        self.node != Node::ANY
+        self != Self::ANY
     }
 
     #[inline]
     pub fn is_source(self) -> bool {
-        self.node.is_source()
+        self.0.wrapping_sub(1) < Self::ANY.0 - 1
     }
 
     /// Whether `given` will do for this lane.
@@ -142,14 +145,29 @@ impl Mask {
     /// In the order in which they first occur.
     #[inline]
     pub fn sources(&self) -> Nodes {
-        let (mut sources, mut last) = (Nodes::new(), Node::ANY);
-        for (_, lane) in self.taken() {
-            if lane.node != last && !sources.contains(&lane.node) {
-                sources.push(lane.node);
+        let (mut sources, mut rest) = (Nodes::new(), &self[..]);
+        // Most masks have no more than two, which stay in registers here.
+        let mut recent = [Node::ZERO; 2];
+        while let Some(next) = rest.iter().position(|lane| lane.node() != recent[0] && lane.node() != recent[1] && lane.is_source()) {
+            (recent, rest) = ([rest[next].node(), recent[0]], &rest[next + 1..]);
+            if sources.len() < 2 || !sources.contains(&recent[0]) {
+                sources.push(recent[0]);
             }
-            last = lane.node;
         }
         sources
+    }
+
+    /// The bits in any index or defined position, those in which an index differs from its position, and whether a
+    /// lane is zero.
+    #[inline]
+    pub fn survey(&self) -> (usize, usize, bool) {
+        let (mut reach, mut moved, mut has_zeros) = (0, 0, 0);
+        for (&lane, position) in self.iter().zip(0u32..) {
+            reach |= lane.0 | if lane.is_defined() { position } else { 0 };
+            moved |= if lane.is_source() { lane.0 ^ position } else { 0 };
+            has_zeros |= u32::from(lane == Lane::ZERO);
+        }
+        (reach as usize & 0xffff, moved as usize & 0xffff, has_zeros != 0)
     }
 
     /// Changes the lanes that come from a source.
@@ -163,8 +181,11 @@ impl Mask {
     /// Keeps the defined lanes that are `wanted`, and puts `filler` in place of the others.
     #[inline]
     pub fn keep(&self, filler: Lane, wanted: impl Fn(usize, Lane) -> bool) -> Self {
-        let lane = |at: usize| if !self[at].is_defined() || wanted(at, self[at]) { self[at] } else { filler };
-        Self::from_fn(self.width, self.count, lane)
+        let mut mask = self.clone();
+        for (position, lane) in mask.iter_mut().enumerate() {
+            *lane = if !lane.is_defined() || wanted(position, *lane) { *lane } else { filler };
+        }
+        mask
     }
 
     /// `count` lanes from `start` on. Those beyond the end are undefined.
@@ -187,7 +208,7 @@ impl Mask {
     pub fn widen(&mut self) -> bool {
         let joined = |pair: &[Lane]| {
             let wide = if pair[0].is_defined() { pair[0] } else { pair[1] };
-            let (node, index) = (wide.node, wide.index() / 2);
+            let (node, index) = (wide.node(), wide.index() / 2);
             (pair[0].accepts(node.lane(2 * index)) && pair[1].accepts(node.lane(2 * index + 1)))
                 .then(|| node.lane(index))
         };
@@ -203,10 +224,13 @@ impl Mask {
 
     /// The same with lanes of at most `width`.
     pub fn narrowed(&self, width: usize) -> Self {
-        let shift = self.width.trailing_zeros().saturating_sub(width.trailing_zeros());
+        if self.width <= width {
+            return self.clone();
+        }
+        let shift = self.width.trailing_zeros() - width.trailing_zeros();
         Self::from_fn(self.width >> shift, self.count << shift, |position| {
             let lane = self[position >> shift];
-            lane.node.lane(lane.index() << shift | position & ((1 << shift) - 1))
+            lane.node().lane(lane.index() << shift | position & ((1 << shift) - 1))
         })
     }
 
@@ -221,8 +245,7 @@ impl Mask {
     /// Whether a lane leaves its part of `bytes`.
     #[inline]
     pub fn crosses(&self, bytes: usize) -> bool {
-        let per = self.per(bytes);
-        self.taken().any(|(position, lane)| position ^ lane.index() >= per)
+        self.survey().1 >= self.per(bytes)
     }
 
     /// The mask that each part of `bytes` applies to the same part of the sources, if all have the same.
@@ -231,7 +254,7 @@ impl Mask {
         let mut part = Self::undefined(self.width, per);
         let agrees = |(position, lane): (usize, &Lane)| {
             (!lane.is_source() || position ^ lane.index() < per)
-                && part[position & (per - 1)].unify(lane.node.lane(lane.index() & (per - 1)))
+                && part[position & (per - 1)].unify(lane.node().lane(lane.index() & (per - 1)))
         };
         self.iter().enumerate().all(agrees).then_some(part)
     }
@@ -240,7 +263,7 @@ impl Mask {
     pub fn tiled(&self, bytes: usize) -> Self {
         Self::from_fn(self.width, self.per(bytes), |position| {
             let lane = self[position & (self.count - 1)];
-            lane.node.lane(position & !(self.count - 1) | lane.index())
+            lane.node().lane(position & !(self.count - 1) | lane.index())
         })
     }
 
@@ -251,7 +274,7 @@ impl Mask {
         let mut operands = [Node::ANY; 2];
         for (position, lane) in self.iter().enumerate() {
             let (side, index) = pattern(position);
-            if lane.is_source() && lane.index() != index || !operands[side].unify(lane.node) {
+            if lane.is_source() && lane.index() != index || !operands[side].unify(lane.node()) {
                 return None;
             }
         }
@@ -290,6 +313,6 @@ impl Mask {
     pub fn substitute(&self, node: Node, inner: &Self) -> Self {
         let (outer, inner) = (self.narrowed(inner.width), inner.narrowed(self.width));
         outer
-            .map(|_, lane| if lane.node == node { inner.get(lane.index()).copied().unwrap_or(Lane::ANY) } else { lane })
+            .map(|_, lane| if lane.node() == node { inner.get(lane.index()).copied().unwrap_or(Lane::ANY) } else { lane })
     }
 }

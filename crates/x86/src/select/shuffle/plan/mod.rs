@@ -25,6 +25,9 @@ pub const SECTION: usize = 16;
 const STEP: u32 = 4;
 /// What a constant adds, which a loop keeps in a register.
 const CONSTANT: u32 = 2;
+/// After this much `Planner::work`, a search takes the best that it has found: the search for the whole mask, one
+/// within that, and any other.
+const PATIENCE: [usize; 3] = [2000, 600, 200];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -88,12 +91,19 @@ struct Problem {
     bytes: usize,
     sources: Nodes,
     has_zeros: bool,
+    /// Whether a lane leaves its place, and whether one leaves its section.
+    moves: bool,
     crosses: bool,
-    /// What each section does, if all do the same.
-    section: Option<Mask>,
+    repeated: Option<Mask>,
 }
 
 impl Problem {
+    /// What each section does, if all do the same.
+    #[inline]
+    fn section(&self) -> Option<&Mask> {
+        if self.bytes == SECTION { Some(&self.mask) } else { self.repeated.as_ref() }
+    }
+
     /// The source, if there is only one.
     #[inline]
     fn only_source(&self) -> Option<Node> {
@@ -129,6 +139,11 @@ pub struct Planner {
     cost: u32,
     /// The cost of the best plan so far. No step is made that reaches it.
     limit: u32,
+    /// About how many lanes have been looked at.
+    work: usize,
+    depth: usize,
+    /// Whether each search takes the first strategy that fits.
+    pub is_hasty: bool,
 }
 
 /// A bit for each byte from `start` on.
@@ -150,7 +165,7 @@ impl Planner {
     #[inline]
     pub fn new(features: Features, is_float: bool) -> Self {
         let (entries, constants) = (SmallVec::new(), SmallVec::new());
-        let mut planner = Self { features, is_float, entries, constants, cost: 0, limit: u32::MAX };
+        let mut planner = Self { features, is_float, entries, constants, cost: 0, limit: u32::MAX, work: 0, depth: 0, is_hasty: false };
         planner.push(Kind::Zero, 64, Known { zeros: u64::MAX, signs: u64::MAX });
         planner
     }
@@ -281,32 +296,37 @@ impl Planner {
 
     /// The constant that has ones in the bytes with a bit in `set`.
     fn byte_mask(&mut self, set: u64) -> Node {
-        self.constant(std::array::from_fn(|byte| 0u8.wrapping_sub((set >> byte) as u8 & 1)))
+        let mut bytes = [0; 64];
+        for (word, bits) in bytes.chunks_exact_mut(8).zip(set.to_le_bytes()) {
+            // Byte `n` keeps bit `n`, which the sum carries to its top.
+            let apart = (u64::from(bits) * 0x0101_0101_0101_0101) & 0x8040_2010_0804_0201;
+            word.copy_from_slice(&((((apart + 0x7f7f_7f7f_7f7f_7f7f) >> 7) & 0x0101_0101_0101_0101) * 0xff).to_le_bytes());
+        }
+        self.constant(bytes)
     }
 
     /// Gives the mask the widest lanes, and the least size that holds both it and what it reads.
-    fn problem(&self, mask: &Mask) -> Problem {
-        let (mut mask, mut count, mut has_zeros) = (mask.clone(), 0, false);
-        for (position, lane) in mask.iter().enumerate().filter(|(_, lane)| lane.is_defined()) {
-            count |= position | lane.index();
-            has_zeros |= *lane == Lane::ZERO;
-        }
-        let bytes = ((count + 1).next_power_of_two() * mask.width).max(SECTION);
-        if mask.width > 8 {
-            mask = mask.narrowed(8);
-        }
+    fn problem(&mut self, mask: &Mask) -> Problem {
+        self.work += mask.len() + SECTION;
+        let (reach, moved, has_zeros) = mask.survey();
+        let (bytes, moved) = (((reach + 1).next_power_of_two() * mask.width).max(SECTION), moved * mask.width);
+        let (mask, crosses) = (mask.narrowed(8), moved >= SECTION);
+        let mut problem = Problem { sources: Nodes::new(), mask, bytes, has_zeros, moves: moved != 0, crosses, repeated: None };
+        let mask = &mut problem.mask;
         mask.resize(mask.per(bytes));
         while mask.width < 8 && mask.widen() {}
-        let section = if bytes == SECTION { Some(mask.clone()) } else { mask.repeated(SECTION) };
-        let crosses = section.is_none() && mask.crosses(SECTION);
-        Problem { sources: mask.sources(), mask, bytes, has_zeros, crosses, section }
+        if bytes > SECTION && !crosses {
+            problem.repeated = mask.repeated(SECTION);
+        }
+        problem.sources = mask.sources();
+        problem
     }
 
     fn lower(&mut self, mask: &Mask) -> Option<Node> {
         let problem = &self.problem(mask);
         self.direct_problem(problem).or_else(|| {
-            // Whatever follows takes a step, and most of it two.
-            (self.cost + STEP < self.limit).then_some(())?;
+            // Hardly any strategy takes fewer than two steps, and none joins more than one source a step.
+            (self.cost + (problem.sources.len().max(3) as u32 - 1) * STEP < self.limit).then_some(())?;
             let strategies = match problem.sources.len() {
                 3.. => gather::strategies(self, problem),
                 _ if problem.crosses => across::STRATEGIES,
@@ -319,7 +339,8 @@ impl Planner {
 
     /// Takes at most one step.
     fn direct(&mut self, mask: &Mask) -> Option<Node> {
-        self.direct_problem(&self.problem(mask))
+        let problem = &self.problem(mask);
+        self.direct_problem(problem)
     }
 
     fn direct_problem(&mut self, problem: &Problem) -> Option<Node> {
@@ -331,19 +352,22 @@ impl Planner {
 
     fn cheapest(&mut self, problem: &Problem, strategies: &[Strategy]) -> Option<Node> {
         let (start, limit, mut best) = (self.cost, self.limit, None);
+        let last_work = if self.is_hasty { 0 } else { self.work + PATIENCE[self.depth.min(2)] };
+        self.depth += 1;
         for strategy in strategies {
             let (entries, constants) = (self.entries.len(), self.constants.len());
             self.cost = start;
             if let Some(node) = strategy(self, problem) {
                 (best, self.limit) = (Some(node), self.cost);
-                if self.cost <= start + 2 * STEP {
-                    break;
-                }
             } else {
                 self.entries.truncate(entries);
                 self.constants.truncate(constants);
             }
+            if best.is_some() && (self.work >= last_work || self.limit <= start + 2 * STEP + CONSTANT) {
+                break;
+            }
         }
+        self.depth -= 1;
         (self.cost, self.limit) = (if best.is_some() { self.limit } else { start }, limit);
         best
     }
@@ -371,7 +395,7 @@ impl Planner {
     fn fold_constants(&mut self, mask: &Mask) -> Node {
         let (mut bytes, width) = ([0; 64], mask.width);
         for (position, lane) in mask.taken() {
-            if let Kind::Constant(index) = self[lane.node].kind {
+            if let Kind::Constant(index) = self[lane.node()].kind {
                 let constant = &self.constant_bytes(index)[lane.index() * width..][..width];
                 bytes[position * width..][..width].copy_from_slice(constant);
             }

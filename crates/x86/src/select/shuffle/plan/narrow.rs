@@ -52,7 +52,7 @@ impl Planner {
     /// Permutes words that stay in their halves.
     fn within_halves(&mut self, mask: &Mask) -> Option<Node> {
         self.direct(mask).or_else(|| {
-            let source = mask.taken().next()?.1.node;
+            let source = mask.taken().next()?.1.node();
             let low = self.direct(&Mask::from_fn(2, 8, |at| if at < 4 { mask[at] } else { source.lane(at) }))?;
             self.direct(&mask.map(|at, lane| low.lane(if at < 4 { at } else { lane.index() })))
         })
@@ -61,7 +61,7 @@ impl Planner {
     /// Brings to each half the two doublewords that it needs, and then orders the words. If it `may_group`, it first
     /// puts words together that go to the same half.
     fn words_by_halves(&mut self, mask: &Mask, may_group: bool) -> Option<Node> {
-        let (source, needed) = (mask.taken().next()?.1.node, [0, 1].map(|half| needed_words(mask, half)));
+        let (source, needed) = (mask.taken().next()?.1.node(), [0, 1].map(|half| needed_words(mask, half)));
         let choices: &[[bool; 2]] = if may_group { &[[true, false], [false, true], [true; 2]] } else { &[[false; 2]] };
         let (words, pairs) = choices.iter().find_map(|is_grouped| {
             let mut words = Mask::from_fn(2, 8, |at| source.lane(at));
@@ -96,7 +96,7 @@ impl Planner {
             let fits = |slot: &usize| (0..2).all(|at| { words[2 * slot + at] }.unify(pair[at]));
             let slot = [first.index() / 2, (first.index() / 2) ^ 1].into_iter().find(fits)?;
             (0..2).for_each(|at| _ = words[2 * slot + at].unify(pair[at]));
-            *dword = first.node.lane(slot);
+            *dword = first.node().lane(slot);
         }
         let paired = self.within_halves(&words)?;
         self.direct(&dwords.map(|_, lane| paired.lane(lane.index())))
@@ -126,7 +126,7 @@ impl Planner {
     }
 
     fn swap_bytes_then_permute(&mut self, problem: &Problem) -> Option<Node> {
-        let words = problem.mask.map(|_, lane| lane.node.lane(lane.index() ^ 1)).at_width(2)?;
+        let words = problem.mask.map(|_, lane| lane.node().lane(lane.index() ^ 1)).at_width(2)?;
         let raised = self.step(PSLLW_RI, SECTION, [problem.sources[0]], 8)?;
         let lowered = self.step(PSRLW_RI, SECTION, [problem.sources[0]], 8)?;
         let swapped = self.step(POR_RM, SECTION, [raised, lowered], 0)?;

@@ -65,9 +65,9 @@ pub(super) fn one_changed(mask: &Mask, may_change: impl Fn(Lane) -> bool) -> Opt
     let is_kept = |base: Node, (position, lane): (usize, &Lane)| lane.accepts(base.lane(position));
     // The base has one of the first two lanes.
     [defined.next()?, defined.next()?].into_iter().find_map(|(_, lane)| {
-        let mut changed = mask.iter().enumerate().filter(|&each| !is_kept(lane.node, each));
+        let mut changed = mask.iter().enumerate().filter(|&each| !is_kept(lane.node(), each));
         let (position, &new) = changed.next()?;
-        (new.is_source() && may_change(new) && changed.next().is_none()).then_some((lane.node, position))
+        (new.is_source() && may_change(new) && changed.next().is_none()).then_some((lane.node(), position))
     })
 }
 
@@ -82,8 +82,8 @@ impl Planner {
         let mask = &problem.mask;
         let is_scalar = |node: Node| matches!(self[node].kind, Kind::General(_) | Kind::Memory { .. });
         (problem.bytes == SECTION && problem.sources.iter().any(|&source| is_scalar(source))).then_some(())?;
-        let (base, position) = one_changed(mask, |lane| is_scalar(lane.node))?;
-        let (mut scalar, start) = (mask[position].node, mask[position].index() * mask.width);
+        let (base, position) = one_changed(mask, |lane| is_scalar(lane.node()))?;
+        let (mut scalar, start) = (mask[position].node(), mask[position].index() * mask.width);
         // A lane that was joined with an undefined one is wider than its source.
         let width = mask.width.min(self[scalar].bytes.into());
         let index = position * mask.width / width;
@@ -158,7 +158,7 @@ impl Planner {
 
     fn permute(&mut self, problem: &Problem) -> Option<Node> {
         let (source, mask) = (problem.permuted().filter(|_| problem.mask.width >= 4)?, &problem.mask);
-        match &problem.section {
+        match problem.section() {
             Some(section) => {
                 let selector = Mask::selector(&section.narrowed(4), 2);
                 self.either([PSHUFD_RMI, VPERMILPS_RMI], problem.bytes, [source], selector)
@@ -169,7 +169,7 @@ impl Planner {
     }
 
     fn permute_words(&mut self, problem: &Problem) -> Option<Node> {
-        let (source, section) = (problem.permuted()?, problem.section.as_ref()?);
+        let (source, section) = (problem.permuted()?, problem.section()?);
         (section.width == 2 && !section.crosses(8)).then_some(())?;
         let is_kept = |half: usize| (4 * half..4 * half + 4).all(|at| section[at].accepts(source.lane(at)));
         let half = (0..2).find(|half| is_kept(1 - half))?;
@@ -195,7 +195,7 @@ impl Planner {
     fn blended(&self, problem: &Problem) -> Option<[Node; 2]> {
         let [first, second] = problem.pair()?;
         let is_swapped = second != Node::ZERO && (self.is_memory(first) || self.is_constant(first));
-        (!problem.mask.crosses(problem.mask.width)).then_some(if is_swapped {
+        (!problem.moves).then_some(if is_swapped {
             [second, first]
         } else {
             [first, second]
@@ -205,7 +205,7 @@ impl Planner {
     fn blend(&mut self, problem: &Problem) -> Option<Node> {
         let (pair, mask, bytes) = (self.blended(problem).filter(|_| !problem.has_zeros)?, &problem.mask, problem.bytes);
         let bits = |mask: &Mask, width: usize| {
-            mask.narrowed(width).iter().rev().fold(0, |bits, lane| bits << 1 | usize::from(lane.node == pair[1]))
+            mask.narrowed(width).iter().rev().fold(0, |bits, lane| bits << 1 | usize::from(lane.node() == pair[1]))
         };
         match mask.width {
             1 => None,
@@ -213,7 +213,7 @@ impl Planner {
                 let operands = mask.bind_sides(|position| usize::from(position == 0)).filter(|_| mask.width >= 4)?;
                 self.step(if mask.width == 4 { MOVSS_RR } else { MOVSD_RR }, bytes, operands, 0)
             }
-            2 => self.step(PBLENDW_RMI, bytes, pair, bits(problem.section.as_ref()?, 2)),
+            2 => self.step(PBLENDW_RMI, bytes, pair, bits(problem.section()?, 2)),
             _ if bytes == SECTION && !self.is_float && !self.has(Features::AVX2) => {
                 self.step(PBLENDW_RMI, bytes, pair, bits(mask, 2))
             }
@@ -224,10 +224,10 @@ impl Planner {
     fn blend_by_constant(&mut self, problem: &Problem) -> Option<Node> {
         let ([first, second], mask, bytes) = (self.blended(problem)?, &problem.mask, problem.bytes);
         if second == Node::ZERO {
-            return self.keep_bytes(first, bytes, mask.bytes_where(|lane| lane.node == first));
+            return self.keep_bytes(first, bytes, mask.bytes_where(|lane| lane.node() == first));
         }
         self.has(Features::AVX).then_some(())?;
-        let choice = self.byte_mask(mask.bytes_where(|lane| lane.node == second));
+        let choice = self.byte_mask(mask.bytes_where(|lane| lane.node() == second));
         self.step(VPTERNLOGQ_RRMI, bytes, [first, second, choice], 0xd8)
             .or_else(|| self.step(VPBLENDVB_RRMR, bytes, [first, second, choice], 0))
     }
@@ -245,7 +245,7 @@ impl Planner {
     }
 
     fn unpack(&mut self, problem: &Problem) -> Option<Node> {
-        let section = problem.section.as_ref()?;
+        let section = problem.section()?;
         let half = usize::from(2 * section.taken().next()?.1.index() >= section.len());
         let operands = section.bind(|position| (position & 1, (half * section.len() + position) / 2))?;
         self.interleave(section.width, half, problem.bytes, operands)
@@ -258,9 +258,10 @@ impl Planner {
             (8, [PSLLQ_RI, PSRLQ_RI]),
             (16, [PSLLDQ_RI, PSRLDQ_RI]),
         ];
-        let (source, section) = (problem.only_source()?, problem.section.as_ref()?);
+        let (source, section) = (problem.only_source()?, problem.section()?);
         let (first, lane) = section.taken().next()?;
         let distance = lane.index().wrapping_sub(first);
+        section.taken().all(|(position, lane)| lane.index() == position.wrapping_add(distance)).then_some(())?;
         let &(group, opcodes) = SHIFTS.iter().find(|&&(group, _)| {
             section.iter().enumerate().all(|(position, lane)| {
                 let from = position.wrapping_add(distance);
@@ -273,7 +274,7 @@ impl Planner {
 
     /// The end of one operand, followed by the start of another.
     fn align(&mut self, problem: &Problem) -> Option<Node> {
-        let mask = if problem.crosses { &problem.mask } else { problem.section.as_ref()? };
+        let mask = if problem.crosses { &problem.mask } else { problem.section()? };
         let ((first, lane), count) = (mask.taken().next().filter(|_| self.has(Features::SSSE3))?, mask.len());
         let start = lane.index().wrapping_sub(first) & (count - 1);
         let operands = mask.bind(|at| (usize::from(start + at < count), (start + at) & (count - 1)))?;
@@ -293,8 +294,8 @@ impl Planner {
             Some((base, changed.next()?)).filter(|_| changed.next().is_none())
         })?;
         let zeros: usize = (0..4).map(|at| usize::from(mask[at] == Lane::ZERO) << at).sum();
-        let lane = self.part(lane.node, 4 * lane.index(), 4).map_or(lane, |part| part.lane(0));
-        self.step(INSERTPS_RMI, SECTION, [base, lane.node], lane.index() << 6 | position << 4 | zeros)
+        let lane = self.part(lane.node(), 4 * lane.index(), 4).map_or(lane, |part| part.lane(0));
+        self.step(INSERTPS_RMI, SECTION, [base, lane.node()], lane.index() << 6 | position << 4 | zeros)
     }
 
     fn shuffle_floats(&mut self, problem: &Problem) -> Option<Node> {
@@ -302,7 +303,7 @@ impl Planner {
         match mask.width {
             8 => self.step(SHUFPD_RMI, problem.bytes, mask.bind_sides(|at| at & 1)?, Mask::selector(mask, 1)),
             4 => {
-                let section = problem.section.as_ref()?;
+                let section = problem.section()?;
                 self.step(SHUFPS_RMI, problem.bytes, section.bind_sides(|at| at / 2)?, Mask::selector(section, 2))
             }
             _ => None,
@@ -339,7 +340,7 @@ impl Planner {
         }
         let operands = [problem.sources[0], *problem.sources.last()?];
         let field =
-            |lane: Lane| if lane.is_source() { 2 * usize::from(lane.node != operands[0]) + lane.index() } else { 8 };
+            |lane: Lane| if lane.is_source() { 2 * usize::from(lane.node() != operands[0]) + lane.index() } else { 8 };
         self.either([VPERM2I128_RRMI, VPERM2F128_RRMI], bytes, operands, field(sections[1]) << 4 | field(sections[0]))
     }
 
@@ -347,26 +348,26 @@ impl Planner {
     fn move_piece(&mut self, pieces: &Mask) -> Option<Node> {
         let (width, bytes, (_, first)) = (pieces.width, pieces.bytes(), pieces.taken().next()?);
         if first.index() != 0 && pieces[0] == first && pieces.taken().count() == 1 {
-            return self.piece(first.node, first.index(), width);
+            return self.piece(first.node(), first.index(), width);
         }
         let (broadcasts, inserts) = match width {
             SECTION => ([VBROADCASTI128_RM, VBROADCASTF128_RM], [VINSERTI128_RRMI, VINSERTF128_RRMI]),
             _ => ([VBROADCASTI64X4_RM, VBROADCASTF64X4_RM], [VINSERTI64X4_RRMI, VINSERTF64X4_RRMI]),
         };
         if pieces.iter().all(|piece| piece.accepts(first))
-            && let Some(part) = self.part(first.node, first.index() * width, width)
+            && let Some(part) = self.part(first.node(), first.index() * width, width)
         {
             return self.either(broadcasts, bytes, [part], 0);
         }
-        let is_low = |piece: Lane| piece.index() == 0 || self.is_memory(piece.node);
+        let is_low = |piece: Lane| piece.index() == 0 || self.is_memory(piece.node());
         let (base, position) = one_changed(pieces, is_low).or_else(|| {
             let (position, piece) = pieces.taken().next_back()?;
             (is_low(piece) && pieces.iter().filter(|each| each.is_defined()).count() == 1)
-                .then_some((piece.node, position))
+                .then_some((piece.node(), position))
         })?;
         let piece = pieces[position];
         let inserted =
-            self.part(piece.node, piece.index() * width, width).or((piece.index() == 0).then_some(piece.node))?;
+            self.part(piece.node(), piece.index() * width, width).or((piece.index() == 0).then_some(piece.node()))?;
         self.either(inserts, bytes, [base, inserted], position)
     }
 
@@ -390,19 +391,20 @@ impl Planner {
     }
 
     fn permute_anywhere(&mut self, problem: &Problem) -> Option<Node> {
-        let (mask, bytes) = (&self.has(Features::AVX2).then(|| problem.mask.narrowed(4))?, problem.bytes);
+        let is_simple = problem.permuted().is_some() && problem.mask.width >= 4;
+        self.has(if is_simple { Features::AVX2 } else { Features::AVX512F }).then_some(())?;
+        let (mask, bytes) = (&problem.mask.narrowed(4), problem.bytes);
         if let Some(source) = problem.permuted() {
             let opcodes = [[VPERMB_RRM; 2], [VPERMW_RRM; 2], [VPERMD_RRM, VPERMPS_RRM]][mask.width / 2];
-            opcodes[0].is_available(crate::isa::Size::S256, self.features).then_some(())?;
             let controls = self.controls(mask, Lane::index);
             return self.either(opcodes, bytes, [controls, source], 0);
         }
-        let [mut first, mut second] = problem.pair().filter(|_| self.has(Features::AVX512F))?;
+        let [mut first, mut second] = problem.pair()?;
         if self.is_memory(first) {
             (first, second) = (second, first);
         }
         let opcodes = [[VPERMT2B_RRM; 2], [VPERMT2W_RRM; 2], [VPERMT2D_RRM, VPERMT2PS_RRM]][mask.width / 2];
-        let controls = self.controls(mask, |lane| lane.index() + if lane.node == second { mask.len() } else { 0 });
+        let controls = self.controls(mask, |lane| lane.index() + if lane.node() == second { mask.len() } else { 0 });
         self.either(opcodes, bytes, [first, controls, second], 0)
     }
 }

@@ -148,14 +148,14 @@ fn check(planner: &mut Planner, inputs: &[Register], mask: &Mask) -> u32 {
         format!(
             "{} bytes a lane: {:?}",
             mask.width,
-            mask.iter().map(|lane| (lane.node.0, lane.index())).collect::<Vec<_>>()
+            mask.iter().map(|lane| (lane.node().0, lane.index())).collect::<Vec<_>>()
         )
     };
     let (result, cost) = planner.plan(mask, u32::MAX).unwrap_or_else(|| panic!("no plan for {}", shown()));
     let known = &mut vec![None; planner.entries.len()];
     let given = run(planner, inputs, result, known);
     for (at, lane) in mask.narrowed(1).iter().enumerate().filter(|(_, lane)| lane.is_defined()) {
-        let wanted = run(planner, inputs, lane.node, known)[lane.index()];
+        let wanted = run(planner, inputs, lane.node(), known)[lane.index()];
         assert_eq!(given[at], wanted, "byte {at} of {}\n{:?}", shown(), planner.entries);
     }
     cost
@@ -232,6 +232,7 @@ fn plans_give_random_masks() {
         let (features, rng) = (Features::for_cpu(cpu).expect("a processor"), &mut Rng::with_seed(largest as u64));
         for _ in 0..rounds {
             let (mut planner, mut inputs) = (Planner::new(features, rng.bool()), Vec::new());
+            planner.is_hasty = rng.u8(..4) == 0;
             let (width, size) = (1 << rng.usize(..4), |rng: &mut Rng| 16 << rng.u32(..=(largest / 16).ilog2()));
             let (source_size, count) = (size(rng), size(rng) / width);
             let sources: Vec<_> = (0..[1, 2, 2, 2, 4, 4, 24][rng.usize(..7)])

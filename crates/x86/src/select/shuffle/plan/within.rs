@@ -32,10 +32,21 @@ const TWO: &[Strategy] = &[
     |planner, problem| planner.permute_then_unpack(problem, 0),
     |planner, problem| planner.permute_then_unpack(problem, 1),
     Planner::collect_then_permute,
-    Planner::shuffle_floats_twice,
     Planner::align_then_permute,
     Planner::move_one_word,
     Planner::clear_each_then_join,
+    Planner::split,
+];
+
+const TWO_WIDE: &[Strategy] = &[
+    Planner::unpack_then_permute,
+    |planner, problem| planner.has(Features::SSE4_1).then(|| planner.permute_then_blend(problem))?,
+    Planner::collect_then_permute,
+    Planner::blend_then_permute,
+    |planner, problem| (!planner.has(Features::SSE4_1)).then(|| planner.permute_then_blend(problem))?,
+    Planner::shuffle_floats_twice,
+    Planner::align_then_permute,
+    |planner, problem| planner.permute_then_unpack(problem, 0),
     Planner::split,
 ];
 
@@ -43,6 +54,7 @@ pub(super) fn strategies(problem: &Problem) -> &'static [Strategy] {
     match (problem.sources.len(), problem.has_zeros) {
         (1, false) => &[Planner::split],
         (1, true) => ONE_AND_ZEROS,
+        (_, false) if problem.mask.width >= 4 => TWO_WIDE,
         (_, false) => TWO,
         (_, true) => TWO_AND_ZEROS,
     }
@@ -74,7 +86,7 @@ impl Planner {
 
     /// A run of lanes goes to one end of the section, which drops its neighbours, and comes back.
     fn shift_twice(&mut self, problem: &Problem) -> Option<Node> {
-        let (source, section) = (problem.only_source()?, problem.section.as_ref()?);
+        let (source, section) = (problem.only_source()?, problem.section()?);
         let ((first, from), (last, _)) = (section.taken().next()?, section.taken().next_back()?);
         let (count, length) = (section.len(), last + 1 - first);
         let is_run = (0..length).all(|at| section[first + at].accepts(source.lane(from.index() + at)));
@@ -92,10 +104,10 @@ impl Planner {
         let (mut operands, mut pairs) = ([Node::ANY; 2], Mask::undefined(2 * mask.width, mask.len() / 2));
         for (wide, pair) in pairs.iter_mut().zip(mask.chunks_exact(2)) {
             let Some(index) = pair.iter().find(|lane| lane.is_source()).map(|lane| lane.index()) else {
-                *wide = pair[0].node.or(pair[1].node).lane(0);
+                *wide = pair[0].node().or(pair[1].node()).lane(0);
                 continue;
             };
-            let fits = |side: usize| pair[side] == pair[side].node.lane(index) && operands[side].unify(pair[side].node);
+            let fits = |side: usize| pair[side] == pair[side].node().lane(index) && operands[side].unify(pair[side].node());
             ((index & (per / 2) != 0) == (half == 1) && (0..2).all(fits)).then_some(())?;
             *wide = problem.sources[0].lane(index / per * (per / 2) + index % (per / 2));
         }
@@ -107,17 +119,16 @@ impl Planner {
     /// Where the sources alternate in groups of some width. The groups are brought to one `half` of each section.
     pub(super) fn permute_then_unpack(&mut self, problem: &Problem, half: usize) -> Option<Node> {
         let (mask, per) = (&problem.mask, problem.mask.per(SECTION));
-        let is_apart = |&group: &usize| {
-            let side = |side: bool| mask.keep(Lane::ANY, |position, _| (position & group != 0) == side);
-            let ([first, second], has_zeros) = ([false, true].map(side), |side: &Mask| side.contains(&Lane::ZERO));
-            let sources = first.sources();
-            let is_used = |side: &Mask| side.iter().any(|lane| lane.is_defined());
-            is_used(&first)
-                && is_used(&second)
-                && !(has_zeros(&first) && has_zeros(&second))
-                && second.taken().all(|(_, lane)| !sources.contains(&lane.node))
-        };
-        let group = (0..per.ilog2()).rev().map(|bit| 1 << bit).find(is_apart)?;
+        // The bits in which the positions of each source agree, but not those of all.
+        let (mut firsts, mut agreeing, mut differing) = (smallvec::SmallVec::<[(Node, usize); 8]>::new(), per - 1, 0);
+        for (position, lane) in mask.iter().enumerate().filter(|(_, lane)| lane.is_defined()) {
+            match firsts.iter().find(|first| first.0 == lane.node()) {
+                Some(first) => agreeing &= !(first.1 ^ position),
+                None => firsts.push((lane.node(), position)),
+            }
+            differing |= firsts[0].1 ^ position;
+        }
+        let group = 1 << (agreeing & differing).checked_ilog2()?;
         let mut moves = [(); 2].map(|()| Mask::undefined(mask.width, mask.len()));
         for (position, &lane) in mask.iter().enumerate() {
             let (section, inner) = (position & !(per - 1), position & (per - 1));
@@ -131,12 +142,12 @@ impl Planner {
     pub(super) fn permute_then_blend(&mut self, problem: &Problem) -> Option<Node> {
         let (mask, pair) = (&problem.mask, problem.pair().filter(|_| !problem.has_zeros)?);
         // Most processors that lack the blend lack it for all operands, and that is quicker to find out.
-        let (cost, in_place) = (self.cost, mask.map(|position, lane| lane.node.lane(position)));
+        let (cost, in_place) = (self.cost, mask.map(|position, lane| lane.node().lane(position)));
         self.direct(&in_place)?;
         self.cost = cost;
-        let first = self.lower(&mask.keep(Lane::ANY, |_, lane| lane.node == pair[0]))?;
-        let second = self.lower(&mask.keep(Lane::ANY, |_, lane| lane.node == pair[1]))?;
-        self.direct(&mask.map(|position, lane| if lane.node == pair[0] { first } else { second }.lane(position)))
+        let first = self.lower(&mask.keep(Lane::ANY, |_, lane| lane.node() == pair[0]))?;
+        let second = self.lower(&mask.keep(Lane::ANY, |_, lane| lane.node() == pair[1]))?;
+        self.direct(&mask.map(|position, lane| if lane.node() == pair[0] { first } else { second }.lane(position)))
     }
 
     /// Where no two lanes that are needed have the same place.
@@ -144,7 +155,7 @@ impl Planner {
         let mask = (problem.sources.len() == 2).then_some(&problem.mask)?;
         let mut blend = Mask::undefined(mask.width, mask.len());
         mask.taken().all(|(_, lane)| blend[lane.index()].unify(lane)).then_some(())?;
-        mask.crosses(mask.width).then_some(())?;
+        problem.moves.then_some(())?;
         let blend = self.problem(&blend);
         let blended = self.direct_problem(&blend).or_else(|| self.clear_each_then_join(&blend))?;
         self.lower(&mask.map(|_, lane| blended.lane(lane.index())))
@@ -154,7 +165,7 @@ impl Planner {
     fn collect_then_permute(&mut self, problem: &Problem) -> Option<Node> {
         let (mask, pair) = (&problem.mask.narrowed(4), problem.pair()?);
         let (per, mut used) = (mask.per(4), [0u32; 2]);
-        mask.taken().for_each(|(_, lane)| used[usize::from(lane.node == pair[1])] |= 1 << (lane.index() / per % 4));
+        mask.taken().for_each(|(_, lane)| used[usize::from(lane.node() == pair[1])] |= 1 << (lane.index() / per % 4));
         used.iter().all(|set| set.count_ones() <= 2).then_some(())?;
         let ends = used.map(|set| {
             let (low, high) = (set.trailing_zeros() as usize, set.ilog2() as usize);
@@ -163,7 +174,7 @@ impl Planner {
         let collected = Mask::from_fn(4, 4, |at| pair[at / 2].lane(ends[at / 2][at % 2]));
         let collected = self.direct(&collected.tiled(problem.bytes))?;
         self.lower(&mask.map(|_, lane| {
-            let (side, dword) = (usize::from(lane.node == pair[1]), lane.index() / per);
+            let (side, dword) = (usize::from(lane.node() == pair[1]), lane.index() / per);
             let place = dword & !3 | (2 * side) | usize::from(ends[side][0] != dword % 4);
             collected.lane(place * per + lane.index() % per)
         }))
@@ -171,8 +182,8 @@ impl Planner {
 
     /// Three doublewords from one source and one from the other.
     fn shuffle_floats_twice(&mut self, problem: &Problem) -> Option<Node> {
-        let mut section = problem.section.clone().filter(|section| section.width == 4)?;
-        let start = [0, 2].into_iter().find(|&at| !{ section[at].node }.unify(section[at + 1].node))?;
+        let mut section = problem.section().filter(|section| section.width == 4)?.clone();
+        let start = [0, 2].into_iter().find(|&at| !section[at].node().unify(section[at + 1].node()))?;
         let mixed = Mask::from_fn(4, 4, |at| if at % 2 == 0 { section[start + at / 2] } else { Lane::ANY });
         let mixed = self.direct(&mixed.tiled(problem.bytes))?;
         (section[start], section[start + 1]) = (mixed.lane(0), mixed.lane(2));
@@ -183,7 +194,7 @@ impl Planner {
     fn align_then_permute(&mut self, problem: &Problem) -> Option<Node> {
         let (mask, pair) = (&problem.mask, problem.pair().filter(|_| self.has(Features::SSSE3))?);
         let (per, mut used) = (mask.per(SECTION), [0u32; 2]);
-        mask.taken().for_each(|(_, lane)| used[usize::from(lane.node == pair[1])] |= 1 << (lane.index() % per));
+        mask.taken().for_each(|(_, lane)| used[usize::from(lane.node() == pair[1])] |= 1 << (lane.index() % per));
         let upper = (0..2).find(|&side| used[side].trailing_zeros() > used[1 - side].ilog2())?;
         let start = used[upper].trailing_zeros() as usize;
         let aligned = self.step(PALIGNR_RMI, problem.bytes, [pair[1 - upper], pair[upper]], start * mask.width)?;
@@ -193,13 +204,13 @@ impl Planner {
     pub(super) fn move_one_word(&mut self, problem: &Problem) -> Option<Node> {
         let mask = (problem.bytes == SECTION && problem.mask.width == 2).then_some(&problem.mask)?;
         let (base, position) = single::one_changed(mask, |_| true)?;
-        let word = self.step(PEXTRW_RRI, SECTION, [mask[position].node], mask[position].index())?;
+        let word = self.step(PEXTRW_RRI, SECTION, [mask[position].node()], mask[position].index())?;
         self.step(PINSRW_RMI, SECTION, [base, word], position)
     }
 
     pub(super) fn clear_each_then_join(&mut self, problem: &Problem) -> Option<Node> {
         let first = (problem.sources.len() == 2).then(|| problem.sources[0])?;
-        self.join_cleared(problem, Self::lower, |_, lane| lane.node == first)
+        self.join_cleared(problem, Self::lower, |_, lane| lane.node() == first)
     }
 
     /// Computes the lanes that are `chosen` and the others apart, each with zeros between them.
@@ -222,7 +233,7 @@ impl Planner {
         let reach = pairs.taken().fold(0, |all, (_, lane)| all | lane.index());
         (self.cost, self.limit) = (0, u32::MAX);
         let combined = self.step(opcode, ((reach + 1).next_power_of_two() * pairs.width).max(SECTION), [first, second], 0)?;
-        let place = |lane: Lane| lane.index() / per * per + usize::from(lane.node == second) * per / 2 + lane.index() % per / 2;
+        let place = |lane: Lane| lane.index() / per * per + usize::from(lane.node() == second) * per / 2 + lane.index() % per / 2;
         self.plan(&pairs.map(|_, lane| combined.lane(place(lane))), 2 * super::STEP).map(|(node, _)| node)
     }
 
@@ -232,7 +243,7 @@ impl Planner {
         let sources = (mask.width <= 2).then(|| [problem.sources[0], problem.sources[problem.sources.len() - 1]])?;
         let (mut used, mut parities, mut indices) = ([0u64; 2], [0u8; 2], 0);
         for (_, lane) in mask.taken() {
-            let side = usize::from(lane.node != sources[0]);
+            let side = usize::from(lane.node() != sources[0]);
             used[side] |= mask.bytes_of(lane.index());
             parities[side] |= 1 << (lane.index() & 1);
             indices |= lane.index() % per;
@@ -273,7 +284,7 @@ impl Planner {
             }
         }
 
-        let rest = mask.map(|_, lane| packed.lane(place(usize::from(lane.node != sources[0]), lane.index())));
+        let rest = mask.map(|_, lane| packed.lane(place(usize::from(lane.node() != sources[0]), lane.index())));
         if problem.sources.len() == 2 {
             return self.lower(&rest);
         }
