@@ -135,15 +135,20 @@ impl Lowering<'_, '_> {
         };
         match inst.op {
             _ if !ty.is_vector() || !matches!(ty.bits(), 8 | 16 | 32 | 64) || ty.store_bytes() > 64 => 0,
-            Op::Const | Op::ConstWords => bytes(&|lane, byte| (self.constant_word(value, lane as usize, 0) >> (8 * byte)) as u8 == 0),
+            Op::Const | Op::ConstWords => {
+                bytes(&|lane, byte| (self.constant_word(value, lane as usize, 0) >> (8 * byte)) as u8 == 0)
+            }
             _ if depth == 0 => 0,
             Op::Bitcast => of(0),
             Op::And => of(0) | of(1),
             Op::Shuffle => {
-                let (sources, count, mask) = ([of(0), of(1)], self.ty(inst.args[0]).lanes(), self.function.shuffle_mask(&inst));
+                let (sources, count, mask) =
+                    ([of(0), of(1)], self.ty(inst.args[0]).lanes(), self.function.shuffle_mask(&inst));
                 bytes(&|lane, byte| {
                     let from = u32::try_from(mask[lane as usize]);
-                    from.is_ok_and(|from| sources[(from / count) as usize].unbounded_shr(from % count * width + byte) & 1 != 0)
+                    from.is_ok_and(|from| {
+                        sources[(from / count) as usize].unbounded_shr(from % count * width + byte) & 1 != 0
+                    })
                 })
             }
             _ => 0,

@@ -138,7 +138,8 @@ impl<'s, 'a> Emitter<'s, 'a> {
 impl Selector<'_> {
     /// If the last instruction has a twin nearby, keeps only the one that runs first, and gives its result.
     fn share_last(&mut self) -> Option<VReg> {
-        let (earliest, root_start) = (self.selection.optimize && !self.awaits_mask).then(|| self.selection.emitted_since())?;
+        let (earliest, root_start) =
+            (self.selection.optimize && !self.awaits_mask).then(|| self.selection.emitted_since())?;
         let machine = &mut *self.selection.machine;
         let (&last, others) =
             machine.insts.split_last().filter(|(last, _)| !last.form().intersects(Form::BASE | Form::INDEX))?;

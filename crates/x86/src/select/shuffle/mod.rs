@@ -47,11 +47,14 @@ impl Selector<'_> {
         };
         let is_shuffle = |&operand: &Value| self.look(operand).op == Op::Shuffle && self.once(operand);
         (root.args[..2].iter().all(is_shuffle) && !root.flags.contains(lowr_ir::Flags::VOLATILE)).then_some(())?;
-        let (subtracts, planner) = (matches!(root.op, Op::Sub | Op::FSub), &mut Planner::new(self.features, root.ty.is_float()));
+        let (subtracts, planner) =
+            (matches!(root.op, Op::Sub | Op::FSub), &mut Planner::new(self.features, root.ty.is_float()));
         let mut tracer = Tracer::new(self, planner);
         let [left, right] = [0, 1].map(|side| tracer.describe(self.look(root.args[side]), true));
         let mut pairs = Mask::undefined(left.width, left.len());
-        for (pair, (&x, &y)) in pairs.iter_mut().zip(left.iter().zip(right.iter())).filter(|(_, (x, y))| x.is_defined() || y.is_defined()) {
+        for (pair, (&x, &y)) in
+            pairs.iter_mut().zip(left.iter().zip(right.iter())).filter(|(_, (x, y))| x.is_defined() || y.is_defined())
+        {
             (x.is_source() && y == x.node().lane(x.index() ^ 1) && !(subtracts && x.index() % 2 == 1)).then_some(())?;
             *pair = x.node().lane(x.index() & !1);
         }

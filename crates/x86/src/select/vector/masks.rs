@@ -41,7 +41,9 @@ fn has_lanes_of(step: &lowr_codegen::mir::MInst, ty: Type) -> bool {
         PUNPCKLWD_RM | PUNPCKHWD_RM | PSHUFLW_RMI | PSHUFHW_RMI | VPBROADCASTW_RM | VPBROADCASTW_RR | VPERMW_RRM => 16,
         VPBROADCASTD_RM | VPBROADCASTD_RR | VBROADCASTSS_RM | VBROADCASTSS_RR => 32,
         VPBROADCASTQ_RM | VPBROADCASTQ_RR | VBROADCASTSD_RM | VBROADCASTSD_RR | MOVDDUP_RM => 64,
-        _ if masked_lane_bits(opcode) == 0 && opcode.row().has(Traits::BROADCASTS) => 8 * u32::from(opcode.element_bytes()),
+        _ if masked_lane_bits(opcode) == 0 && opcode.row().has(Traits::BROADCASTS) => {
+            8 * u32::from(opcode.element_bytes())
+        }
         _ => masked_lane_bits(opcode),
     };
     bits == ty.bits() && u64::from(step.size().bytes()) == ty.store_bytes()
@@ -190,7 +192,8 @@ impl Selector<'_> {
             let (inst, moves_lanes) = (self.look(yes), matches!(self.look(yes).op, Op::Shuffle | Op::Splat));
             let start = self.selection.machine.insts.len();
             let computed = if moves_lanes { self.move_lanes(inst) } else { self.vector(inst) };
-            let fits = !moves_lanes || self.selection.machine.insts[start..].last().is_some_and(|last| has_lanes_of(last, ty));
+            let fits =
+                !moves_lanes || self.selection.machine.insts[start..].last().is_some_and(|last| has_lanes_of(last, ty));
             (self.awaits_mask, self.kept) = (false, Value::NONE);
             if let Some(result) = computed.filter(|&result| fits && self.takes_mask(result, others)) {
                 self.apply_mask(mask, others);

@@ -148,7 +148,9 @@ impl Mask {
         let (mut sources, mut rest) = (Nodes::new(), &self[..]);
         // Most masks have no more than two, which stay in registers here.
         let mut recent = [Node::ZERO; 2];
-        while let Some(next) = rest.iter().position(|lane| lane.node() != recent[0] && lane.node() != recent[1] && lane.is_source()) {
+        while let Some(next) =
+            rest.iter().position(|lane| lane.node() != recent[0] && lane.node() != recent[1] && lane.is_source())
+        {
             (recent, rest) = ([rest[next].node(), recent[0]], &rest[next + 1..]);
             if sources.len() < 2 || !sources.contains(&recent[0]) {
                 sources.push(recent[0]);
@@ -312,7 +314,8 @@ impl Mask {
     /// Takes the lanes of `node` from where `inner`, which describes it, takes them.
     pub fn substitute(&self, node: Node, inner: &Self) -> Self {
         let (outer, inner) = (self.narrowed(inner.width), inner.narrowed(self.width));
-        outer
-            .map(|_, lane| if lane.node() == node { inner.get(lane.index()).copied().unwrap_or(Lane::ANY) } else { lane })
+        outer.map(
+            |_, lane| if lane.node() == node { inner.get(lane.index()).copied().unwrap_or(Lane::ANY) } else { lane },
+        )
     }
 }

@@ -165,7 +165,17 @@ impl Planner {
     #[inline]
     pub fn new(features: Features, is_float: bool) -> Self {
         let (entries, constants) = (SmallVec::new(), SmallVec::new());
-        let mut planner = Self { features, is_float, entries, constants, cost: 0, limit: u32::MAX, work: 0, depth: 0, is_hasty: false };
+        let mut planner = Self {
+            features,
+            is_float,
+            entries,
+            constants,
+            cost: 0,
+            limit: u32::MAX,
+            work: 0,
+            depth: 0,
+            is_hasty: false,
+        };
         planner.push(Kind::Zero, 64, Known { zeros: u64::MAX, signs: u64::MAX });
         planner
     }
@@ -300,7 +310,9 @@ impl Planner {
         for (word, bits) in bytes.chunks_exact_mut(8).zip(set.to_le_bytes()) {
             // Byte `n` keeps bit `n`, which the sum carries to its top.
             let apart = (u64::from(bits) * 0x0101_0101_0101_0101) & 0x8040_2010_0804_0201;
-            word.copy_from_slice(&((((apart + 0x7f7f_7f7f_7f7f_7f7f) >> 7) & 0x0101_0101_0101_0101) * 0xff).to_le_bytes());
+            word.copy_from_slice(
+                &((((apart + 0x7f7f_7f7f_7f7f_7f7f) >> 7) & 0x0101_0101_0101_0101) * 0xff).to_le_bytes(),
+            );
         }
         self.constant(bytes)
     }
@@ -311,7 +323,8 @@ impl Planner {
         let (reach, moved, has_zeros) = mask.survey();
         let (bytes, moved) = (((reach + 1).next_power_of_two() * mask.width).max(SECTION), moved * mask.width);
         let (mask, crosses) = (mask.narrowed(8), moved >= SECTION);
-        let mut problem = Problem { sources: Nodes::new(), mask, bytes, has_zeros, moves: moved != 0, crosses, repeated: None };
+        let mut problem =
+            Problem { sources: Nodes::new(), mask, bytes, has_zeros, moves: moved != 0, crosses, repeated: None };
         let mask = &mut problem.mask;
         mask.resize(mask.per(bytes));
         while mask.width < 8 && mask.widen() {}

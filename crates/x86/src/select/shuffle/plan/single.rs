@@ -195,11 +195,7 @@ impl Planner {
     fn blended(&self, problem: &Problem) -> Option<[Node; 2]> {
         let [first, second] = problem.pair()?;
         let is_swapped = second != Node::ZERO && (self.is_memory(first) || self.is_constant(first));
-        (!problem.moves).then_some(if is_swapped {
-            [second, first]
-        } else {
-            [first, second]
-        })
+        (!problem.moves).then_some(if is_swapped { [second, first] } else { [first, second] })
     }
 
     fn blend(&mut self, problem: &Problem) -> Option<Node> {

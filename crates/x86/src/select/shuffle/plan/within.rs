@@ -107,7 +107,8 @@ impl Planner {
                 *wide = pair[0].node().or(pair[1].node()).lane(0);
                 continue;
             };
-            let fits = |side: usize| pair[side] == pair[side].node().lane(index) && operands[side].unify(pair[side].node());
+            let fits =
+                |side: usize| pair[side] == pair[side].node().lane(index) && operands[side].unify(pair[side].node());
             ((index & (per / 2) != 0) == (half == 1) && (0..2).all(fits)).then_some(())?;
             *wide = problem.sources[0].lane(index / per * (per / 2) + index % (per / 2));
         }
@@ -232,8 +233,11 @@ impl Planner {
         let (&[first, second], per) = (&pairs.sources()[..], pairs.per(SECTION)) else { return None };
         let reach = pairs.taken().fold(0, |all, (_, lane)| all | lane.index());
         (self.cost, self.limit) = (0, u32::MAX);
-        let combined = self.step(opcode, ((reach + 1).next_power_of_two() * pairs.width).max(SECTION), [first, second], 0)?;
-        let place = |lane: Lane| lane.index() / per * per + usize::from(lane.node() == second) * per / 2 + lane.index() % per / 2;
+        let combined =
+            self.step(opcode, ((reach + 1).next_power_of_two() * pairs.width).max(SECTION), [first, second], 0)?;
+        let place = |lane: Lane| {
+            lane.index() / per * per + usize::from(lane.node() == second) * per / 2 + lane.index() % per / 2
+        };
         self.plan(&pairs.map(|_, lane| combined.lane(place(lane))), 2 * super::STEP).map(|(node, _)| node)
     }
 
