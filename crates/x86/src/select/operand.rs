@@ -72,7 +72,12 @@ impl Selector<'_> {
                         address = Some(memory);
                     } else {
                         let reg = if let Field::Fixed(reg) = operand.field { Reg(reg.0) } else { Reg::NONE };
-                        let detail = if may_fold { operand.bytes(size) } else { 0 };
+                        // No slot is aligned to more than 16 bytes.
+                        let detail = if may_fold && (size <= Size::S128 || !row.has(Traits::ALIGNED)) {
+                            operand.bytes(size)
+                        } else {
+                            0
+                        };
                         match next {
                             0 => first_read = operands.len(),
                             1 if commutes && first_read + 1 == operands.len() && address.is_none() => {

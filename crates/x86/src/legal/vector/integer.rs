@@ -31,6 +31,21 @@ impl Lowering<'_, '_> {
             && (ty.bits() > 8 || ty.total_bits() > super::widest_bytes_to_widen(self.features).into())
     }
 
+    pub fn halved(&mut self, value: Value, is_signed: bool) -> Value {
+        self.op_with(if is_signed { Op::AShr } else { Op::LShr }, value, 1u64)
+    }
+
+    /// With their signs flipped, signed numbers are in the order of unsigned ones.
+    pub fn mean_rounded_up(&mut self, x: Value, y: Value, ty: Type, is_signed: bool) -> Value {
+        let flip = u64::from(is_signed) << (ty.bits() - 1);
+        let operands = [x, y].map(|operand| {
+            let narrow = self.narrowed(operand, ty.bits());
+            self.op_with(Op::Xor, narrow, flip)
+        });
+        let mean = self.op(Op::UAvg, operands);
+        self.op_with(Op::Xor, mean, flip)
+    }
+
     /// Whether one instruction counts the ones of each lane.
     pub fn counts_ones(&self, ty: Type) -> bool {
         self.has(if ty.bits() >= 32 { Features::AVX512VPOPCNTDQ } else { Features::AVX512BITALG })

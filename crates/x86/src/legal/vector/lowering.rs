@@ -46,7 +46,7 @@ pub fn by(
 ) -> impl Fn(&mut Rewriter, &Inst) -> Option<Value> {
     move |rewriter, inst| {
         let operand = rewriter.function.operands(inst).first().map_or(inst.ty, |&operand| rewriter.ty(operand));
-        (is_regular(inst.ty) && is_regular(operand)).then(|| expand(&mut Lowering { rewriter, features }, inst))?
+        (is_regular(inst.ty) && is_regular(operand)).then(|| expand(&mut Lowering::new(rewriter, features), inst))?
     }
 }
 
@@ -59,7 +59,11 @@ pub fn viewed_as(ty: Type, bits: u32) -> Type {
     Type::int(bits).vector(ty.total_bits() as u32 / bits)
 }
 
-impl Lowering<'_, '_> {
+impl<'a, 'b> Lowering<'a, 'b> {
+    pub fn new(rewriter: &'a mut Rewriter<'b>, features: Features) -> Self {
+        Self { rewriter, features }
+    }
+
     /// Patterns see the operations of the source, even where those are already expanded.
     #[inline]
     pub fn look(&self, value: Value) -> Inst {

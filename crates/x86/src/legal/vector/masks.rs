@@ -13,6 +13,7 @@ use crate::select::by_length;
 pub fn describe(rules: &mut Rules, features: Features) {
     if !features.has_masks() {
         rules.on(&[Bitcast]).custom(INT.with(MASK), by(features, gather_signs));
+        rules.on(&[Bitcast]).custom(MASK.with(INT), by(features, spread_bits));
         return;
     }
     rules.on(&[And, Or, Xor]).custom(MASK, by(features, logic_by_halves)).legal(MASK);
@@ -23,14 +24,53 @@ pub fn describe(rules: &mut Rules, features: Features) {
     rules.on(&[Trunc]).custom(MASK, by(features, from_signs));
 }
 
+/// The vector of 512 bits with so many lanes, and the rows that move their bits into and out of a mask register.
+/// As intrinsics, those rows also take and give such a vector of all ones or all zeros.
+fn full_length(cx: &Lowering, lanes: u32) -> Option<(Type, [Opcode; 2])> {
+    let opcodes = match lanes {
+        8 | 16 => [KMOVW_KR, KMOVW_RK],
+        32 => [KMOVD_KR, KMOVD_RK],
+        64 => [KMOVQ_KR, KMOVQ_RK],
+        _ => return None,
+    };
+    (cx.features.vector_bits() == 512 && (lanes <= 16 || cx.has(Features::AVX512BW)))
+        .then(|| (Type::int(512 / lanes).vector(lanes), opcodes))
+}
+
+/// Each byte of the integer goes to eight lanes, which test one bit each.
+fn spread_bits(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
+    let (bits, lanes) = (inst.args[0], inst.ty.lanes());
+    if let Some((wide, [opcode, _])) = full_length(cx, lanes) {
+        let held = cx.row(opcode, wide, &[bits.into()]);
+        return Some(cx.truncate(held, inst.ty, High::SIGN));
+    }
+    let bytes = matches!(lanes, 16 | 32 | 64).then(|| cx.bitcast(bits, Type::I8.vector(lanes / 8)))?;
+    let ty = Type::I8.vector(lanes);
+    let spread = cx.assemble(ty, (0..lanes).map(|lane| (bytes, lane / 8)));
+    let tested = cx.constant_by(ty, |_, lane, _| 1 << (lane % 8));
+    let chosen = cx.op(And, [spread, tested]);
+    Some(cx.compare(IntCond::Eq, chosen, tested))
+}
+
+/// Converts a mask to an integer, `count` lanes at a time.
+fn in_words(cx: &mut Lowering, inst: &Inst, count: u32) -> Value {
+    let parts = cx.pieces(inst.args[0], count);
+    let words: Values = parts.iter().map(|&part| cx.bitcast(part, Type::int(count))).collect();
+    cx.concatenate(&words, inst.ty)
+}
+
 fn gather_signs(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
     let (mask, ty, lanes) = (inst.args[0], inst.ty, inst.ty.bits());
+    if let Some((wide, [_, opcode])) = full_length(cx, lanes) {
+        let held = cx.mask_lanes(mask);
+        if cx.ty(held) == wide {
+            let bits = cx.row(opcode, Type::int(lanes.max(32)), &[held.into()]);
+            return Some(cx.truncate(bits, ty, if lanes == 8 { High::ANY } else { High::ZERO }));
+        }
+    }
     let length = cx.length_for(PMOVMSKB_RR, u64::MAX);
     if lanes > length / 8 {
-        let count = length / 8;
-        let parts = cx.pieces(mask, count);
-        let words: Values = parts.iter().map(|&part| cx.bitcast(part, Type::int(count))).collect();
-        return Some(cx.concatenate(&words, ty));
+        return Some(in_words(cx, inst, length / 8));
     }
     // Only the signs are read, and packing keeps them.
     let compare = cx.look(mask);
@@ -72,7 +112,10 @@ fn gather_signs(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
 }
 
 fn to_bits(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
-    let mask = (inst.ty.bits() <= 64).then(|| cx.padded(inst.args[0]))?;
+    if inst.ty.bits() > 64 {
+        return Some(in_words(cx, inst, 64));
+    }
+    let mask = cx.padded(inst.args[0]);
     let (held, word) = (cx.ty(mask), if inst.ty.bits() > 32 { Type::I64 } else { Type::I32 });
     let bits = cx.row(by_length(held, [KMOVB_RK, KMOVW_RK, KMOVD_RK, KMOVQ_RK]), word, &[mask.into()]);
     Some(cx.truncate(bits, inst.ty, if inst.ty.bits() == held.lanes().max(8) { High::ZERO } else { High::ANY }))

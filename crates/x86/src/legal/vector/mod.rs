@@ -15,7 +15,7 @@ use lowr_codegen::legalize::{
 use lowr_ir::Op::*;
 use lowr_ir::{Flags, FloatCond, Inst, IntCond, Kind, Op, Type, Value};
 
-use self::lowering::{Lowering, by, viewed_as};
+use self::lowering::{Lowering, by, is_regular, viewed_as};
 use self::width::{ROUND_AS_USUAL, range_of};
 use crate::features::Features;
 use crate::isa::Opcode;
@@ -106,6 +106,10 @@ fn lanes(rules: &mut Rules, features: Features) {
     rules.on(&[Shuffle]).provided(features.contains(Features::AVX2)).custom(DATA, by(features, transpose::transpose));
     rules.on(&[Splat, BuildVector]).legal(DATA);
     rules.on(&[Extract, Insert]).legal(DATA.given(Facts::CONSTANT));
+    rules.on(&[Trunc]).custom(INTS.with(INT_VECTOR.bits(16, 128)), move |rewriter, inst| {
+        let is_plain = is_regular(inst.ty) && rewriter.ty(inst.args[0]).bits().is_power_of_two();
+        is_plain.then(|| narrow_arithmetic(&mut Lowering::new(rewriter, features), inst))?
+    });
     rules.on(&[Trunc]).custom(INTS.with(INTS), by(features, truncate));
     rules.on(&[ZExt, SExt]).custom(INTS.with(INTS), by(features, width::extend));
     rules.on(&[Reduce]).custom(INTS, by(features, reduce));

@@ -62,7 +62,8 @@ impl Lowering<'_, '_> {
         let source_bits = || self.ty(inst.args[0]).bits();
         let amount = || self.small(inst.args[1]).filter(|&amount| amount < bits.into()).map(|amount| amount as u32);
         let spare = match inst.op {
-            _ if bits > 64 || !ty.is_int() => Spare::NONE,
+            Const if bits > 64 && ty.is_int() => Spare::unsigned(bits - 64 + inst.imm.leading_zeros()),
+            _ if bits > 64 && !matches!(inst.op, ZExt | SExt) || !ty.is_int() => Spare::NONE,
             Const => Spare::of(ty, inst.imm),
             ConstWords => {
                 let lanes = (0..ty.lanes() as usize).map(|lane| Spare::of(ty, self.constant_word(value, lane, 0)));
@@ -165,6 +166,11 @@ impl Lowering<'_, '_> {
 
     pub fn are_extended(&self, values: [Value; 2], bits: u32, is_signed: bool) -> bool {
         values.iter().all(|&value| self.is_extended(value, bits, is_signed))
+    }
+
+    /// Whether both are extended from `ty` with their signs, or with zeros.
+    pub fn common_extension(&self, x: Value, y: Value, ty: Type) -> Option<bool> {
+        [false, true].into_iter().find(|&is_signed| self.are_extended([x, y], ty.bits(), is_signed))
     }
 
     /// The low `bits` of each lane of a value that `is_extended`.

@@ -69,7 +69,9 @@ pub fn range_of(ty: Type, low: i64, high: i64) -> High {
 impl Lowering<'_, '_> {
     /// Matches a signed value that is kept between two constants.
     pub fn clamped(&self, value: Value) -> Option<(Value, i64, i64)> {
-        let bound = |inst: &Inst| Some(inst.ty.sign_extend(self.small(inst.args[1])?));
+        let bound = |inst: &Inst| {
+            self.small(inst.args[1]).filter(|_| inst.ty.bits() <= 64).map(|bits| inst.ty.sign_extend(bits))
+        };
         let outer = Some(self.look(value)).filter(|outer| matches!(outer.op, Op::SMin | Op::SMax | Op::UMin))?;
         let inner = self.look(outer.args[0]);
         match (outer.op, inner.op) {

@@ -27,7 +27,7 @@ impl Selector<'_> {
         let all = u64::MAX >> (64 - ty.lanes());
         (all & !compared == 0 && (wanted == 0 || wanted == all)).then_some(())?;
         let holds = match opcode {
-            KMOVB_RK | KMOVW_RK | KMOVD_RK | KMOVQ_RK if ty.lanes() >= 8 => {
+            KMOVB_RK | KMOVW_RK | KMOVD_RK | KMOVQ_RK if ty.lanes() >= 8 && self.is_mask(ty) => {
                 let args = self.operands_of(source, Op::Or).map(|mask| self.reg(mask).into());
                 self.machine(by_length(ty, [KORTESTB_KK, KORTESTW_KK, KORTESTD_KK, KORTESTQ_KK]), ty, &args);
                 if wanted == 0 { Cond::E } else { Cond::B }

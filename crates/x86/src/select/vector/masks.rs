@@ -86,9 +86,25 @@ impl Selector<'_> {
         let inst = self.look(condition);
         match inst.op {
             _ if self.is_mask(inst.ty) => self.reg(condition),
-            Op::ICmp | Op::FCmp if self.is_own_comparison(condition) => self.compare_to_mask(inst, None),
+            _ if self.starts_as_mask(condition) => self.make_mask(inst),
             _ => self.test_lanes(condition, condition, IntCond::Ne),
         }
+    }
+
+    /// Whether the root had best make the mask register from which `condition` would get its lanes.
+    pub(super) fn starts_as_mask(&self, condition: Value) -> bool {
+        let inst = self.look(condition);
+        let is_from_bits =
+            inst.op == Op::Intrinsic && [KMOVW_KR, KMOVD_KR, KMOVQ_KR].iter().any(|&row| inst.imm == row as u64);
+        is_from_bits || self.is_own_comparison(condition)
+    }
+
+    fn make_mask(&mut self, inst: &Inst) -> VReg {
+        if inst.op != Op::Intrinsic {
+            return self.compare_to_mask(inst, None);
+        }
+        let bits = self.reg(self.selection.function.operands(inst)[0]);
+        self.machine(Opcode::from_index(inst.imm as usize), Type::I32, &[bits.into()])
     }
 
     fn test_lanes(&mut self, x: Value, y: Value, cond: IntCond) -> VReg {
@@ -139,9 +155,9 @@ impl Selector<'_> {
         }
     }
 
-    /// A comparison of 512 bits, in lanes of all ones or all zeros.
-    pub(super) fn compare_by_way_of_mask(&mut self, root: &Inst) -> VReg {
-        let (mask, ones) = (self.compare_to_mask(root, None), self.ones_vector(root.ty));
+    /// A condition of 512 bits, in lanes of all ones or all zeros.
+    pub(super) fn by_way_of_mask(&mut self, root: &Inst) -> VReg {
+        let (mask, ones) = (self.make_mask(root), self.ones_vector(root.ty));
         let result = self.machine(masked_move(root.ty), root.ty, &[ones.into()]);
         self.apply_mask(mask, None);
         result

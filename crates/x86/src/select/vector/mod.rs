@@ -40,6 +40,11 @@ impl Selector<'_> {
             KSHIFTRB_KKI | KSHIFTRW_KKI | KSHIFTRD_KKI | KSHIFTRQ_KKI if function[last].imm == 0 => {
                 return self.reg(operands[0]);
             }
+            KMOVW_KR | KMOVD_KR | KMOVQ_KR if !self.is_mask(root.ty) => return self.by_way_of_mask(root),
+            KMOVW_RK | KMOVD_RK | KMOVQ_RK if !self.is_mask(self.ty(last)) => {
+                let mask = self.mask_register(last);
+                return self.machine(opcode, root.ty, &[mask.into()]);
+            }
             KMOVB_KR | KMOVW_KR | KMOVD_KR | KMOVQ_KR if self.sole_load(last).is_some() => {
                 return self.machine(
                     by_length(root.ty, [KMOVB_KM, KMOVW_KM, KMOVD_KM, KMOVQ_KM]),
@@ -72,7 +77,9 @@ impl Selector<'_> {
         let (opcode, operands) = (Opcode::from_index(inst.imm as usize), function.operands(inst));
         let source = self.ty(operands[0]);
         let opcode = match opcode {
-            KMOVB_RK | KMOVW_RK | KMOVD_RK | KMOVQ_RK => by_length(source, [KMOVB_MK, KMOVW_MK, KMOVD_MK, KMOVQ_MK]),
+            KMOVB_RK | KMOVW_RK | KMOVD_RK | KMOVQ_RK if self.is_mask(source) => {
+                by_length(source, [KMOVB_MK, KMOVW_MK, KMOVD_MK, KMOVQ_MK])
+            }
             other => other,
         };
         let target = opcode.row().operands()[0];
