@@ -90,13 +90,14 @@ fn pick(cx: &mut Lowering, ty: lowr_ir::Type, lanes: &[Lane]) -> Value {
     let mut sources: Values = lanes.iter().map(|lane| lane.0).filter(|source| source.is_some()).collect();
     sources.sort_unstable();
     sources.dedup();
-    sources.into_iter().fold(cx.constant(ty, 0), |union, source| {
+    let union = sources.into_iter().fold(cx.constant(bytes, 0), |union, source| {
         let index = |byte: usize| match lanes[byte / size] {
             (from, lane) if from == source => (lane as usize * size + byte % size) as u64 % 16,
             _ => 0x80,
         };
         let indices = cx.constant_by(bytes, |_, byte, _| index(byte));
-        let picked = cx.machine(PSHUFB_RM, ty, &[source.into(), indices.into()]);
+        let picked = cx.machine(PSHUFB_RM, bytes, &[source.into(), indices.into()]);
         cx.op(lowr_ir::Op::Or, [union, picked])
-    })
+    });
+    cx.bitcast(union, ty)
 }
