@@ -12,6 +12,8 @@ const IMMEDIATES: &[(&str, &str, u8, u8)] = &[
     ("u20", "Upper", 12, 20),
     ("shift", "Shift", 20, 6),
     ("shift5", "Unsigned", 20, 5),
+    ("byte", "Unsigned", 30, 2),
+    ("round", "Unsigned", 20, 4),
     ("u5", "Unsigned", 15, 5),
     ("s5", "Signed", 15, 5),
     ("load", "LoadOffset", 20, 12),

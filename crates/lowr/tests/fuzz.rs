@@ -1,6 +1,6 @@
 //! A little of what `cargo xtask fuzz` does at length.
 
-use lowr_testing::{Compiler, Outputs, PROFILES, Profile, generate};
+use lowr_testing::{BEYOND_RISCV, RISCV_ABIS, Compiler, Outputs, PROFILES, Profile, generate};
 
 fn check_every_profile(first_seed: u64, options: &str) {
     let lowr = Compiler::new(env!("CARGO_BIN_EXE_lowr"), &format!("-verify-machineinstrs {options}"));
@@ -21,4 +21,25 @@ fn unoptimized_programs_behave_as_interpreted() {
 #[test]
 fn optimized_programs_behave_as_interpreted() {
     check_every_profile(200, "-O2 -relocation-model=pic");
+}
+
+/// Each ABI runs some profiles, with extensions that between them are each present and absent.
+#[test]
+fn riscv_programs_behave_as_interpreted() {
+    let subtargets = [
+        "-mattr=+m,+a,+d,+c,+relax,+zfh -relocation-model=pic",
+        "-mattr=+m,+zalrsc,+f,+zba,+zbs -O0",
+        "-mattr=+relax -code-model=medium",
+        "-mattr=+m,+a,+d,+c,+zba,+zbb,+zbs,+zbkb,+zfhmin,+relax -filetype=asm",
+        "-mattr=+zmmul,+a,+d,+unaligned-scalar-mem",
+        "-mattr=+m,+a,+c,+relax",
+    ];
+    let runs = RISCV_ABIS.iter().zip(subtargets).cycle().zip(PROFILES.iter().chain(&PROFILES[1..]));
+    for (seed, (((abi, architecture), options), (name, features))) in (300..).zip(runs) {
+        let options = format!("-verify-machineinstrs -mtriple=riscv{} -target-abi={abi} {options}", &architecture[2..4]);
+        let text = generate(seed, &Profile { functions: 4, ..Profile::new(*features - BEYOND_RISCV) });
+        let lowr = Compiler::new(env!("CARGO_BIN_EXE_lowr"), &options);
+        let outcome = Outputs::expected(&text, seed).and_then(|expected| lowr.check(&text, seed, &expected));
+        assert_eq!(outcome, Ok(()), "{name} {seed}: {options}");
+    }
 }

@@ -38,8 +38,6 @@ pub mod pseudo {
         COMPARE_EXCHANGE
         /// Old value, operand, address, and for part of a word the mask. `imm` is the size, and `offset` the `RmwOp`.
         UPDATE
-        /// The low and the high half of the counter `imm`, on RV32.
-        READ_COUNTER
         /// `imm` indexes `MFunction::assembly`.
         ASSEMBLY
     }

@@ -1,4 +1,5 @@
-// As driver.c, for RISC-V without a system library. It also has the routines that picolibc and libgcc 12 lack.
+// As driver.c, for RISC-V without a system library. It also has the routines that picolibc and libgcc 12 lack
+// or get wrong. It may use F and D under any ABI.
 #include <math.h>
 #include <string.h>
 
@@ -40,6 +41,9 @@ _Float16 __trunctfhf2(long double x) {
 }
 _Float16 __truncsfhf2(float x) { return __trunctfhf2(x); }
 _Float16 __truncdfhf2(double x) { return __trunctfhf2(x); }
+double trunc(double x) { return copysign(floor(fabs(x)), x); }
+double fma(double x, double y, double z) { return __builtin_fma(x, y, z); }
+float fmaf(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
 float roundevenf(float x) { return rintf(x); }
 double roundeven(double x) { return rint(x); }
 

@@ -135,7 +135,7 @@ impl Combiner<'_> {
         index
     }
 
-    fn number(&mut self, inst: Inst, known: Known) -> Value {
+    pub(super) fn number(&mut self, inst: Inst, known: Known) -> Value {
         let index = self.probe(&inst);
         let earlier = self.tables.numbered[index];
         if earlier.is_some() && self.can_reuse(earlier, &inst) {

@@ -112,6 +112,7 @@ impl Combiner<'_> {
                 cell.store = Value::NONE;
             }
         }
+        let inst = self.within_reach(inst, place);
         let value = self.push(inst, Known::NOTHING);
         self.remember(Cell { place, value, store: Value::NONE, since_write: value });
         value
@@ -134,9 +135,30 @@ impl Combiner<'_> {
             let Some(merged) = self.merge_stores(&inst, place) else { break };
             (inst, place) = merged;
         }
+        let inst = self.within_reach(inst, place);
         let store = self.push(inst, Known::NOTHING);
         let since_write = std::mem::replace(&mut self.since_write, store);
         self.remember(Cell { place, value: inst.args[0], store, since_write });
+    }
+
+    /// Splits an offset that no addressing mode adds, so that the accesses near each other share the larger part.
+    #[inline]
+    fn within_reach(&mut self, mut access: Inst, place: Place) -> Inst {
+        let reach = i64::from(self.tuning.largest_displacement) + 1;
+        let (Base::Value(base), false) = (place.base, (-reach..reach).contains(&place.offset)) else { return access };
+        // One more immediate is cheaper than a constant in a register.
+        let step = reach - 16;
+        let far = if (0..step + reach).contains(&place.offset) { step } else { (place.offset + reach) & -(2 * reach) };
+        let [far, near] = [far, place.offset - far].map(|offset| self.signed_constant(self.word, offset));
+        let (start, index) = match self.look(base) {
+            Inst { op: Op::Add, flags, args: [start, index, _], .. }
+                if flags.contains(Flags::POINTER) && !self.function[start].op.is_floating() => (start, index),
+            _ => (base, Value::NONE),
+        };
+        let add = |sum, term| self.number(Inst::new(Op::Add, self.word, [sum, term]).with_flags(Flags::POINTER), Known::NOTHING);
+        let terms = [far, index, near].into_iter().filter(|term| term.is_some());
+        access.args[usize::from(access.op == Op::Store)] = terms.fold(start, add);
+        access
     }
 
     /// The bytes that a load of `ty` finds in a constant variable.

@@ -9,6 +9,7 @@ mod frames;
 mod languages;
 mod page;
 mod programs;
+mod riscv;
 mod summary;
 mod writers;
 

@@ -128,6 +128,13 @@ fn x86(cpu: &str) -> Rules {
     lowr_x86::legal::rules(Features::for_cpu(cpu).expect("the processor is known"))
 }
 
+fn riscv(xlen: u32, list: &str) -> Rules {
+    use lowr_riscv::features::{FeatureSet, Features};
+    let mut features = if xlen == 64 { Features::RV64 } else { Features::empty() };
+    features.apply(list);
+    lowr_riscv::legal::rules(features)
+}
+
 macro_rules! subtargets {
     ($($name:ident: $rules:expr,)*) => {$(
         mod $name {
@@ -151,6 +158,9 @@ subtargets! {
     x86_64_v2: x86("x86-64-v2"),
     x86_64_v3: x86("x86-64-v3"),
     x86_64_v4: x86("x86-64-v4"),
+    rv32i: riscv(32, ""),
+    rv32g: riscv(32, "m,a,d,zfhmin"),
+    rv64gb: riscv(64, "m,a,d,b,zbkb,zfa,zfh,zfbfmin"),
     bare: models::bare(),
     packed: models::packed(),
     wide_masks: models::simd(64, 256, false),

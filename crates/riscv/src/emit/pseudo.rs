@@ -57,7 +57,6 @@ impl Writer<'_> {
             pseudo::READ => self.copy(first, Reg(inst.imm as u8)),
             pseudo::COMPARE_EXCHANGE => self.compare_exchange(inst),
             pseudo::UPDATE => self.update(inst),
-            pseudo::READ_COUNTER => self.read_counter(first, second, inst.imm as i32),
             pseudo::ASSEMBLY => return self.assembly(inst),
             other => unreachable!("{other:#x} is no opcode"),
         }
@@ -146,15 +145,5 @@ impl Writer<'_> {
         self.out.op(from_integer.in_format(ty), [result, SCRATCH], rounding::DYNAMIC as i32);
         self.out.bind(end);
         self.out.op(Opcode::FSGNJ_S.in_format(ty), [result, result, value], 0);
-    }
-
-    /// Reads again if the high half changed meanwhile.
-    fn read_counter(&mut self, low: Reg, high: Reg, csr: i32) {
-        const HIGH_HALF: i32 = 0x80;
-        let again = self.out.here();
-        for (reg, csr) in [(high, csr + HIGH_HALF), (low, csr), (SCRATCH, csr + HIGH_HALF)] {
-            self.out.inst(&Inst::access(Opcode::CSRRS, reg, ZERO, csr));
-        }
-        self.out.branch(Branch { opcode: Opcode::BNE, left: high, right: SCRATCH }, again);
     }
 }

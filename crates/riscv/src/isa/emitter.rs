@@ -219,6 +219,7 @@ impl<'a> Emitter<'a> {
 
     /// Jumps to a symbol at any distance by way of `through`, and leaves the return address in `link`.
     pub fn call(&mut self, link: Reg, through: Reg, symbol: Symbol, addend: i64) {
+        let symbol = self.bare(symbol);
         if let Some(mut text) = self.stream.text() {
             match (link, through) {
                 (RA, _) => text.push("\tcall\t"),
@@ -235,6 +236,24 @@ impl<'a> Emitter<'a> {
         self.relocate(R_RISCV_CALL_PLT, symbol, addend);
         self.put(Inst::new(Opcode::AUIPC, [through], 0).encode(), 4);
         self.put(Inst::access(Opcode::JALR, link, through, 0).encode(), 4);
+    }
+
+    /// llvm-mc calls no name in quotes, so in a listing a label stands for such a one.
+    #[inline]
+    fn bare(&mut self, symbol: Symbol) -> Symbol {
+        let start = self.code.bytes.len();
+        let Some(mut text) = self.stream.text() else { return symbol };
+        text.symbol(symbol);
+        let name = self.code.bytes.split_off(start);
+        if !name.starts_with(b"\"") {
+            return symbol;
+        }
+        let label = self.new_label().symbol();
+        if let Some(mut text) = self.stream.text() {
+            text.symbol(label);
+            text.push([b" = ", &name[..], b"\n"].concat());
+        }
+        label
     }
 
     /// Writes the `auipc` for `high`, and gives the reference for the instruction that adds the rest.

@@ -3,7 +3,7 @@
 use lowr_codegen::legalize::Size::Exactly;
 use lowr_codegen::legalize::{Condition, FLOAT, High, INT, Rewriter, Rules, SCALAR, Types, one_of};
 use lowr_ir::Op::*;
-use lowr_ir::{Inst, Kind, Type, Value};
+use lowr_ir::{Flags, FloatCond, Inst, Kind, Type, Value};
 
 use crate::features::Features;
 
@@ -19,7 +19,7 @@ pub fn describe(rules: &mut Rules, features: Features) {
     let fits_word = native.bits(if features.contains(Features::ZFH) { 16 } else { 32 }, flen.min(xlen));
     rules.on(&[FAdd, FSub, FMul, FDiv, Sqrt, Fma, FNeg, FAbs, CopySign, FCmp, IsFpClass]).legal(native);
     rules.on(&[MinNum, MaxNum, MinimumNum, MaximumNum, Canonicalize]).legal(native);
-    rules.on(&[Minimum, Maximum]).provided(has_zfa).legal(native);
+    rules.on(&[Minimum, Maximum]).provided(has_zfa).legal(native).custom(native, propagate_nan);
     rules.on(&[FMulAdd]).custom(native, |cx, inst| Some(cx.build(Inst { op: Fma, ..*inst })));
     rules.on(&[NearbyInt]).provided(has_zfa).legal(native);
     rules.on(&[Floor, Ceil, FTrunc, Rint, Round, RoundEven]).legal(if has_zfa { native } else { fits_word });
@@ -43,4 +43,17 @@ fn saturate_narrow(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     let (lowest, below) = (cx.signed_constant(word, -1 << (bits - 1)), cx.op_with(SMin, wide, inst.ty.mask() >> 1));
     let clamped = cx.op(SMax, [below, lowest]);
     Some(cx.truncate(clamped, inst.ty, High::SIGN))
+}
+
+/// The instructions order the zeros, but pass over a NaN.
+fn propagate_nan(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
+    let ([x, y, _], op) = (inst.args, if inst.op == Minimum { MinimumNum } else { MaximumNum });
+    if inst.flags.contains(Flags::NO_NANS) {
+        return Some(cx.build(Inst { op, ..*inst }));
+    }
+    let [x, y] = [[x, y], [y, x]].map(|[tested, other]| {
+        let is_number = cx.build(Inst::new(FCmp, Type::I1, [tested, tested]).with_aux(FloatCond::Ord as u8));
+        cx.select(is_number, other, tested)
+    });
+    Some(cx.op(op, [x, y]))
 }

@@ -2,7 +2,7 @@
 
 use lowr_codegen::legalize::{ANY, Condition, FLOAT, Facts, INT, Rewriter, Rules};
 use lowr_ir::Op::*;
-use lowr_ir::{Inst, RmwOp, Value};
+use lowr_ir::{Inst, IntCond, RmwOp, Type, Value};
 
 use crate::features::Features;
 
@@ -25,8 +25,19 @@ pub fn describe(rules: &mut Rules, features: Features) {
 
     rules.on(&[Fence, Prefetch, DynAlloca, StackSave, StackRestore, VaStart, Trap, JumpTable, IndirectJump]).legal(ANY);
     rules.on(&[FrameAddress, ReturnAddress, ThreadPointer, ReadCycleCounter]).legal(ANY);
+    rules.on(&[ReadCycleCounter]).custom(ANY, read_halves);
     rules.on(&[VaCopy]).custom(ANY, copy_list);
     rules.on(&[VaArg]).custom(ANY, next_argument);
+}
+
+/// Reads again if the high half, which `imm` asks for, changed meanwhile.
+fn read_halves(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
+    let nothing = cx.undef(Type::I32);
+    let halves = cx.do_while([nothing; 2], |cx, _| {
+        let [high, low, again] = [1, 0, 1].map(|imm| cx.build(Inst { ty: Type::I32, imm, ..*inst }));
+        ([low, high], cx.compare(IntCond::Ne, high, again))
+    });
+    Some(cx.join_words(&halves))
 }
 
 /// A `va_list` is the address of the next argument.

@@ -13,9 +13,6 @@ use crate::isa::Opcode;
 use crate::machine::{Mode, pseudo};
 use crate::registers::*;
 
-/// The number of the register that counts cycles.
-const CYCLE_CSR: i64 = 0xc00;
-
 impl Selector<'_> {
     pub(super) fn allocate(&mut self, root: &Inst) -> VReg {
         self.selection.machine.frame.has_dynamic_size = true;
@@ -91,10 +88,6 @@ impl Selector<'_> {
     pub(super) fn trap(&mut self, root: &Inst) {
         let opcode = if TrapKind::from_byte(root.aux) == TrapKind::Debug { Opcode::EBREAK } else { Opcode::UNIMP };
         self.selection.emit(MInst::new(opcode as u16), &[]);
-    }
-
-    pub(super) fn read_cycle_counter(&mut self) -> VReg {
-        self.op(Opcode::CSRRS, CYCLE_CSR, 0)
     }
 
     /// Settles whether the frame needs pointers of its own, and leaves the other registers to the allocator.
