@@ -96,7 +96,7 @@ impl Platform for Architecture {
     fn intrinsic(&self, name: &[u8]) -> Option<TargetIntrinsic> {
         let found = match self {
             Self::X86_64 => lowr_x86::intrinsics::find(name),
-            Self::RiscV { .. } => lowr_riscv::vector::intrinsics::named(name),
+            &Self::RiscV { xlen } => lowr_riscv::intrinsics::named(name, xlen),
         };
         found.map(|(id, pure)| TargetIntrinsic { id, pure })
     }
@@ -110,7 +110,7 @@ impl Platform for Architecture {
     ) -> Result<(), String> {
         match *self {
             Self::X86_64 => Ok(()),
-            Self::RiscV { xlen } => lowr_riscv::vector::intrinsics::check(id, xlen, function, operands, results),
+            Self::RiscV { xlen } => lowr_riscv::intrinsics::check(id, xlen, function, operands, results),
         }
     }
 }

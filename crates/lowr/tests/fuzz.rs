@@ -1,6 +1,6 @@
 //! A little of what `cargo xtask fuzz` does at length.
 
-use lowr_testing::{BEYOND_RISCV, RISCV_ABIS, Compiler, Outputs, PROFILES, Profile, generate};
+use lowr_testing::{BEYOND_RISCV, Compiler, Outputs, PROFILES, Profile, RISCV_ABIS, generate};
 
 fn check_every_profile(first_seed: u64, options: &str) {
     let lowr = Compiler::new(env!("CARGO_BIN_EXE_lowr"), &format!("-verify-machineinstrs {options}"));
@@ -36,7 +36,8 @@ fn riscv_programs_behave_as_interpreted() {
     ];
     let runs = RISCV_ABIS.iter().zip(subtargets).cycle().zip(PROFILES.iter().chain(&PROFILES[1..]));
     for (seed, (((abi, architecture), options), (name, features))) in (300..).zip(runs) {
-        let options = format!("-verify-machineinstrs -mtriple=riscv{} -target-abi={abi} {options}", &architecture[2..4]);
+        let options =
+            format!("-verify-machineinstrs -mtriple=riscv{} -target-abi={abi} {options}", &architecture[2..4]);
         let text = generate(seed, &Profile { functions: 4, ..Profile::new(*features - BEYOND_RISCV) });
         let lowr = Compiler::new(env!("CARGO_BIN_EXE_lowr"), &options);
         let outcome = Outputs::expected(&text, seed).and_then(|expected| lowr.check(&text, seed, &expected));

@@ -5,6 +5,7 @@ pub mod assembler;
 pub mod elf;
 mod emit;
 pub mod features;
+pub mod intrinsics;
 pub mod isa;
 pub mod legal;
 mod machine;

@@ -36,8 +36,21 @@ pub fn run_riscv(object: &[u8], abi: &str, vlen: u32, seed: u64) -> Result<Outpu
     let (options, xlen) = ([format!("-march={architecture}"), format!("-mabi={abi}")], &architecture[2..4]);
     let compile = || {
         let (source, mut clang) = (file_of(include_bytes!("riscv.c")), Command::new("clang-22"));
-        clang.arg(format!("--target=riscv{xlen}")).args([&format!("-march=rv{xlen}gc"), &options[1]]).args(driver_defines());
-        clang.args(["-O1", "-ffreestanding", "-fno-math-errno", "-isystem", &format!("{PICOLIBC}/include"), "-c", "-o", "-", "-xc"]);
+        clang
+            .arg(format!("--target=riscv{xlen}"))
+            .args([&format!("-march=rv{xlen}gc"), &options[1]])
+            .args(driver_defines());
+        clang.args([
+            "-O1",
+            "-ffreestanding",
+            "-fno-math-errno",
+            "-isystem",
+            &format!("{PICOLIBC}/include"),
+            "-c",
+            "-o",
+            "-",
+            "-xc",
+        ]);
         output_of(clang.arg(source.path())).expect("the driver compiles")
     };
     let driver = file_of(DRIVERS.lock().expect("no test has failed here").entry(abi).or_insert_with(compile));

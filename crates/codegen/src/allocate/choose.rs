@@ -1,6 +1,7 @@
 //! Which register a value should get, and which value should lose its own.
 
 use super::forecast::Outlook;
+use super::liveness::Life;
 use super::state::Walk;
 use crate::mir::{Reg, RegSet, VReg};
 
@@ -11,6 +12,8 @@ const SAVE_COST: f32 = 0.2;
 /// How many constrained instructions a choice looks ahead to, and how near a call must be for its arguments to count.
 const CONSTRAINT_WINDOW: usize = 4;
 const ARGUMENT_WINDOW: u32 = 16;
+/// A value that is named less often than once in this many positions leaves the compact registers to others.
+const SPAN_PER_MENTION: u32 = 48;
 
 impl Walk<'_> {
     /// The callee-saved registers that are worth their cost to a value with this outlook.
@@ -51,11 +54,22 @@ impl Walk<'_> {
         if outlook.crossings < FEW_CROSSINGS / 8.0 {
             free = free.avoiding(self.function.registers.callee_saved);
         }
-        free.avoiding(self.expected)
-            .avoiding(soon_read)
-            .preferring(self.function.registers.compact)
-            .first()
-            .expect("a register is free")
+        free = free.avoiding(self.expected).avoiding(soon_read);
+        let compact = self.function.registers.compact;
+        if !(free & compact).is_empty() {
+            free = if self.is_seldom_named(vreg) { free.avoiding(compact) } else { free & compact };
+        }
+        free.first().expect("a register is free")
+    }
+
+    /// Whether the value would keep a compact register for long, and shorten few instructions by it.
+    #[inline]
+    fn is_seldom_named(&self, vreg: VReg) -> bool {
+        let length = |life: &Life| life.extent.last.saturating_sub(life.extent.first);
+        self.liveness
+            .lives
+            .get(vreg.index())
+            .is_some_and(|life| length(life) > SPAN_PER_MENTION * u32::from(self.value(vreg).mentions.max(2)))
     }
 
     /// A free register for `vreg` outside `forbidden`. Another value is evicted if need be.

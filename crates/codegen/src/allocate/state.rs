@@ -19,6 +19,8 @@ pub struct Value {
     pub class: Class,
     pub width: u8,
     pub has_recipe: bool,
+    /// How many operands name it, where the target has compact registers.
+    pub mentions: u16,
     /// The register that it is defined in, and the index in `Buffers::code` of the first instruction after that.
     pub defined_in: Reg,
     pub defined_at: u32,
@@ -108,10 +110,17 @@ impl<'a> Walk<'a> {
             class: info.class,
             width: function.registers.info(info.class).width,
             has_recipe: info.recipe != NO_RECIPE,
+            mentions: 0,
             defined_in: Reg::NONE,
             defined_at: 0,
             spill_cost: 0.0,
         }));
+        if !function.registers.compact.is_empty() {
+            for operand in &function.operands {
+                let mentions = &mut buffers.values[operand.vreg.index()].mentions;
+                *mentions = mentions.saturating_add(1);
+            }
+        }
         buffers.residents.clear();
         buffers.code.clear();
         buffers.tallies.resize(function.vregs.len(), entry::Tally::default());

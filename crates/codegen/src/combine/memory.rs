@@ -152,10 +152,15 @@ impl Combiner<'_> {
         let [far, near] = [far, place.offset - far].map(|offset| self.signed_constant(self.word, offset));
         let (start, index) = match self.look(base) {
             Inst { op: Op::Add, flags, args: [start, index, _], .. }
-                if flags.contains(Flags::POINTER) && !self.function[start].op.is_floating() => (start, index),
+                if flags.contains(Flags::POINTER) && !self.function[start].op.is_floating() =>
+            {
+                (start, index)
+            }
             _ => (base, Value::NONE),
         };
-        let add = |sum, term| self.number(Inst::new(Op::Add, self.word, [sum, term]).with_flags(Flags::POINTER), Known::NOTHING);
+        let add = |sum, term| {
+            self.number(Inst::new(Op::Add, self.word, [sum, term]).with_flags(Flags::POINTER), Known::NOTHING)
+        };
         let terms = [far, index, near].into_iter().filter(|term| term.is_some());
         access.args[usize::from(access.op == Op::Store)] = terms.fold(start, add);
         access

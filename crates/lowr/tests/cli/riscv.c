@@ -57,8 +57,8 @@ APART static double total(int count, ...) {
     return sum;
 }
 
-__asm__(".text; .p2align 4; .globl doubled; doubled: tail 1f; .p2align 5; 1: add a0, a0, a0; 2: ret\n"
-        ".section .rodata; .p2align 2; .globl doubled_at; doubled_at: .word 1b - doubled; .text");
+__asm__(".text; .p2align 4; .globl doubled; doubled: tail .Ltwice; .p2align 5; .Ltwice: add a0, a0, a0; ret\n"
+        ".section .rodata; .p2align 2; .globl doubled_at; doubled_at: .word .Ltwice - doubled; .text");
 int doubled(int);
 extern const int doubled_at;
 
@@ -79,7 +79,7 @@ APART static int far(int count) {
     int sum = 0;
     do {
         if (count & 1) {
-            __asm__ volatile("jump 1f, t0; .zero 1100000; 1:" : : : "t0");
+            __asm__ volatile("jump .Lover%=, t0; .zero 1100000; .Lover%=:" : : : "t0");
             sum += pick(1);
         }
         __asm__ volatile("" : "+r"(sum));
@@ -96,4 +96,5 @@ int main(void) {
     printf("%g %ld %ld %d ", total(3, 1, 2.5L, 3, 4.25L, 5, 6.0L), assembly(three), assembly(-three), far(three));
     int (*volatile aligned)(int) = pick;
     printf("%d %d %d\n", doubled(21), (int)((uintptr_t)aligned % 64), (int)(((uintptr_t)doubled + doubled_at) % 32));
+    return 0;
 }

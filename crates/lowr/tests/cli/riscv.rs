@@ -16,7 +16,8 @@ fn program(options: &str) -> Folder {
 #[test]
 fn static_programs_run() {
     let folder = program("-fno-pic");
-    for (flags, linker) in [("", "bfd"), ("-code-model=medium -O0", "lld"), ("-mattr=-relax -function-sections", "lld")] {
+    for (flags, linker) in [("", "bfd"), ("-code-model=medium -O0", "lld"), ("-mattr=-relax -function-sections", "lld")]
+    {
         let link = format!("clang-22 --target=riscv64-linux-gnu -fuse-ld={linker} -static in.o && {QEMU} a.out");
         assert_eq!(folder.run(&format!("lowr {flags} -filetype=obj in.ll && {link}")), EXPECTED, "{flags}");
     }
@@ -30,7 +31,11 @@ fn shared_objects_and_their_listings_run() {
     for (build, linker) in [("-filetype=obj", "lld"), ("-filetype=obj", "bfd"), (listing, "lld")] {
         let clang = format!("clang-22 --target=riscv64-linux-gnu -fuse-ld={linker}");
         let link = format!("{clang} -shared -Wl,-Bsymbolic in.o -o in.so && {clang} main.c ./in.so && {QEMU} a.out");
-        assert_eq!(folder.run(&format!("lowr -relocation-model=pic in.ll {build} && {link}")), EXPECTED, "{build} {linker}");
+        assert_eq!(
+            folder.run(&format!("lowr -relocation-model=pic in.ll {build} && {link}")),
+            EXPECTED,
+            "{build} {linker}"
+        );
     }
 }
 
@@ -41,13 +46,17 @@ fn flags_and_attributes_follow_the_features() {
     assert_has(&describe("-mtriple=riscv32"), "Value: rv32i2p1\n");
     let rich = describe("-march=riscv64 -mcpu=sifive-u54 -mattr=+zbb -target-abi=lp64f");
     assert_has(&rich, "RVC, single-float ABI");
-    assert_has(&rich, "rv64i2p1_m2p0_a2p1_f2p2_d2p2_c2p0_zicsr2p0_zifencei2p0_zmmul1p0_zaamo1p0_zalrsc1p0_zca1p0_zcd1p0_zbb1p0\n");
+    assert_has(
+        &rich,
+        "rv64i2p1_m2p0_a2p1_f2p2_d2p2_c2p0_zicsr2p0_zifencei2p0_zmmul1p0_zaamo1p0_zalrsc1p0_zca1p0_zcd1p0_zbb1p0\n",
+    );
     assert_has(&folder.fail("lowr -mtriple=riscv32 -target-abi=lp64 in.ll"), "the ABI 'lp64' on RV32");
 }
 
 #[test]
 fn a_listing_calls_any_name() {
     let folder = Folder::with("declare void @\"a b\"()\ndefine void @f() {\ncall void @\"a b\"()\nret void\n}");
-    let listed = folder.run("lowr -mtriple=riscv64 in.ll && llvm-mc-22 -triple=riscv64 -filetype=obj in.s | llvm-readelf-22 -r -");
+    let listed = folder
+        .run("lowr -mtriple=riscv64 in.ll && llvm-mc-22 -triple=riscv64 -filetype=obj in.s | llvm-readelf-22 -r -");
     assert_has(&listed, "a b + 0");
 }

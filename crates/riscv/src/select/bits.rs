@@ -1,5 +1,6 @@
 //! Extensions, fields of bits, and sums and products with constants.
 
+use lowr_codegen::Error;
 use lowr_codegen::mir::VReg;
 use lowr_codegen::select::Selector as _;
 use lowr_ir::{Flags, Inst, Op, Type, Value};
@@ -240,6 +241,29 @@ impl Selector<'_> {
         let form = if is_signed { Form::SIGN } else { self.forms.shared(self.selection.function, left, right) };
         let (left, right) = (self.extended(left, form), self.extended(right, form));
         self.op(opcode, left, right)
+    }
+
+    pub(super) fn intrinsic(&mut self, opcode: Opcode, root: &Inst) -> Result<Option<VReg>, Error> {
+        if !opcode.row().is_available(self.features) {
+            return Err(Error::Invalid(format!(
+                "llvm.riscv.{} needs an extension that is not enabled",
+                opcode.row().name
+            )));
+        }
+        // The upper part of a product of 32 bits is that of the operands at the top of their registers.
+        let spare = if matches!(opcode, CLMULH | CLMULR) { i64::from(self.abi.xlen - root.ty.bits()) } else { 0 };
+        let operands = self.selection.function.operands(root).iter();
+        let args: Vec<Arg> = operands
+            .map(|&value| match self.signed(value) {
+                _ if spare != 0 => self.op(SLLI, value, spare).into(),
+                number => number.map_or(value.into(), Arg::Immediate),
+            })
+            .collect();
+        let mut result = self.machine(opcode, Type::I64, &args);
+        if spare != 0 {
+            result = self.op(SRLI, result, spare);
+        }
+        Ok(result.is_some().then(|| self.keep_promise(self.selection.root, result)))
     }
 
     pub(super) fn reverse_bytes(&mut self, value: Value) -> VReg {

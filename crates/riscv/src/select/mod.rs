@@ -116,6 +116,9 @@ impl<'a> select::Selector<'a> for Selector<'a> {
             Op::JumpTable => self.jump_table(root),
             Op::IndirectJump => self.indirect_jump(root),
             Op::InlineAsm => select::assembly::inline_assembly(self, root)?,
+            Op::Intrinsic | Op::EffectIntrinsic if let Some(opcode) = crate::intrinsics::opcode(root.imm) => {
+                return self.intrinsic(opcode, root);
+            }
             Op::AtomicStore => self.atomic_store(root),
             Op::Fence => self.fence(root),
             Op::Prefetch => self.prefetch(root),

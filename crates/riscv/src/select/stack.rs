@@ -13,6 +13,9 @@ use crate::isa::Opcode;
 use crate::machine::{Mode, pseudo};
 use crate::registers::*;
 
+/// The most registers that one instruction takes.
+const FEWEST_TEMPORARIES: u32 = 6;
+
 impl Selector<'_> {
     pub(super) fn allocate(&mut self, root: &Inst) -> VReg {
         self.selection.machine.frame.has_dynamic_size = true;
@@ -92,6 +95,19 @@ impl Selector<'_> {
 
     /// Settles whether the frame needs pointers of its own, and leaves the other registers to the allocator.
     pub(super) fn reserve_registers(&mut self, mut reserved: RegSet) -> Result<(), Error> {
+        if let Some(operand) = self
+            .selection
+            .machine
+            .operands
+            .iter()
+            .take_while(|_| !reserved.is_empty())
+            .find(|operand| reserved.contains(operand.reg))
+        {
+            return Err(Error::Invalid(format!("{} is needed, but is reserved", name(operand.reg))));
+        }
+        if (GENERAL - SAVED_GENERAL - reserved).len() < FEWEST_TEMPORARIES {
+            return Err(Error::Invalid("too many registers are reserved".into()));
+        }
         if self.selection.settle_frame(4) {
             reserved |= FP;
         }
@@ -99,10 +115,6 @@ impl Selector<'_> {
         if machine.frame.has_dynamic_size && machine.frame.realign_log2 != 0 {
             reserved |= BASE_POINTER;
             machine.frame.written |= BASE_POINTER;
-        }
-        let fixed = machine.operands.iter().filter(|operand| reserved.contains(operand.reg));
-        if let Some(operand) = fixed.take(1).next() {
-            return Err(Error::Invalid(format!("{} is needed, but is reserved", name(operand.reg))));
         }
         // A call keeps only a part of these.
         if self.abi.flen != 0 && self.abi.flen < self.features.flen() {

@@ -9,7 +9,7 @@ const ALIASES: &str = "nop; mv a0, a1; not a0, a1; neg a0, a1; negw t0, x5; sext
     fscsr a0; fscsr a0, a1; fsrm a0; fsrmi a0, 2; fsflags a0, a1; fsflagsi 3; fmv.d fa0, f1; fneg.s fa0, f1;\
     fabs.h fa0, f1; fgt.d a0, f0, f1; fge.s a0, f0, f1; fmv.x.s a0, f0; add a0, a1, 5; addw a0, a1, -5; sltu a0, a1, 7;\
     sraw a0, a1, 3; and a0, a1, 1 << 4; lw a0, (a1); sd fp, -8 * 3(sp); lr.w.aq a0, 0(a1); amoadd.d.aqrl a0, a1, (a2);\
-    lui a0, %hi(0x12345fff); addi a0, a0, %lo(0x12345fff); li a0, -7; ntl.all; c.mv a0, a1; c.li a0, 3; c.addi a0, 1;\
+    lui a0, %hi(0x12345fff); addi a0, a0, %lo(0x12345888); li a0, -7; ntl.all; c.mv a0, a1; c.li a0, 3; c.addi a0, 1;\
     c.lwsp a0, 4(sp); c.sd a0, 8(a1); c.sub a0, a1; c.jr a0; c.nop; .insn r 0x33, 0, 1, a0, a1, t2; .insn 0x13 + (31 << 20);\
     .insn i custom_0, 1, a0, a1, -3; .insn i 3, 2, t0, 4(a1); .insn s STORE, 2, t0, -4(a1); .insn u lui, a0, 77;\
     .insn r4 madd, 0, 1, f0, f1, f2, f3; vsetvli t0, a0, e32, mf2, tu, ma; vadd.vv v1, v2, v3, v0.t; vneg.v v1, v2;\
@@ -26,7 +26,9 @@ fn aliases_agree_with_llvm_mc() {
 fn branches_take_the_forms_that_llvm_mc_gives_them() {
     let mut text = String::from("sext.b a0, a1; zext.h a0, a1; zext.w a0, a1\n");
     for branch in ["beqz a0,", "bnez t0,", "bgt a0, a1,", "bleu a0, a1,", "bgez a0,", "j"] {
-        for distance in [0, 250, 252, 254, 256, 258, 2042, 2044, 2046, 2048, 2050, 4088, 4090, 4092, 4094, 4096, 4098, 9000] {
+        for distance in
+            [0, 250, 252, 254, 256, 258, 2042, 2044, 2046, 2048, 2050, 4088, 4090, 4092, 4094, 4096, 4098, 9000]
+        {
             text += &format!("{branch} 1f; .zero {distance}; 1: .zero {distance}; {branch} 1b\n");
         }
     }

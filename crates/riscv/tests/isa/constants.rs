@@ -24,8 +24,15 @@ fn step(value: i64, (opcode, imm): (Opcode, i32)) -> i64 {
 #[test]
 fn sequences_are_right_and_about_as_short_as_those_of_llvm_mc() {
     let mut rng = fastrand::Rng::with_seed(2);
-    let mut shaped = || (rng.i64(..) >> rng.u32(..64)).rotate_left(rng.u32(..64) * rng.u32(..2)).wrapping_add(rng.i64(-2..3) << rng.u32(..13));
-    let values: Vec<i64> = (0..20_000).map(|_| shaped()).chain([i64::MIN, i64::MAX, 0x7fff_ffff, 0x7fff_f800, 1 << 31, 0xffff_ffff]).collect();
+    let mut shaped = || {
+        (rng.i64(..) >> rng.u32(..64))
+            .rotate_left(rng.u32(..64) * rng.u32(..2))
+            .wrapping_add(rng.i64(-2..3) << rng.u32(..13))
+    };
+    let values: Vec<i64> = (0..20_000)
+        .map(|_| shaped())
+        .chain([i64::MIN, i64::MAX, 0x7fff_ffff, 0x7fff_f800, 1 << 31, 0xffff_ffff])
+        .collect();
     for features in [features(64, ""), features(64, "zba,zbs")] {
         values.iter().for_each(|&value| assert_eq!(sequence(value, features).into_iter().fold(0, step), value));
         let text: String = values.iter().map(|value| format!("li a0, {value}\n")).collect();

@@ -68,15 +68,22 @@ fn check(features: Features, wanted: impl Fn(Opcode) -> bool, trials: usize) {
 
 #[test]
 fn every_row_agrees_with_llvm_mc() {
-    [32, 64].into_iter().for_each(|xlen| check(features(xlen, EXTENSIONS), |_| true, 8));
+    check(features(64, EXTENSIONS), |_| true, 8);
+    // RV32 has no indices of 64 bits.
+    check(features(32, EXTENSIONS), |opcode| !opcode.row().name.ends_with("ei64.v"), 8);
 }
 
-/// Branches are compressed when their labels are placed.
+/// Branches are compressed when their labels are placed. llvm-mc does not see a `zext.h` in a `pack`.
 #[test]
 fn compression_agrees_with_llvm_mc() {
     let is_fixed = |opcode: Opcode| {
-        let is_far = |operand: &Operand| matches!(operand.kind, Kind::BranchOffset | Kind::JumpOffset | Kind::Vector | Kind::Rounding | Kind::Ordering);
-        !opcode.row().operands.iter().any(is_far)
+        let is_far = |operand: &Operand| {
+            matches!(
+                operand.kind,
+                Kind::BranchOffset | Kind::JumpOffset | Kind::Vector | Kind::Rounding | Kind::Ordering
+            )
+        };
+        !opcode.row().operands.iter().any(is_far) && !matches!(opcode, Opcode::PACK | Opcode::PACKW)
     };
     for (xlen, more) in [(32, "c"), (64, "c"), (32, "zcb"), (64, "zcb")] {
         check(features(xlen, &format!("{EXTENSIONS},{more}")), is_fixed, 100);
