@@ -327,11 +327,18 @@ impl Planner {
             Problem { sources: Nodes::new(), mask, bytes, has_zeros, moves: moved != 0, crosses, repeated: None };
         let mask = &mut problem.mask;
         mask.resize(mask.per(bytes));
-        while mask.width < 8 && mask.widen() {}
+        problem.sources = mask.sources();
+        // A scalar can only be inserted or broadcast at its own width.
+        let scalars = problem
+            .sources
+            .iter()
+            .map(|&source| &self[source])
+            .filter(|entry| matches!(entry.kind, Kind::General(_) | Kind::Memory { .. }));
+        let widest = scalars.filter(|_| bytes == SECTION).fold(8, |widest, entry| widest.min(entry.bytes.into()));
+        while mask.width < widest && mask.widen() {}
         if bytes > SECTION && !crosses {
             problem.repeated = mask.repeated(SECTION);
         }
-        problem.sources = mask.sources();
         problem
     }
 

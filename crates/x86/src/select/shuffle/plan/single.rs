@@ -84,15 +84,13 @@ impl Planner {
         (problem.bytes == SECTION && problem.sources.iter().any(|&source| is_scalar(source))).then_some(())?;
         let (base, position) = one_changed(mask, |lane| is_scalar(lane.node()))?;
         let (mut scalar, start) = (mask[position].node(), mask[position].index() * mask.width);
-        // A lane that was joined with an undefined one is wider than its source.
-        let width = mask.width.min(self[scalar].bytes.into());
-        let index = position * mask.width / width;
-        (base != scalar).then_some(())?;
+        let width = mask.width;
+        (base != scalar && width <= self[scalar].bytes.into()).then_some(())?;
         if self.is_memory(scalar) {
             scalar = self.part(scalar, start, width)?;
             match width {
-                8 => return self.step([MOVLPS_RM, MOVHPS_RM][index], SECTION, [base, scalar], 0),
-                4 if self.is_float => return self.step(INSERTPS_RMI, SECTION, [base, scalar], index << 4),
+                8 => return self.step([MOVLPS_RM, MOVHPS_RM][position], SECTION, [base, scalar], 0),
+                4 if self.is_float => return self.step(INSERTPS_RMI, SECTION, [base, scalar], position << 4),
                 _ => {}
             }
         } else if start != 0 {
@@ -102,7 +100,7 @@ impl Planner {
             by_width([PINSRB_RMI, PINSRW_RMI, PINSRD_RMI, PINSRD_RMI], width),
             width.max(4),
             [base, scalar],
-            index,
+            position,
         )
     }
 
@@ -121,7 +119,7 @@ impl Planner {
         let from_general = by_width([VPBROADCASTB_RR, VPBROADCASTW_RR, VPBROADCASTD_RR, VPBROADCASTQ_RR], width);
         let float = if is_duplicate { MOVDDUP_RM } else { VBROADCASTSD_RR };
         let float = by_width([from_vector, from_vector, VBROADCASTSS_RR, float], width);
-        matches!(self[source].kind, Kind::General(_))
+        (matches!(self[source].kind, Kind::General(_)) && width <= self[source].bytes.into())
             .then(|| self.step(from_general, bytes, [source], 0))
             .flatten()
             .or_else(|| self.step(if self.is_float { float } else { from_vector }, bytes, [source], 0))

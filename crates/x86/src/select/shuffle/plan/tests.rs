@@ -176,7 +176,7 @@ fn random_input(
     let (value, mut bytes, mut known) = (Value::new(inputs.len()), noise(rng), Known::default());
     let memory = Kind::Memory { load: value, offset: 0, align_log2: rng.u8(..7) };
     let (kind, size) = match rng.u8(..12) {
-        0 => return (planner.constant(bytes), size / width),
+        0 => return (planner.constant(bytes.map(|byte| byte * u8::from(byte > 180))), size / width),
         1 => (Kind::General(value), rng.choice([width, 8]).unwrap()),
         2 => (Kind::Vector(value), width),
         3 => (memory, width),
@@ -225,6 +225,33 @@ fn random_mask(rng: &mut Rng, sources: &[(Node, usize)], width: usize, count: us
     Mask::from_fn(width, count, |at| if at < defined && rng.u8(..8) >= holes { mask[at] } else { Lane::ANY })
 }
 
+/// Each lane is a scalar of its own, zero, undefined, or from one vector.
+fn random_insertions(
+    rng: &mut Rng,
+    planner: &mut Planner,
+    inputs: &mut Vec<Register>,
+    width: usize,
+    count: usize,
+) -> Mask {
+    let (vector, lanes) = random_input(rng, planner, inputs, width, width * count);
+    let kinds: [u8; 3] = std::array::from_fn(|_| rng.u8(..6));
+    let mut last = Lane::ANY;
+    Mask::from_fn(width, count, |at| {
+        let value = Value::new(inputs.len());
+        let kind = match kinds[rng.usize(..3)] {
+            0 => return Lane::ZERO,
+            1 => return Lane::ANY,
+            2 => return vector.lane(if rng.bool() { at % lanes } else { rng.usize(..lanes) }),
+            3 => return last,
+            4 => Kind::General(value),
+            _ => Kind::Memory { load: value, offset: 0, align_log2: 0 },
+        };
+        inputs.push(noise(rng));
+        last = planner.input(kind, width, Known::default()).lane(0);
+        last
+    })
+}
+
 #[test]
 fn plans_give_random_masks() {
     let rounds = std::env::var("SHUFFLE_ROUNDS").map_or(1500, |rounds| rounds.parse().expect("a number"));
@@ -235,6 +262,11 @@ fn plans_give_random_masks() {
             planner.is_hasty = rng.u8(..4) == 0;
             let (width, size) = (1 << rng.usize(..4), |rng: &mut Rng| 16 << rng.u32(..=(largest / 16).ilog2()));
             let (source_size, count) = (size(rng), size(rng) / width);
+            if rng.u8(..3) == 0 {
+                let mask = random_insertions(rng, &mut planner, &mut inputs, width, count);
+                check(&mut planner, &inputs, &mask);
+                continue;
+            }
             let sources: Vec<_> = (0..[1, 2, 2, 2, 4, 4, 24][rng.usize(..7)])
                 .map(|_| random_input(rng, &mut planner, &mut inputs, width, source_size))
                 .collect();
