@@ -19,12 +19,14 @@ pub const ADD_LANE_ID: u32 = 1 << 23;
 type Atomic = fn(Type, u64, u64, u64) -> u64;
 
 #[rustfmt::skip]
-const ATOMICS: [(&str, Atomic); 14] = [
+const ATOMICS: [(&str, Atomic); 16] = [
     ("swap wrxchg storexchg", |_, _, data, _| data),
     ("cmpswap cmpstore", |_, old, data, expected| if old == expected { data } else { old }),
     ("cmpst", |_, old, expected, data| if old == expected { data } else { old }),
     ("add", |ty, old, data, _| ty.format.map_or(old.wrapping_add(data), |f| f.nearest(f.value(old) + f.value(data)))),
     ("sub", |_, old, data, _| old.wrapping_sub(data)),
+    ("csub sub_clamp", |_, old, data, _| old.saturating_sub(data)),
+    ("cond_sub", |_, old, data, _| old.checked_sub(data).unwrap_or(old)),
     ("rsub", |_, old, data, _| data.wrapping_sub(old)),
     ("min smin umin fmin min_num", |ty, old, data, _| if precedes(ty, data, old) || is_nan(ty, old) { data } else { old }),
     ("max smax umax fmax max_num", |ty, old, data, _| if precedes(ty, old, data) || is_nan(ty, old) { data } else { old }),

@@ -237,8 +237,11 @@ pub fn decode(decoder: &mut Decoder) -> Decoding {
         packed(decoder, name)?
     } else if name.contains("exec_b") {
         save_exec(decoder, name)?
-    } else if name == "swap_b32" {
-        let mut copy = |to, from| Part::copy(unit, decoder.result(to, 1)?, source(decoder, from, U32)?);
+    } else if let Some(ty) = name.strip_prefix("swap_").and_then(Type::parse) {
+        let mut copy = |to, from| -> Result<Part> {
+            let (old, new) = (source(decoder, to, ty)?, source(decoder, from, ty)?);
+            Ok(Part { slice: old.slice, rest: Rest::Kept, ..Part::copy(unit, decoder.result(to, 1)?, new)? })
+        };
         Some((copy(0, 1)?, copy(1, 0)?))
     } else {
         let part = match (name.split_once("_mix"), name.strip_prefix("s_")) {
@@ -353,6 +356,9 @@ fn plain(decoder: &mut Decoder, unit: &str, name: &str) -> Result<Option<Part>> 
     };
     if part.ty.bits == 16 && keeps_other_half {
         part.rest = Rest::Kept;
+    }
+    if let Some(table) = decoder.syntax.number("bitop3")? {
+        part.predicate = table as u32;
     }
     if name.starts_with("dot") {
         decoder.usage.traits |= Traits::DOT;

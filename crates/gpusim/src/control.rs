@@ -83,6 +83,14 @@ pub fn decode(decoder: &mut Decoder) -> Decoding {
                 link.into_iter().for_each(|link| wave.write(link, 2, 0, next));
             })
         }
+        "s_call_b64" => {
+            decoder.usage.traits |= Traits::SALU;
+            let link = decoder.result(0, 2)?;
+            simple(move |wave| {
+                wave.write(link, 2, 0, wave.pc);
+                wave.pc = wave.pc.wrapping_add_signed(4 * i64::from(immediate as i16));
+            })
+        }
         "s_round_mode" => simple(move |wave| wave.mode.0 = wave.mode.0 & !0xf | immediate & 15),
         "s_denorm_mode" => simple(move |wave| wave.mode.0 = wave.mode.0 & !0xf0 | (immediate & 15) << 4),
         "s_getreg_b32" | "s_setreg_b32" | "s_setreg_imm32_b32" => hardware_register(decoder, immediate.into()),

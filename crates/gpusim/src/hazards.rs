@@ -79,7 +79,7 @@ const GCN: RangeInclusive<u32> = 0x600..=0x950;
 const CDNA3: RangeInclusive<u32> = 0x940..=0x950;
 const ONE_LANE: Traits = T::READ_LANE.union(T::WRITE_LANE);
 
-static RULES: [Rule; 16] = [
+static RULES: [Rule; 17] = [
     rule(0x600..=0x6ff, T::VALU, Through::Sgprs, T::SMEM, 4),
     rule(0x600..=0x6ff, T::SALU, Through::Sgprs, T::SCALAR_BUFFER, 4),
     rule(0x800..=0x950, T::VALU, Through::Sgprs, T::VMEM, 5),
@@ -93,6 +93,7 @@ static RULES: [Rule; 16] = [
     rule(CDNA3, T::VALU, Through::Sgprs, T::VALU, 2),
     rule(CDNA3, T::VALU, Through::Vgprs, T::READ_LANE, 1),
     rule(CDNA3, T::VALU, Through::One(EXEC), ONE_LANE, 4),
+    rule(CDNA3, T::VALU, Through::Vgprs, T::PERMLANE, 2),
     rule(CDNA3, T::PARTIAL, Through::Vgprs, T::VALU, 1),
     Rule { unless: T::TRANSCENDENTAL, ..rule(CDNA3, T::TRANSCENDENTAL, Through::Vgprs, T::VALU, 1) },
     Rule { unless: T::DOT, ..rule(CDNA3, T::DOT, Through::Vgprs, T::VALU.union(T::VMEM).union(T::LDS), 3) },
@@ -201,7 +202,7 @@ impl Hazards {
                 Through::One(register) => check(register)?,
             }
         }
-        if self.chip >= 0x908 {
+        if self.chip >= 0x90a {
             self.matrix_results(usage)?;
         }
         if traits.contains(T::VALU) && self.chip >= 0x700 {

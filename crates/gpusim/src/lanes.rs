@@ -92,6 +92,8 @@ pub fn decode(decoder: &mut Decoder) -> Decoding {
     match decoder.syntax.name {
         name @ ("v_readfirstlane_b32" | "v_readlane_b32" | "v_writelane_b32") => one_lane(decoder, name),
         name @ ("v_permlane16_b32" | "v_permlanex16_b32" | "v_permlane64_b32") => permute_rows(decoder, name),
+        "v_permlane16_swap_b32" => swap_rows(decoder, 16),
+        "v_permlane32_swap_b32" => swap_rows(decoder, 32),
         name @ ("ds_swizzle_b32" | "ds_bpermute_b32" | "ds_permute_b32") => through_lds(decoder, name),
         _ => Ok(None),
     }
@@ -134,6 +136,24 @@ fn permute_rows(decoder: &mut Decoder, name: &str) -> Decoding {
             let from = (lane & !15 ^ other_row) | field(selectors, 4 * (lane as u32 & 15), 4) as usize;
             if fetch_inactive || is_active(wave, from) { Some(wave.read(value, from)) } else { zero_fill.then_some(0) }
         });
+        Ok(())
+    })
+}
+
+/// Exchanges the odd runs of `run` lanes in the first operand with the even runs in the second.
+fn swap_rows(decoder: &mut Decoder, run: usize) -> Decoding {
+    decoder.usage.traits |= Traits::VALU | Traits::PERMLANE;
+    let (first, second) = (decoder.result(0, 1)?, decoder.result(1, 1)?);
+    decoder.usage.reads.extend([first, second]);
+    action(move |wave, _| {
+        if wave.active_lanes().count() < wave.lanes {
+            return Err("unknown effect of swapping rows while some lanes are inactive".into());
+        }
+        for even in (0..wave.lanes).filter(|lane| lane & run == 0) {
+            let (upper, lower) = (wave.get(first, even + run), wave.get(second, even));
+            wave.set(first, even + run, lower);
+            wave.set(second, even, upper);
+        }
         Ok(())
     })
 }

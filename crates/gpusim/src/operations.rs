@@ -65,7 +65,7 @@ pub struct Lane {
     pub from: Type,
     pub mode: Mode,
     /// For a comparison, the outcomes that satisfy it: 1 less, 2 equal, 4 greater, 8 unordered.
-    /// For a dot product of mixed signs, a bit for each operand that is signed.
+    /// For a dot product of mixed signs, a bit for each operand that is signed. For `bitop3`, the truth table.
     pub predicate: u32,
     /// Set by an operation whose flag is [`Flag::Own`].
     pub flag: bool,
@@ -195,6 +195,9 @@ static OPERATIONS: &[Operation] = &[
     int("and_or", "D D D D", |l| l.a & l.b | l.c),
     int("xad", "D D D D", |l| (l.a ^ l.b) + l.c),
     int("bfi", "D D D D", |l| l.a & l.b | !l.a & l.c),
+    int("bitop3", "D D D D", |l| (0..8).filter(|row| l.predicate >> row & 1 == 1).map(|row| l.minterm(row)).sum()),
+    logic("quadmask", "D D", |l| (0..16).filter(|quad| l.a >> (4 * quad) & 15 != 0).map(|quad| 1 << quad).sum()),
+    int("bitreplicate", "D S", |l| (0..32).map(|at| ((l.a >> at & 1) * 3) << (2 * at)).sum()),
     logic("wqm", "D D", |l| (0..64).step_by(4).filter(|at| l.a >> at & 15 != 0).map(|at| 15 << at).sum()),
 
     logic("lshl", "D D u32", |l| l.a << l.shift(l.b)),
@@ -225,6 +228,7 @@ static OPERATIONS: &[Operation] = &[
     int("bcnt", "D S D", |l| i128::from(l.a.count_ones()) + l.b),
     int("mbcnt_lo", "D S D", |l| i128::from((l.a & ((1 << l.index) - 1)).count_ones()) + l.b),
     int("mbcnt_hi", "D S D", |l| i128::from((l.a << 32 & ((1 << l.index) - 1)).count_ones()) + l.b),
+    int("ff0", "D S", |l| if l.a.count_ones() == l.from.bits { -1 } else { l.a.trailing_ones().into() }),
     int("ff1 ffbl ctz", "D S", |l| if l.a == 0 { -1 } else { l.a.trailing_zeros().into() }),
     int("flbit ffbh clz cls", "D S", |l| match l.a.max(!l.a) {
         0 => -1,
@@ -250,6 +254,7 @@ static OPERATIONS: &[Operation] = &[
     real("cvt_f32_ubyte2", "f32 u32", |l| (l.a >> 16 & 255) as f64),
     real("cvt_f32_ubyte3", "f32 u32", |l| (l.a >> 24) as f64),
     int("cvt_pk_u16_u32 cvt_pk_i16_i32", "u32 S S", |l| pack(l.to.saturate(l.a), l.to.saturate(l.b))),
+    int("sat_pk_u8_i16", "u16 u32", |l| l.elements(l.from, l.from).zip([0, 8]).map(|((a, _), at)| l.to.saturate(a) << at).sum()),
     int("cvt_pkrtz_f16_f32 cvt_pk_rtz_f16_f32", "u32 S S", |l| l.pack_floats(Round::TowardZero)),
     int("cvt_pk_f16_f32 cvt_pk_bf16_f32", "u32 S S", |l| l.pack_floats(Round::NearestTiesToEven)),
 
@@ -302,10 +307,8 @@ static OPERATIONS: &[Operation] = &[
     real("div_fmas", "D D D D m", |l| l.div_fmas()),
     real("div_fixup div_fixup_legacy", "D D D D", |l| l.div_fixup()),
 
-    real("dot2_f32_f16", "f32 u32 u32 f32", |l| l.dot(HALF)),
-    real("dot2c_f32_f16 dot2acc_f32_f16", "f32 u32 u32 =", |l| l.dot(HALF)),
-    real("dot2_f16_f16", "f16 u32 u32 f16", |l| l.dot(HALF)),
-    real("dot2_f32_bf16", "f32 u32 u32 f32", |l| l.dot(BRAIN)),
+    real("dot2", "D u32 u32 D", |l| l.dot()),
+    real("dot2c dot2acc", "D u32 u32 =", |l| l.dot()),
     int("dot2 dot4 dot8", "D u32 u32 D", |l| l.elements(l.from, l.from).map(|(a, b)| a * b).sum::<i128>() + l.c),
     int("dot4_i32_iu8", "i32 u32 u32 i32", |l| l.mixed_sign_dot(8)),
     int("dot8_i32_iu4", "i32 u32 u32 i32", |l| l.mixed_sign_dot(4)),
@@ -379,6 +382,12 @@ impl Lane {
         (0..32).step_by(left.bits as usize).map(move |at| (left.extend(a >> at), right.extend(b >> at)))
     }
 
+    /// The bits at which the three operands spell the number `row`.
+    fn minterm(&self, row: u32) -> i128 {
+        let matching = |operand: i128, bit: u32| if row & bit == 0 { !operand } else { operand };
+        matching(self.a, 4) & matching(self.b, 2) & matching(self.c, 1)
+    }
+
     fn mixed_sign_dot(&self, bits: u32) -> i128 {
         let [left, right] = [1, 2].map(|operand| Type { bits, signed: self.predicate & operand != 0, format: None });
         self.elements(left, right).map(|(a, b)| a * b).sum::<i128>() + self.c
@@ -426,9 +435,10 @@ impl Lane {
         self.fma(format.value(product), 1.0, self.z)
     }
 
-    fn dot(&self, format: Format) -> f64 {
-        let half = Type::unsigned(16);
-        self.elements(half, half).fold(self.z, |sum, (a, b)| sum + format.value(a as u64) * format.value(b as u64))
+    fn dot(&self) -> f64 {
+        let format = self.from.format.unwrap_or(HALF);
+        self.elements(self.from, self.from)
+            .fold(self.z, |sum, (a, b)| sum + format.value(a as u64) * format.value(b as u64))
     }
 
     fn min(&self, x: f64, y: f64) -> f64 {

@@ -37,6 +37,18 @@ fn operand_forms() {
             "v_pk_mul_f32 v[4:5], v[2:3], v[2:3] op_sel_hi:[0,1]; v_mov_b32 v1, v5",
             6f32.to_bits(),
         ),
+        ("gfx950", bytes, "v_bitop3_b32 v1, v2, v3, -1 bitop3:0x20", bytes[0] & !bytes[1]),
+        ("gfx900", [0x0123_ff00, 0], "v_sat_pk_u8_i16 v1, v2", 0xff00),
+        ("gfx900", bytes, "s_bitreplicate_b64_b32 s[4:5], 5; v_mov_b32 v1, s4", 0x33),
+        ("gfx900", bytes, "s_quadmask_b32 s4, 0x801; s_ff0_i32_b32 s4, s4; v_mov_b32 v1, s4", 1),
+        ("gfx900", bytes, "v_mov_b32 v1, 7; s_call_b64 s[4:5], 1; v_mov_b32 v1, 8", 7),
+        ("gfx1100", bytes, "v_swap_b16 v2.h, v3.l; v_mov_b32 v1, v2", 0x0304_33f4),
+        (
+            "gfx950",
+            bytes,
+            "s_or_saveexec_b64 s[4:5], -1; v_mov_b32 v4, 9; s_nop 1; v_permlane32_swap_b32 v4, v3; s_mov_b64 exec, s[4:5]; v_mov_b32 v1, v3",
+            9,
+        ),
         ("gfx1010", bytes, "s_mov_b32 m0, 1; v_movrels_b32 v1, v2", bytes[1]),
         ("gfx900", bytes, "s_set_gpr_idx_on 1, gpr_idx(SRC0); v_mov_b32 v1, v2; s_set_gpr_idx_off", bytes[1]),
     ];

@@ -68,7 +68,7 @@ impl Built {
     fn from_assembly(chip: &str, code: &str) -> Built {
         let code = code.replace(';', "\n");
         let special = match chip {
-            "gfx942" => ".amdhsa_accum_offset 24",
+            "gfx942" | "gfx950" => ".amdhsa_accum_offset 24",
             _ if chip.len() == 7 => ".amdhsa_wavefront_size32 1",
             "gfx600" => "",
             _ => ".amdhsa_reserve_flat_scratch 0",
