@@ -210,7 +210,7 @@ impl Combiner<'_> {
     }
 
     pub(super) fn repeats_first_lane(&self, shuffle: &Inst) -> bool {
-        self.function.shuffle_mask(shuffle).iter().all(|&lane| lane <= 0)
+        !shuffle.ty.is_scalable() && self.function.shuffle_mask(shuffle).iter().all(|&lane| lane <= 0)
     }
 
     /// Whether the vector is a load whose one user could load a lane instead.

@@ -249,8 +249,9 @@ impl<'a> Rewriter<'a> {
         let value = self.apply_rules(&inst);
         self.depth -= 1;
         let is_new = value.is_some() && value.0 >= known as u32 | COMPOSITE;
-        if !inst.op.has(Traits::LANEWISE) && !matches!(inst.op, Op::Shuffle | Op::Insert)
-            || self.inst(value).op.is_floating()
+        let is_formula = inst.ty.is_scalable() && matches!(inst.op, Op::Splat | Op::StepVector);
+        let is_matched = inst.op.has(Traits::LANEWISE) || matches!(inst.op, Op::Shuffle | Op::Insert) || is_formula;
+        if !is_matched || self.inst(value).op.is_floating()
         {
             return value;
         }

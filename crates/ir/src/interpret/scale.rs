@@ -6,6 +6,9 @@ use crate::{Function, Inst, Op, Span, Type};
 pub fn fix_vscale(function: &mut Function, vscale: u32) {
     let fixed = |ty: Type| if ty.is_scalable() { ty.vector(ty.lanes() * vscale) } else { ty };
     function.pools.abi_params.iter_mut().for_each(|param| param.ty = fixed(param.ty));
+    for slot in function.pools.slots.iter_mut().filter(|slot| slot.is_scalable) {
+        (slot.size, slot.is_scalable) = (slot.size * u64::from(vscale), false);
+    }
     for index in 0..function.insts.len() {
         let inst = function.insts[index];
         let (ty, source) = (fixed(inst.ty), inst.args[0]);

@@ -65,8 +65,10 @@ impl Query {
             Extract => Self { facts: facts(1), first: ty(0), second: ty(1), ..plain },
             Insert => Self { facts: facts(2), second: ty(2), ..plain },
             Splice | Append => Self { facts: facts(2), second: ty(2), ..plain },
-            Reduce => Self { variant: inst.aux, first: ty(0), ..plain },
-            ReduceOrdered => Self { variant: inst.aux, first: ty(1), ..plain },
+            Reduce | ReduceOrdered => {
+                let second = if inst.ty.is_vector() { inst.ty } else { Type::VOID };
+                Self { variant: inst.aux, first: ty(inst.op.arity() - 1), second, ..plain }
+            }
             Store | Switch => Self { first: ty(0), ..plain },
             MaskedStore | CompressStore => Self { first: ty(0), second: ty(2), ..plain },
             Scatter => Self { first: ty(0), second: ty(1), ..plain },

@@ -117,7 +117,7 @@ impl Rewriter<'_> {
             && self.is_register(ty)
         {
             let pairs: Values =
-                pieces.chunks(2).map(|pair| self.join_pieces(ty.vector(2 * piece.lanes()), pair)).collect();
+                pieces.chunks(2).map(|pair| self.join_pieces(ty.with_lanes(2 * piece.lanes()), pair)).collect();
             return self.join_pieces(ty, &pairs);
         }
         let lane = |lane: u32| {

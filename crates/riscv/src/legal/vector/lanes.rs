@@ -120,6 +120,9 @@ pub fn move_scalars(cx: &mut Rewriter, inst: &Inst, features: Features) -> Optio
     if !cx.is_register(ty) {
         return None;
     }
+    if let Some(elements) = inserted_lanes(cx, inst) {
+        return Some(cx.build_vector(ty, &elements));
+    }
     if is_mask(ty) {
         return move_bits(cx, inst, ty, features);
     }
@@ -137,12 +140,34 @@ pub fn move_scalars(cx: &mut Rewriter, inst: &Inst, features: Features) -> Optio
     }
 }
 
+/// The elements of a vector whose last lane ends a run of insertions into all of them.
+fn inserted_lanes(cx: &Rewriter, last: &Inst) -> Option<Vec<Value>> {
+    let (mut inst, mut elements) = (*last, Vec::new());
+    for lane in (0..last.ty.lanes()).rev() {
+        if inst.op != Insert || cx.small(inst.args[2]) != Some(lane.into()) {
+            return None;
+        }
+        elements.push(inst.args[1]);
+        inst = cx.origin(inst.args[0]);
+    }
+    elements.reverse();
+    // Building a vector with one defined lane is an insertion again.
+    let is_filled = elements.len() > 1 && elements.iter().all(|&element| !cx.is_constant(element));
+    (is_filled && !last.ty.is_scalable()).then_some(elements)
+}
+
 fn move_bits(cx: &mut Rewriter, inst: &Inst, ty: Type, features: Features) -> Option<Value> {
     if inst.op == Extract && !ty.is_scalable() && ty.lanes() <= features.xlen().min(features.elen()) {
         let (bits, word) = (cx.bitcast(inst.args[0], Type::int(ty.lanes())), cx.rules.pointer);
         let operands = [cx.resize(bits, word, High::ANY), cx.resize(inst.args[1], word, High::ZERO)];
         let lowered = cx.op(LShr, operands);
         return Some(cx.cast(Trunc, lowered, Type::I1));
+    }
+    if inst.op == BuildVector {
+        let elements = cx.function.operands(inst).to_vec();
+        let bytes: Vec<Value> = elements.into_iter().map(|bit| cx.resize(bit, Type::I8, High::ZERO)).collect();
+        let bytes = cx.build_vector(ty.with_int_bits(8), &bytes);
+        return Some(cx.compare_with(IntCond::Ne, bytes, 0));
     }
     if inst.op == Splat {
         let bytes = cx.splat_number(inst.args[0], ty.with_int_bits(8));
@@ -243,7 +268,7 @@ pub fn reduce_long(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     if inst.op == ReduceOrdered {
         kept.args[0] = cx.splat(inst.args[0], kept.ty);
     }
-    let result = cx.emit(kept);
+    let result = cx.build(kept);
     Some(cx.element(result, 0))
 }
 
@@ -266,8 +291,12 @@ pub fn to_scalar(cx: &mut Rewriter, inst: &Inst, features: Features) -> Option<V
     let padded = cx.slice(source, 0, lanes);
     let words = cx.bitcast(padded, view);
     let words = cx.elements(words);
-    let whole = cx.join_words(&words);
-    let bits = cx.cast(Trunc, whole, ty.as_int());
+    let bits = if view.element() == cx.word() || words.len() == 1 {
+        let whole = cx.join_words(&words);
+        cx.cast(Trunc, whole, ty.as_int())
+    } else {
+        cx.concatenate(&words, ty.as_int())
+    };
     Some(cx.bitcast(bits, ty))
 }
 
@@ -280,8 +309,15 @@ pub fn from_scalar(cx: &mut Rewriter, inst: &Inst, features: Features) -> Option
     }
     let (view, lanes) = transfer(cx, ty, features)?;
     let bits = cx.bits(source);
-    let whole = cx.resize(bits, Type::int(view.total_bits() as u32), High::ANY);
-    let words = cx.words(whole, view.element());
+    // With Zve32 on RV64, a word has two lanes.
+    let word = if view.lanes() == 1 { view.element() } else { cx.word() };
+    let whole = cx.resize(bits, Type::int((view.total_bits() as u32).next_multiple_of(word.bits())), High::ANY);
+    let words = cx.words(whole, word);
+    let lane = |start: u32| {
+        let lowered = cx.op_with(LShr, words[(start / word.bits()) as usize], start % word.bits());
+        cx.cast(Trunc, lowered, view.element())
+    };
+    let words: Vec<Value> = (0..view.total_bits() as u32).step_by(view.bits() as usize).map(lane).collect();
     let built = cx.build_vector(view, &words);
     let padded = cx.bitcast(built, ty.vector(lanes));
     Some(cx.slice(padded, 0, ty.lanes()))

@@ -82,9 +82,9 @@ fn integers(rules: &mut Rules, features: Features) {
     rules.on(&[RotL, RotR, BSwap]).provided(has_zvkb).legal(INTS);
     rules.on(&[Ctlz, Cttz, Ctpop, BitReverse]).provided(has_zvbb).legal(INTS);
     rules.on(&[BitReverse]).provided(has_zvkb).legal(INTS);
-    rules.on(&[Select]).legal(DATA.with(MASK)).custom(VECTOR, numbers::expand_any);
+    rules.on(&[Select]).legal(DATA.with(MASK)).custom(VECTOR, numbers::simplify);
     rules.on(&[UDiv, SDiv, URem, SRem]).custom(INTS, numbers::divide_parts);
-    rules.on(&[ZExt, SExt]).legal(INTS.with(INTS));
+    rules.on(&[ZExt, SExt]).custom(INTS.with(INTS), numbers::simplify).legal(INTS.with(INTS));
     for bits in [8, 16, 32] {
         rules.on(&[Trunc]).legal(INTS.bits(bits, bits).with(INTS.bits(2 * bits, 2 * bits)));
     }

@@ -8,8 +8,8 @@ use crate::features::Features;
 
 include!(concat!(env!("OUT_DIR"), "/legal_vector.rs"));
 
-pub fn expand_any(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
-    selects(cx, inst)
+pub fn simplify(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
+    by_operands(cx, inst)
 }
 
 pub fn expand(cx: &mut Rewriter, inst: &Inst, features: Features) -> Option<Value> {
