@@ -251,8 +251,7 @@ impl<'a> Rewriter<'a> {
         let is_new = value.is_some() && value.0 >= known as u32 | COMPOSITE;
         let is_formula = inst.ty.is_scalable() && matches!(inst.op, Op::Splat | Op::StepVector);
         let is_matched = inst.op.has(Traits::LANEWISE) || matches!(inst.op, Op::Shuffle | Op::Insert) || is_formula;
-        if !is_matched || self.inst(value).op.is_floating()
-        {
+        if !is_matched || self.inst(value).op.is_floating() {
             return value;
         }
         if is_new {

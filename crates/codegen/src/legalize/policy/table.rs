@@ -63,7 +63,9 @@ impl Rules {
         match *action {
             Action::Legal if matches!(query.op, Op::Param | Op::Call) => Some(Step::Legal),
             Action::Legal if !self.is_register(first) => None,
-            Action::Legal if has_elements(query.op) && !second.is_vector() && !self.is_register(first.element()) => None,
+            Action::Legal if has_elements(query.op) && !second.is_vector() && !self.is_register(first.element()) => {
+                None
+            }
             Action::Legal if self.is_register(second) => {
                 Some(if takes_third_mask(query.op) && !self.is_register(first.as_bool()) {
                     Step::WidenMask

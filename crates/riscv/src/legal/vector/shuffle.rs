@@ -13,6 +13,8 @@ const MASK_COST: usize = 2;
 const TAIL_COST: usize = 2;
 /// Slides must be no dearer than a gather with its indices.
 const MOST_SLIDES: usize = 5;
+/// So many are no dearer than any other way.
+const FEW_SLIDES: usize = 2;
 
 /// A lane of the result, and where it comes from.
 #[derive(Clone, Copy)]
@@ -63,10 +65,7 @@ pub fn lower(cx: &mut Rewriter, inst: &Inst, features: Features) -> Option<Value
     if is_mask(ty) {
         return shuffler.mask_bytes().or_else(|| move_as_data(cx, inst));
     }
-    let value = match ty.is_scalable() {
-        true => shuffler.by_runs(usize::MAX),
-        false => shuffler.fixed(),
-    }?;
+    let value = if ty.is_scalable() { shuffler.by_runs(usize::MAX)? } else { shuffler.fixed() };
     Some(resized(cx, value, ty))
 }
 
@@ -88,15 +87,12 @@ fn resized(cx: &mut Rewriter, mut source: Value, ty: Type) -> Value {
 }
 
 impl Shuffler<'_, '_> {
-    fn fixed(&mut self) -> Option<Value> {
+    fn fixed(&mut self) -> Value {
         let by_masks = self.cost_of_masks();
-        let slides = |this: &mut Self| this.by_runs(by_masks.unwrap_or(MOST_SLIDES));
-        let simple = self.broadcast().or_else(|| self.deinterleave()).or_else(|| slides(self));
-        Some(
-            simple
-                .or_else(|| self.interleave())
-                .unwrap_or_else(|| if by_masks.is_some() { self.by_masks() } else { self.gather() }),
-        )
+        let by_runs = |this: &mut Self| this.by_runs(by_masks.unwrap_or(MOST_SLIDES));
+        let regrouped = self.broadcast().or_else(|| self.deinterleave()).or_else(|| self.by_runs(FEW_SLIDES));
+        let simple = regrouped.or_else(|| self.interleave()).or_else(|| by_runs(self));
+        simple.unwrap_or_else(|| if by_masks.is_some() { self.by_masks() } else { self.gather() })
     }
 
     /// Masks that move in whole bytes.
