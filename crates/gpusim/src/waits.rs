@@ -39,6 +39,10 @@ impl Waits {
         for register in held {
             self.holders[register][queue as usize] = self.issued[queue as usize];
         }
+        if queue == Queue::StoreData {
+            // expcnt has three bits, and the wave stalls rather than overflow it.
+            self.wait(queue, 7);
+        }
     }
 
     /// Waits until at most `count` operations are outstanding.

@@ -31,7 +31,9 @@ fn unknown_instructions() {
 #[test]
 fn missing_waits() {
     let loads = "global_load_dword v1, v0, s[2:3]; global_load_dword v2, v0, s[2:3]";
+    let [first, other] = ["v1", "v2"].map(|data| format!("buffer_store_dword {data}, off, s[4:7], 0;"));
     check(&[
+        ("gfx600", &format!("{first}{}{{/{other}}} v_mov_b32 v1, 0", other.repeat(6)), "wait for a store"),
         ("gfx900", &format!("{loads}; s_waitcnt vmcnt({{1/0}}); v_mov_b32 v3, v2"), "v2 is read before the wait"),
         ("gfx1201", &format!("{loads}; s_wait_loadcnt 1; v_mov_b32 {{v2/v1}}, 0"), "v2 is written before the wait"),
         ("gfx1100", "ds_load_b32 v1, v0; s_waitcnt {vmcnt/lgkmcnt}(0); v_mov_b32 v2, v1", "wait for an LDS"),
