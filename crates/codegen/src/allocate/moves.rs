@@ -183,8 +183,9 @@ impl Walk<'_> {
         }
         let classes = self.function.vregs.iter().map(|info| info.class);
         let alike = classes.filter(|&other| (registers.info(other).bank, registers.info(other).width) == (bank, width));
-        let slot =
-            self.function.create_vreg(alike.max_by_key(|&other| registers.info(other).size_log2).unwrap_or(class));
+        let slot = self
+            .function
+            .create_vreg(alike.chain([class]).max_by_key(|&other| registers.info(other).size_log2).unwrap_or(class));
         self.buffers.moves.scratch_slots.push((class, slot));
         slot
     }

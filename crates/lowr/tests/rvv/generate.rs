@@ -178,6 +178,9 @@ impl Generator {
         if let Some((_, name)) = self.random.choice(known).filter(|_| self.random.u32(..4) != 0) {
             return name.clone();
         }
+        if ty.bits == 1 && self.random.u32(..8) == 0 {
+            return format!("splat (i1 {})", self.random.bool());
+        }
         let address = self.input();
         match ty.fields {
             _ if ty.bits == 1 => self.call(ty, "vlm", format!("ptr {address}, iXLEN -1")),
@@ -300,7 +303,9 @@ impl Generator {
         // What an agnostic call leaves open is replaced afterwards, where that is simply what is inactive.
         let is_irregular = ["red", "compress", "slideup", ".s.", "ff"].iter().any(|part| intrinsic.name.contains(part));
         let is_agnostic = !is_irregular && intrinsic.fields == 1 && self.random.bool();
-        let (length, mut mask, mut operands) = (self.length(key), None, Vec::new());
+        // llc 22 loses the tail of a `vmv.s.x` whose element is wider than XLEN.
+        let length = if intrinsic.name == "vmv.s.x" && key.bits > self.xlen { "-1".into() } else { self.length(key) };
+        let (mut mask, mut operands) = (None, Vec::new());
         for &role in &signature.operands {
             let resolve = |vector| key.resolve(vector, any_is_float).expect("it suits");
             let takes_vector = self.random.bool()

@@ -109,6 +109,7 @@ impl Selector<'_> {
             match role {
                 Role::Passthru => old = values,
                 Role::Kept | Role::Fields => (old, is_read) = (values, true),
+                Role::Mask if self.selection.function.constant(value) == Some(1) => {}
                 Role::Mask | Role::Carry => op = op.with_mask(self.passed_reg(value)),
                 Role::Length => op.length = self.length(value, shape),
                 Role::Policy => op.keeps = !Keeps::from_bits_truncate(self.look(value).imm as u8),
