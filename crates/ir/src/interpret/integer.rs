@@ -51,7 +51,13 @@ fn undefined_bits(inst: &Inst, width: u32, [a, b, c]: [&Lane; 3]) -> Option<BigU
         Xor => Some(either),
         And => Some(either & (&a.bits | &a.undefined) & (&b.bits | &b.undefined)),
         Or => Some(Lane::partly(either, &a.bits | &b.bits).bits),
-        Add | Sub | Mul => Some(ones(width) ^ ones(either.trailing_zeros()? as u32)),
+        Add | Sub => Some(ones(width) ^ ones(either.trailing_zeros()? as u32)),
+        Mul => {
+            // The low zeros of one factor move the undefined bits of the other up.
+            let lowest = |bits: &BigUint| bits.trailing_zeros().map_or(width, |zeros| zeros as u32);
+            let reach = |one: &Lane, other: &Lane| lowest(&one.undefined) + lowest(&(&other.bits | &other.undefined));
+            Some(ones(width) ^ ones(reach(a, b).min(reach(b, a)).min(width)))
+        }
         Trunc | ZExt | SExt | BSwap | BitReverse | AddrSpaceCast | Shl | LShr | AShr | RotL | RotR
             if b.is_defined() =>
         {
