@@ -111,6 +111,10 @@ impl Instance<'_> {
             let wanted = self.wanted_type(operand, free);
             inst.args[index] = self.term(operand, wanted)?;
         }
+        if op == Op::Shuffle {
+            let mask: Vec<i32> = (0..ty.lanes()).map(|_| [0, 0, 0, 1, -1][self.rng.usize(..5)]).collect();
+            inst.imm = Span::append(&mut self.function.pools.masks, mask).pack();
+        }
         inst.aux = match (&term.condition, op) {
             (Some(Suffix::Name(name)), Op::ICmp) => IntCond::from_name(name.as_bytes())? as u8,
             (_, Op::ICmp | Op::FCmp) => self.rng.u8(..10),

@@ -175,7 +175,11 @@ impl Module {
 
 pub fn modules(is_scalable: bool) -> Vec<Module> {
     let (mut modules, mut end) = (vec![Module::default()], BUFFER_BYTES);
-    for case in cases().filter(|case| !is_scalable || !FIXED_ONLY.iter().any(|text| case.body.contains(text))) {
+    let applies = |case: &Case| match is_scalable {
+        true => !FIXED_ONLY.iter().any(|text| case.body.contains(text)),
+        false => !case.name.starts_with("scalable_"),
+    };
+    for case in cases().filter(applies) {
         for &element in &case.elements {
             let bits: usize = element[1..].parse().expect("a width");
             let mut lengths = BTreeSet::from([4, 6, 64 / bits, 128 / bits, 256 / bits, 512 / bits]);
