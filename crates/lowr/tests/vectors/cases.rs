@@ -183,7 +183,9 @@ pub fn modules(is_scalable: bool) -> Vec<Module> {
         for &element in &case.elements {
             let bits: usize = element[1..].parse().expect("a width");
             let mut lengths = BTreeSet::from([4, 6, 64 / bits, 128 / bits, 256 / bits, 512 / bits]);
-            lengths.remove(&1);
+            // Without masked accesses each lane takes a branch, and the allocation checker is slow on so many.
+            let most = if case.body.contains("%mask") || case.body.contains("%length") { 16 } else { usize::MAX };
+            lengths.retain(|lanes| (2..=most).contains(lanes));
             if is_scalable {
                 // No scalable vector has lanes of 128 bits. The longest type here takes two groups of registers.
                 let is_possible = bits < 64 || !case.body.contains("W}");

@@ -6,6 +6,9 @@ use super::scalable::in_wider_lanes;
 use crate::legalize::rewriter::Values;
 use crate::legalize::{High, Lane, Rewriter, is_mask};
 
+/// A `Permute` takes code for each pair of a register of its source and a lane of its result.
+const MOST_PAIRS: u64 = 1 << 18;
+
 pub fn move_by_index(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     let ([first, second, third], ty) = (inst.args, inst.ty);
     match inst.op {
@@ -77,6 +80,10 @@ impl Rewriter<'_> {
 
 fn permute(cx: &mut Rewriter, vector: Value, indices: Value, ty: Type) -> Option<Value> {
     let from = cx.ty(vector);
+    let pieces = u64::from(from.lanes().div_ceil(cx.carrier(from).lanes()));
+    if pieces * u64::from(ty.lanes()) > MOST_PAIRS && !cx.is_constant(indices) {
+        return Some(cx.unsupported(ty, format!("moving the lanes of {from} by variable distances")));
+    }
     if !ty.is_scalable() {
         if cx.is_constant(indices) {
             let lane = |lane| (vector, cx.constant_word(indices, lane, 0).min(u32::MAX.into()) as u32);

@@ -27,7 +27,9 @@ impl Builder<'_> {
         let types = &self.buffers.context.types;
         types.expect(length.ty, TypeId::I32).map_err(|error| error.about("the vector length"))?;
         let mut operands = std::iter::once(result).chain(arguments.iter().map(|argument| argument.ty));
-        let shape = operands.find_map(|ty| types.vector(ty).ok()).unwrap_or(types[mask.ty].value);
+        let is_paired = matches!(row.2, Meaning::Enabled(EnabledMeaning::LoadUntilFault));
+        let shape = operands.find_map(|ty| types.vector(ty).ok()).or(is_paired.then_some(types[mask.ty].value));
+        let Some(shape) = shape else { bail!("expected vectors") };
         ensure!(types.vector(mask.ty)? == shape.as_bool(), "the mask must have an i1 for each lane");
         match row.2 {
             Meaning::Compare(_) => {
