@@ -112,7 +112,7 @@ impl Instance<'_> {
             inst.args[index] = self.term(operand, wanted)?;
         }
         if op == Op::Shuffle {
-            let mask: Vec<i32> = (0..ty.lanes()).map(|_| [0, 0, 0, 1, -1][self.rng.usize(..5)]).collect();
+            let mask: Vec<i32> = (0..ty.lanes()).map(|_| i32::from(self.rng.u8(..4) == 0)).collect();
             inst.imm = Span::append(&mut self.function.pools.masks, mask).pack();
         }
         inst.aux = match (&term.condition, op) {
