@@ -1,6 +1,6 @@
 //! Turns references into relocations, or into known values, and collects the symbols that they need.
 
-use lowr_ir::{Address, DataRelocation, GlobalId, Span};
+use lowr_ir::{Address, DataRelocation, GlobalId, Label, Span};
 use object::elf;
 use object::write::elf::Rel;
 use rustc_hash::FxHashMap;
@@ -29,6 +29,8 @@ enum Target {
     /// Indexes `References::symbols`.
     Symbol(u32),
     Place(Place),
+    /// So many bytes past a place, where no symbol may lie, since it would split an instruction.
+    Past(Place, u64),
 }
 
 pub(super) struct References<'a> {
@@ -115,10 +117,20 @@ impl<'a> References<'a> {
             .for_each(|(r_type, place)| self.relocate(offset, r_type, Target::Place(place), 0));
     }
 
+    fn block(&self, function: GlobalId, label: Label) -> Result<Target> {
+        let place = self.layout.block_place(function, label)?;
+        Ok(match self.layout.symbols.get(function).home {
+            Home::At(start) if !self.layout.labels.contains_key(&(function, label)) => {
+                Target::Past(start, place.offset - start.offset)
+            }
+            _ => Target::Place(place),
+        })
+    }
+
     fn data_target(&self, address: Address) -> Result<Target> {
         Ok(match address {
             Address::Global(id) | Address::LocalEquivalent(id) => self.global(id),
-            Address::Block(function, label) => Target::Place(self.layout.block_place(function, label)?),
+            Address::Block(function, label) => self.block(function, label)?,
         })
     }
 
@@ -202,7 +214,7 @@ impl<'a> References<'a> {
             Symbol::Named(index) => self.named(code.name(index))?,
             Symbol::Constant(index) => Target::Place(layout.constants[constants[index as usize] as usize].place),
             Symbol::Table(index) => Target::Place(tables[index as usize]),
-            Symbol::Block(owner, label) => Target::Place(layout.block_place(owner, label)?),
+            Symbol::Block(owner, label) => self.block(owner, label)?,
             Symbol::Offset(offset) => Target::Place(start.plus(offset.into())),
             Symbol::Null => unreachable!("it has no target"),
         })
@@ -224,6 +236,7 @@ impl<'a> References<'a> {
     fn fixed_place(&self, target: Target) -> Option<Place> {
         match target {
             Target::Place(place) => Some(place),
+            Target::Past(place, bytes) => Some(place.plus(bytes)),
             Target::Symbol(index) => match self.symbols[index as usize].0 {
                 ElfSymbol { st_type: elf::STT_GNU_IFUNC, .. } => None,
                 ElfSymbol { home: Home::At(place), binding: elf::STB_LOCAL, .. } => Some(place),
@@ -259,6 +272,9 @@ impl<'a> References<'a> {
             (None, Target::Symbol(index)) => {
                 symbols[index as usize].1 = true;
                 (index, addend)
+            }
+            (None, Target::Past(place, bytes)) => {
+                return self.relocate(r_offset, r_type, Target::Place(place), addend.wrapping_add_unsigned(bytes));
             }
             (None, Target::Place(place)) => {
                 let symbol = local(b".Ltmp", place, elf::STT_NOTYPE);

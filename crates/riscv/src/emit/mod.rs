@@ -59,7 +59,10 @@ pub fn emit(
     let stream =
         Stream::new(buffer, &mut code, context.options.listing.then_some(context.names), function.blocks.len());
     write(
-        Emitter { lists_long_jumps: is_huge, ..Emitter::new(stream, target.features) },
+        Emitter {
+            far_labels: if is_huge { function.blocks.len() } else { 0 },
+            ..Emitter::new(stream, target.features)
+        },
         target,
         function,
         layout,

@@ -135,15 +135,15 @@ impl Forms for RiscVForms {
 pub struct Emitter<'a> {
     pub stream: Stream<'a>,
     pub features: Features,
-    /// Whether a listing spells every branch in its longest form.
-    pub lists_long_jumps: bool,
+    /// A listing spells the branches to the labels below this in their longest form.
+    pub far_labels: usize,
 }
 
 lowr_codegen::wraps_stream!(Emitter, stream);
 
 impl<'a> Emitter<'a> {
     pub fn new(stream: Stream<'a>, features: Features) -> Self {
-        Self { stream, features, lists_long_jumps: false }
+        Self { stream, features, far_labels: 0 }
     }
 
     #[inline]
@@ -206,7 +206,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn list_transfer(&mut self, inst: Inst, label: CodeLabel) {
-        if !self.lists_long_jumps {
+        if label.index() >= self.far_labels {
             return self.inst(&inst.with(Modifier::None.of(label.symbol(), 0)));
         }
         let past = self.new_label();

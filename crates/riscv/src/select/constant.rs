@@ -179,7 +179,7 @@ impl Selector<'_> {
             return self.global(id, offset, scope);
         }
         // The high part is the same throughout an aligned block.
-        let block = 1 << self.selection.context.module[id].align_log2.min(11);
+        let block = 1 << self.known_align_log2(id).min(11);
         let is_shared = || self.selection.hoists_constants() || self.is_crowded(global);
         match reach {
             Reach::Absolute if (0..block).contains(&offset) || !is_i12(offset) || !is_shared() => {
@@ -192,6 +192,13 @@ impl Selector<'_> {
             }
             _ => self.local(symbol, offset),
         }
+    }
+
+    /// Another object's definition may have less than the alignment that this one would prefer.
+    pub(super) fn known_align_log2(&self, id: GlobalId) -> u8 {
+        let global = &self.selection.context.module[id];
+        let is_final = global.is_definition() && (global.linkage.is_local() || global.linkage == Linkage::External);
+        if is_final { global.align_log2 } else { 0 }
     }
 
     fn is_crowded(&self, global: &Inst) -> bool {

@@ -1,7 +1,7 @@
 //! Loads and stores. One that may be misaligned goes piece by piece, unless the processor is fast at those.
 
 use lowr_codegen::mir::{Anchor, VReg};
-use lowr_ir::{Inst, Op, Type, Value};
+use lowr_ir::{GlobalId, Inst, Op, Type, Value};
 
 use super::address::Address;
 use super::{Arg, Form, Selector};
@@ -18,7 +18,7 @@ impl Selector<'_> {
         let inst = self.look(address);
         let start_log2 = match inst.op {
             Op::Slot => self.selection.machine.slots[inst.raw() as usize].align_log2,
-            Op::Global => self.selection.context.module.globals[inst.raw() as usize].align_log2,
+            Op::Global => self.known_align_log2(GlobalId(inst.raw())),
             _ => 0,
         };
         bytes.min(1 << access.aux.max(start_log2.min(inst.imm.trailing_zeros() as u8)).min(3))
