@@ -227,13 +227,18 @@ impl<'a> Layout<'a> {
                 Content::Table(index, number),
             )
         });
-        let tables = tables.collect::<Result<_>>()?;
+        let tables: Vec<Place> = tables.collect::<Result<_>>()?;
         let constants = (0..).zip(&code.constants).map(|(number, constant)| {
             let shared = self.add_constant(code.constant_bytes(constant), constant.align_log2, &pools)?;
             self.constants[shared as usize].users.push((id, number));
             Ok(shared)
         });
-        let constants = constants.collect::<Result<_>>()?;
+        let constants: Vec<u32> = constants.collect::<Result<_>>()?;
+        let first_data =
+            tables.first().copied().or(constants.first().map(|&index| self.constants[index as usize].place));
+        if let Some(place) = first_data.filter(|_| pools.is_some()) {
+            self.symbols.mark_data(place);
+        }
         let exceptions = self.add_exceptions(chooser, code)?;
         self.functions.push(PlacedFunction { code, place, tables, constants, exceptions });
         self.add_assembly(code, Some(place))

@@ -117,6 +117,12 @@ impl<'a> Symbols<'a> {
         self.by_name.get(name).copied()
     }
 
+    /// Tells disassemblers that data starts at `place` in a section of code.
+    pub fn mark_data(&mut self, place: Place) {
+        self.canonical.push(GlobalId::new(self.all.len()));
+        self.all.push(ElfSymbol::new(b"$d", Home::At(place), elf::STT_OBJECT, elf::STB_LOCAL));
+    }
+
     /// The index in `all` of the symbol called `name`.
     pub fn find_or_add(&mut self, name: &'a [u8]) -> usize {
         let id = *self.by_name.entry(name).or_insert(GlobalId::new(self.all.len()));

@@ -47,7 +47,8 @@ impl Target for X86 {
     }
 
     fn tuning(&self) -> Tuning {
-        Tuning::rich(Type::I64)
+        let rich = Tuning::rich(Type::I64);
+        if self.features.contains(Features::SSE2) { rich } else { Tuning { vector_bytes: 0, ..rich } }
     }
 
     fn expand_intrinsic(

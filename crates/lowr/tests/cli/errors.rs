@@ -86,3 +86,12 @@ fn a_use_that_its_definition_does_not_dominate_is_refused() {
         }
     }
 }
+
+#[test]
+fn code_without_sse2_uses_no_vector_register() {
+    let copy =
+        "define void @f(ptr %a, ptr %b) {\ncall void @llvm.memcpy(ptr %a, ptr %b, i64 32, i1 false)\nret void\n}";
+    assert!(!Folder::with(copy).run("lowr in.ll -mattr=-sse -o -").contains("xmm"));
+    let sum = "define double @f(double %x) {\n%y = fadd double %x, %x\nret double %y\n}";
+    assert_has(&Folder::with(sum).fail("lowr in.ll -mattr=-sse2"), "not yet supported: floats, vectors");
+}

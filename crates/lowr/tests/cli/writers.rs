@@ -195,3 +195,10 @@ fn the_object_runs_and_the_listing_assembles_to_the_same() {
         }
     }
 }
+
+#[test]
+fn constants_among_far_code_are_marked_as_data() {
+    let folder = Folder::with("define double @f() {\nret double 0x0606060606060606\n}");
+    let shown = folder.run("lowr in.ll -code-model=large -filetype=obj && llvm-objdump-22 -d in.o");
+    assert!(shown.contains("<$d>:") && !shown.contains("unknown"), "{shown}");
+}

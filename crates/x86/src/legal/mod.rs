@@ -19,7 +19,7 @@ pub fn rules(features: Features) -> Rules {
         rules.register_pair = Some(["A", "{ax}", "{dx}"]);
         rules.marked_split = one_of(&[Type::I128]);
         rules.memory_moves = MemoryMoves {
-            types: &MOVES[usize::from(!features.contains(Features::AVX2))..],
+            types: &MOVES[[Features::AVX2, Features::SSE2].iter().filter(|&&each| !features.contains(each)).count()..],
             misaligned: true,
             limit: 8,
         };

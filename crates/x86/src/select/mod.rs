@@ -68,6 +68,11 @@ pub fn select(selection: Selection, features: Features) -> Result<(), Error> {
         return Err(Error::Unsupported("soft-float, retpolines and other hardening".into()));
     }
     let function = selection.function;
+    let without_sse2 = || Err(Error::Unsupported("floats, vectors and their registers without SSE2".into()));
+    let has_sse2 = features.contains(Features::SSE2);
+    if !has_sse2 && function.insts.iter().any(|inst| inst.ty.is_vector() || inst.ty.is_float()) {
+        return without_sse2();
+    }
     let far_threshold = selection.context.options.code_model.far_threshold(selection.context.module);
     let mut selector = Selector {
         selection,
@@ -89,6 +94,12 @@ pub fn select(selection: Selection, features: Features) -> Result<(), Error> {
     selector.reserve_registers()?;
     if selector.selection.context.options.verify {
         crate::machine::check_features(&selector.selection.machine.insts, features)?;
+    }
+    let machine = &selector.selection.machine;
+    if !has_sse2
+        && machine.vregs.iter().any(|info| machine.registers.info(info.class).bank != crate::registers::GENERAL_BANK)
+    {
+        return without_sse2();
     }
     selector.fault.map_or(Ok(()), Err)
 }
