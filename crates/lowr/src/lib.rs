@@ -12,7 +12,6 @@ mod functions;
 mod options;
 mod page;
 mod parallel;
-mod riscv;
 mod target;
 
 use std::time::Instant;
@@ -26,7 +25,7 @@ use lowr_reader::Reader;
 pub use error::{Error, Location, Report};
 pub use options::{FileType, Options};
 pub use target::Processors;
-use target::{Architecture, Subtargets};
+use target::Subtargets;
 
 /// A compiled module.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,14 +46,14 @@ pub fn compile(input: &[u8], options: &Options) -> Result<Output, Error> {
 
 /// The processors and features of the target that `options` name.
 pub fn processors(options: &Options) -> Result<Processors, Error> {
-    Ok(Architecture::choose(options, None)?.processors())
+    Ok(target::choose(options, None)?.processors())
 }
 
 /// The text that tells which rules make an instruction such as `mul i65` legal, and what results.
 pub fn explain(instruction: &str, options: &Options) -> Result<Output, Error> {
     let mut report = Report::default();
     let subtargets =
-        Subtargets::new(Architecture::choose(options, None)?, options, &Default::default(), &mut report.warnings)?;
+        Subtargets::new(target::choose(options, None)?, options, &Default::default(), &mut report.warnings)?;
     let text = error::guarded(|| {
         lowr_codegen::legalize::explain(subtargets.plain().legalizer_rules(), instruction).map_err(Error::new)
     })?;
@@ -70,8 +69,8 @@ pub fn page(input: &[u8], options: &Options) -> String {
 fn compile_module(input: &[u8], options: &Options, report: &mut Report) -> Result<Vec<u8>, Error> {
     let start = Instant::now();
     let triple = if options.triple.is_none() { lowr_reader::triple(input)? } else { None };
-    let architecture = Architecture::choose(options, triple.as_deref())?;
-    let reader = Reader::new(input, &architecture)?;
+    let architecture = target::choose(options, triple.as_deref())?;
+    let reader = Reader::new(input, architecture)?;
     let module = reader.module();
     if module.has_debug_info {
         report.warnings.push("debug info is not yet supported and is left out".into());
@@ -81,7 +80,7 @@ fn compile_module(input: &[u8], options: &Options, report: &mut Report) -> Resul
         RelocationModel::Pic => Names::position_independent(module),
     };
     let subtargets = Subtargets::new(architecture, options, module, &mut report.warnings)?;
-    let for_stages = stage_options(options, architecture.code_model(options, module)?);
+    let for_stages = stage_options(options, target::code_model(architecture, options, module)?);
     report.times.extend(options.time_stages.then(|| ("module", start.elapsed())));
 
     let codes = functions::compile(
