@@ -111,6 +111,31 @@ named!(
     }
 );
 
+impl RmwOp {
+    /// The operation on the old value and the operand that gives the new value, if one does.
+    pub fn operation(self) -> Option<Op> {
+        Some(match self {
+            Self::Add => Op::Add,
+            Self::Sub => Op::Sub,
+            Self::And => Op::And,
+            Self::Or => Op::Or,
+            Self::Xor => Op::Xor,
+            Self::UMax => Op::UMax,
+            Self::UMin => Op::UMin,
+            Self::USubSat => Op::USubSat,
+            Self::FAdd => Op::FAdd,
+            Self::FSub => Op::FSub,
+            Self::Max => Op::SMax,
+            Self::Min => Op::SMin,
+            Self::FMax => Op::MaxNum,
+            Self::FMin => Op::MinNum,
+            Self::FMaximum => Op::Maximum,
+            Self::FMinimum => Op::Minimum,
+            Self::Xchg | Self::Nand | Self::UIncWrap | Self::UDecWrap | Self::USubCond => return None,
+        })
+    }
+}
+
 /// How a memory operation reaches memory. A plain access to address space 0 packs to zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Access {

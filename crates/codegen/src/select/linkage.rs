@@ -5,6 +5,7 @@ use lowr_output::Symbol;
 
 use super::Selection;
 use crate::RelocationModel;
+use crate::mir::{Reg, RegSet};
 
 /// How code finds a global.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,9 +21,6 @@ pub enum Reach {
     ThreadTable,
     ThreadCall,
 }
-
-/// No program has a use for a frame further up, and each level takes a load.
-pub const DEEPEST_FRAME: u64 = 1 << 16;
 
 impl Selection<'_> {
     #[inline]
@@ -70,8 +68,9 @@ impl Selection<'_> {
         tables.len() as u32 - 1
     }
 
-    /// Settles the frame's alignment and whether it has a pointer. Tells whether that pointer's register is reserved.
-    pub fn settle_frame(&mut self, stack_align_log2: u8) -> bool {
+    /// Settles the frame's alignment and which of the two pointers it has, and gives those that are reserved. The base
+    /// pointer addresses the slots of a frame that is both realigned and of dynamic size.
+    pub fn settle_frame(&mut self, stack_align_log2: u8, frame_pointer: Reg, base_pointer: Reg) -> RegSet {
         let attributes = self.context.attributes(self.function);
         let policy = match attributes.get("frame-pointer") {
             Some("all") => FramePointer::All,
@@ -89,6 +88,14 @@ impl Selection<'_> {
             || realigns
             || policy == FramePointer::All
             || policy == FramePointer::NonLeaf && frame.has_calls;
-        frame.has_frame_pointer || policy != FramePointer::None
+        let mut reserved = RegSet::EMPTY;
+        if frame.has_frame_pointer || policy != FramePointer::None {
+            reserved |= frame_pointer;
+        }
+        if frame.has_dynamic_size && realigns {
+            reserved |= base_pointer;
+            frame.written |= base_pointer;
+        }
+        reserved
     }
 }

@@ -4,6 +4,7 @@
 //! operand simply does not ask for it.
 
 pub mod assembly;
+pub mod call;
 mod driver;
 mod invoke;
 mod linkage;
@@ -18,7 +19,7 @@ use crate::mir::{Class, InstFlags, MFunction, MInst, Operand, Recipe, Reg, VReg,
 use crate::{Context, Error};
 
 pub use driver::run;
-pub use linkage::{DEEPEST_FRAME, Reach};
+pub use linkage::Reach;
 use usage::{Marks, ValueState};
 
 /// In a loop of more blocks, only those that run in most rounds keep their constants in registers.
@@ -27,6 +28,16 @@ const LARGEST_HOISTING_LOOP: usize = 48;
 const PARTNER_WINDOW: u32 = 12;
 /// Marks a `VReg` that stands for the IR value of that number, whose own register is not yet known.
 const PENDING: u32 = 1 << 31;
+
+pub type Operands = smallvec::SmallVec<[Operand; 16]>;
+
+/// What the row of an instruction says that it does with an operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    ReadWrite,
+}
 
 /// Lets each type convert to the variant of an enumeration that holds it, as the operands of rules must.
 #[macro_export]
@@ -45,6 +56,8 @@ macro_rules! variants_from {
 pub trait Selector<'a> {
     fn selection(&mut self) -> &mut Selection<'a>;
 
+    fn shared(&self) -> &Selection<'a>;
+
     fn class(&self, ty: Type) -> Class;
 
     /// Emits the code for `Selection::root`, and returns its register if it has a value.
@@ -59,6 +72,27 @@ pub trait Selector<'a> {
 
     /// Where the unwinder leaves the exception and the selector.
     fn exception_registers(&self) -> [Reg; 2];
+
+    #[inline]
+    fn look(&self, value: Value) -> &'a Inst {
+        &self.shared().function[value]
+    }
+
+    #[inline]
+    fn ty(&self, value: Value) -> Type {
+        self.shared().function.ty(value)
+    }
+
+    /// Whether the root is the only user of `value`, and near enough to compute it.
+    #[inline]
+    fn once(&self, value: Value) -> bool {
+        self.shared().use_count(value) == 1 && self.shared().is_in_block(value)
+    }
+
+    #[inline]
+    fn vreg(&mut self, class: Class) -> VReg {
+        self.selection().machine.create_vreg(class)
+    }
 
     /// The register of `value`.
     #[inline]
@@ -148,6 +182,8 @@ pub struct Selection<'a> {
     pub optimize: bool,
     pub block: Block,
     pub root: Value,
+    /// See `Calls::own_result_address`. It has a register only if something reads it.
+    pub result_address: VReg,
     block_number: u32,
     /// Where in `MFunction::insts` the instructions of the block start, and those of the root.
     starts: (usize, usize),
@@ -185,6 +221,7 @@ impl<'a> Selection<'a> {
             optimize,
             block,
             root,
+            result_address: VReg::NONE,
             block_number: 0,
             starts: (0, 0),
             scope: 0,
@@ -193,6 +230,18 @@ impl<'a> Selection<'a> {
             is_hoisting: false,
             buffers,
         }
+    }
+
+    /// The type of the first operand, if there is one.
+    #[inline]
+    pub fn operand_type(&self, inst: &Inst) -> Type {
+        self.function.operands(inst).first().map_or(Type::VOID, |&first| self.function.ty(first))
+    }
+
+    /// The error for a root that no pattern matches.
+    #[cold]
+    pub fn refusal(&self, root: &Inst) -> Error {
+        Error::Unsupported(format!("{} from {} to {}", root.op.name(), self.operand_type(root), root.ty))
     }
 
     #[inline]

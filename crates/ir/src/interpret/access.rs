@@ -102,22 +102,7 @@ fn updated(rmw: RmwOp, old: &Datum, operand: &Datum) -> Result<Datum, Fault> {
         RmwOp::USubCond => {
             return apply(Op::Select, &[&compare(IntCond::Uge, old, operand)?, &apply(Op::Sub, &[old, operand])?, old]);
         }
-        RmwOp::Add => Op::Add,
-        RmwOp::Sub => Op::Sub,
-        RmwOp::And => Op::And,
-        RmwOp::Or => Op::Or,
-        RmwOp::Xor => Op::Xor,
-        RmwOp::Max => Op::SMax,
-        RmwOp::Min => Op::SMin,
-        RmwOp::UMax => Op::UMax,
-        RmwOp::UMin => Op::UMin,
-        RmwOp::FAdd => Op::FAdd,
-        RmwOp::FSub => Op::FSub,
-        RmwOp::FMax => Op::MaxNum,
-        RmwOp::FMin => Op::MinNum,
-        RmwOp::USubSat => Op::USubSat,
-        RmwOp::FMaximum => Op::Maximum,
-        RmwOp::FMinimum => Op::Minimum,
+        _ => rmw.operation().expect("the others are single operations"),
     };
     apply(op, &[old, operand])
 }

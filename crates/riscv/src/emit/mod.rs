@@ -13,6 +13,7 @@ use lowr_codegen::emit::buffer::Buffer;
 use lowr_codegen::finish::Layout;
 use lowr_codegen::mir::{Anchor, MFunction, MInst, Operand, Reg};
 use lowr_codegen::{Context, Error};
+use lowr_output::Code;
 
 use self::frame::Frame;
 use crate::RiscV;
@@ -44,29 +45,21 @@ pub fn emit(
     code.align_log2 = if target.features.contains(Features::ZCA) { 1 } else { 2 };
     // An assembler lengthens branches only as far as a jump reaches.
     let may_be_huge = !function.assembly.is_empty() || function.insts.len() > JUMP_RANGE / LARGEST_INSTRUCTION;
+    let mut write_to = |code: &mut Code, names, far_labels| {
+        let stream = Stream::new(buffer, code, names, function.blocks.len());
+        let out = Emitter { far_labels, ..Emitter::new(stream, target.features) };
+        write(out, Frame::new(function, target.abi, attributes)?, target, function, layout, context)
+    };
     let mut is_huge = false;
     if context.options.listing && may_be_huge {
         let mut trial = code.clone();
-        write(
-            Emitter::new(Stream::new(buffer, &mut trial, None, function.blocks.len()), target.features),
-            target,
-            function,
-            layout,
-            context,
-        )?;
+        write_to(&mut trial, None, 0)?;
         is_huge = trial.bytes.len() > JUMP_RANGE - JUMP_RANGE / 8;
     }
-    let stream =
-        Stream::new(buffer, &mut code, context.options.listing.then_some(context.names), function.blocks.len());
-    write(
-        Emitter {
-            far_labels: if is_huge { function.blocks.len() } else { 0 },
-            ..Emitter::new(stream, target.features)
-        },
-        target,
-        function,
-        layout,
-        context,
+    write_to(
+        &mut code,
+        context.options.listing.then_some(context.names),
+        if is_huge { function.blocks.len() } else { 0 },
     )?;
     function.code = code;
     Ok(())
@@ -74,15 +67,14 @@ pub fn emit(
 
 fn write(
     mut out: Emitter,
+    frame: Frame,
     target: &RiscV,
     function: &MFunction,
     layout: &Layout,
     context: &Context,
 ) -> Result<(), Error> {
-    let attributes = context.module.attributes_of(out.code.function).expect("a body belongs to a function");
     out.linker_alignment = crate::elf::linker_alignment(target.module_features);
-    let mut writer =
-        Writer { out, function, frame: Frame::new(function, target.abi, attributes)?, at: Cursor::default() };
+    let mut writer = Writer { out, function, frame, at: Cursor::default() };
     let has_own_options = target.features != target.module_features;
     if let Some(mut text) = writer.out.text().filter(|_| has_own_options) {
         writeln!(text, "\t.option\tpush\n{}", crate::elf::options(target.features));

@@ -2,6 +2,8 @@
 
 use lowr_ir::Type;
 
+pub use lowr_codegen::select::Access;
+
 use crate::features::Features;
 
 include!(concat!(env!("OUT_DIR"), "/table.rs"));
@@ -55,13 +57,6 @@ bitflags::bitflags! {
         const VXRM = 1 << 12;
         const FRM = 1 << 13;
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    Write,
-    ReadWrite,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,13 +1,13 @@
 //! Calls, and how values get to the places that the ABI gives them.
 
 use lowr_codegen::Error;
-use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, Role, VReg};
-use lowr_codegen::select::Selector as _;
-use lowr_ir::{AbiParam, CallFlags, Convention, GlobalId, Inst, Op, ParamFlags, Type, Value};
+use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, Reg, Role, VReg};
+use lowr_codegen::select::call::{Calls as _, copy_steps};
+use lowr_codegen::select::{Operands, Selector as _};
+use lowr_ir::{AbiParam, CallFlags, Convention, GlobalId, Inst, Op, ParamFlags, Signature, Type, Value};
 use lowr_output::Symbol;
 
 use super::address::Address;
-use super::operand::Operands;
 use super::{Form, Selector};
 use crate::abi::{Location, Place, Places};
 use crate::machine::pseudo;
@@ -43,12 +43,9 @@ impl Selector<'_> {
         Address::anchored(Anchor::Slot(self.selection.machine.create_slot(bytes.into(), align_log2)), 0)
     }
 
-    pub(super) fn call(&mut self, root: &Inst) -> Result<(), Error> {
+    pub(super) fn make_call(&mut self, root: &Inst, signature: &Signature) -> Result<(), Error> {
         let (function, call) = (self.selection.function, self.selection.root);
-        let (signature, (arguments, results)) = (function.call_signature(root), self.places_of(root));
-        if signature.flags.contains(CallFlags::MUST_TAIL) {
-            return Err(Error::Unsupported("a musttail call whose result is converted".into()));
-        }
+        let (arguments, results) = self.places_of(root);
         let (memory, mut fixed) = (
             results.memory.map(|bytes| self.memory_for(function.abi_params(signature.results), bytes, 4)),
             Operands::new(),
@@ -87,10 +84,7 @@ impl Selector<'_> {
     /// Calls a function of the C library that takes and gives words.
     pub(super) fn call_routine(&mut self, name: &str, arguments: &[VReg]) -> VReg {
         let result = self.vreg(self.general);
-        let uses = arguments
-            .iter()
-            .zip(A0.0..)
-            .map(|(&vreg, number)| Operand::fixed(Role::Use, vreg, lowr_codegen::mir::Reg(number)));
+        let uses = arguments.iter().zip(A0.0..).map(|(&vreg, number)| Operand::fixed(Role::Use, vreg, Reg(number)));
         let operands: Operands = uses.chain([Operand::fixed(Role::Def, result, A0)]).collect();
         let anchor = Anchor::Symbol(self.selection.machine.code.named(name.as_bytes()));
         let inst = self.calling(Convention::C).expect("C is supported");
@@ -98,8 +92,7 @@ impl Selector<'_> {
         result
     }
 
-    /// Makes `call` in place of the return, if its arguments allow that.
-    pub(super) fn tail_call(&mut self, call: Value) -> Result<bool, Error> {
+    pub(super) fn make_tail_call(&mut self, call: Value) -> Result<bool, Error> {
         let (function, inst) = (self.selection.function, self.look(call));
         let (signature, (arguments, results)) = (function.call_signature(inst), self.places_of(inst));
         let is_required = signature.flags.contains(CallFlags::MUST_TAIL);
@@ -216,12 +209,10 @@ impl Selector<'_> {
             self.call_routine("memcpy", &[target, source, size]);
             return target;
         }
-        let mut offset = 0;
-        while offset < param.size {
-            let ty = Type::int(8 * step.min(1 << (param.size - offset).ilog2()));
+        for (offset, bytes) in copy_steps(param.size, step) {
+            let ty = Type::int(8 * bytes);
             let piece = self.load_from(Address::at(source, offset as i32), ty, Form::empty());
             self.store_to(Address { offset: offset as i32, ..copy }, piece.into(), ty);
-            offset += ty.bits() / 8;
         }
         target
     }
@@ -235,11 +226,6 @@ impl Selector<'_> {
         {
             return self.selection.emit(MInst { anchor: Anchor::Symbol(symbol), ..inst }, fixed);
         }
-        let mut target = Operand::new(Role::Use, self.local_reg(callee));
-        if inst.opcode == pseudo::TAIL_CALL {
-            target.reg = T3;
-        }
-        let operands: Operands = [target].into_iter().chain(fixed.iter().copied()).collect();
-        self.selection.emit(inst, &operands);
+        self.transfer_to_register(inst, callee, if inst.opcode == pseudo::TAIL_CALL { T3 } else { Reg::NONE }, fixed);
     }
 }

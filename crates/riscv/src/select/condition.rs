@@ -1,6 +1,7 @@
 //! Comparisons as branches and as values, and selects.
 
 use lowr_codegen::mir::{MInst, Operand, Role, VReg};
+use lowr_codegen::select::Selector as _;
 use lowr_ir::{Inst, IntCond, Op, Type, Value};
 
 use super::{Arg, Form, Selector};

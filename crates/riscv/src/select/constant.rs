@@ -2,7 +2,7 @@
 
 use lowr_codegen::CodeModel;
 use lowr_codegen::mir::{Anchor, Class, MInst, Reg, VReg};
-use lowr_codegen::select::Reach;
+use lowr_codegen::select::{Reach, Selector as _};
 use lowr_ir::{GlobalId, Inst, Linkage, Op, SlotId, Type, Value};
 use lowr_output::Symbol;
 

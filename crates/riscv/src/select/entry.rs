@@ -2,16 +2,16 @@
 
 use lowr_codegen::Error;
 use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, Reg, Role, VReg, opcode};
+use lowr_codegen::select::call::Calls as _;
 use lowr_ir::{AbiParam, Block, CallFlags, Inst, Type, Value};
 
 use super::address::Address;
-use super::operand::Operands;
 use super::{Form, Selector};
 use crate::abi::{ARGUMENT_REGISTERS, Location, Place};
 use crate::isa::Opcode;
 use crate::machine::pseudo;
 use crate::registers::{A0, FLOAT, VECTOR};
-use lowr_codegen::select::Selector as _;
+use lowr_codegen::select::{Operands, Selector as _};
 
 type Defined<'a> = std::slice::Iter<'a, Operand>;
 
@@ -96,7 +96,12 @@ impl Selector<'_> {
             self.define_place(Place::Whole(Location::Reg(Reg(A0.0 + number))), self.word, &mut defined);
         }
         let unnamed = first_unnamed..defined.len();
-        defined.extend(self.result_address.is_some().then(|| Operand::fixed(Role::Def, self.result_address, A0)));
+        defined.extend(
+            self.selection
+                .result_address
+                .is_some()
+                .then(|| Operand::fixed(Role::Def, self.selection.result_address, A0)),
+        );
         self.selection.emit(MInst::new(opcode::DEFINE), &defined);
         for (index, operand) in (0..).zip(&defined[unnamed]) {
             let address = self.beyond(self.first_unnamed(), index * self.abi.word_bytes());
@@ -134,19 +139,7 @@ impl Selector<'_> {
         self.store_to(list, first.into(), self.word);
     }
 
-    pub(super) fn own_result_address(&mut self) -> VReg {
-        if self.result_address.is_none() {
-            self.result_address = self.vreg(self.general);
-        }
-        self.result_address
-    }
-
-    pub(super) fn ret(&mut self, root: &Inst) -> Result<(), Error> {
-        if let Some(call) = self.selection.tail_call(root, false)
-            && self.tail_call(call)?
-        {
-            return Ok(());
-        }
+    pub(super) fn give_results(&mut self, root: &Inst) -> Result<(), Error> {
         let (function, mut fixed) = (self.selection.function, Operands::new());
         let memory = Address::at(if self.results.memory.is_some() { self.own_result_address() } else { VReg::NONE }, 0);
         for (index, (&value, result)) in

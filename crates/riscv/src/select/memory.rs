@@ -1,6 +1,7 @@
 //! Loads and stores. One that may be misaligned goes piece by piece, unless the processor is fast at those.
 
 use lowr_codegen::mir::{Anchor, VReg};
+use lowr_codegen::select::Selector as _;
 use lowr_ir::{GlobalId, Inst, Op, Type, Value};
 
 use super::address::Address;

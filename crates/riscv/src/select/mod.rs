@@ -45,8 +45,6 @@ pub struct Selector<'a> {
     /// Where the function's own arguments and results are.
     arguments: Places,
     results: Places,
-    /// The address at which the caller takes results from memory.
-    result_address: VReg,
     /// The slot through which RV32 moves a double between the banks.
     scratch: SlotId,
     reads_unnamed: bool,
@@ -72,7 +70,6 @@ pub fn select(selection: Selection, target: &RiscV) -> Result<(), Error> {
         forms: Forms::new(&selection, abi.xlen),
         arguments: Places::of_arguments(abi, function.abi_params(function.signature.params), &results),
         results,
-        result_address: VReg::NONE,
         scratch: SlotId::NONE,
         reads_unnamed: false,
         needs: Vec::new(),
@@ -94,6 +91,11 @@ impl<'a> select::Selector<'a> for Selector<'a> {
     }
 
     #[inline]
+    fn shared(&self) -> &Selection<'a> {
+        &self.selection
+    }
+
+    #[inline]
     fn class(&self, ty: Type) -> Class {
         match () {
             _ if ty.is_scalar_int() => self.general,
@@ -108,11 +110,12 @@ impl<'a> select::Selector<'a> for Selector<'a> {
             Op::Intrinsic | Op::EffectIntrinsic if let Some(intrinsic) = Intrinsic::of(root) => {
                 self.vector_intrinsic(intrinsic, root)?
             }
-            _ if self.involves_vectors(root) => return self.select_vector(root).ok_or_else(|| self.refusal(root)),
+            _ if self.involves_vectors(root) => {
+                return self.select_vector(root).ok_or_else(|| self.selection.refusal(root));
+            }
             Op::Store => self.store(root),
             Op::Branch => self.branch(root),
-            Op::Call => self.call(root)?,
-            Op::Return => self.ret(root)?,
+            lowr_codegen::frame_ops!() => return select::call::select(self, root),
             Op::JumpTable => self.jump_table(root),
             Op::IndirectJump => self.indirect_jump(root),
             Op::InlineAsm => select::assembly::inline_assembly(self, root)?,
@@ -122,7 +125,6 @@ impl<'a> select::Selector<'a> for Selector<'a> {
             Op::AtomicStore => self.atomic_store(root),
             Op::Fence => self.fence(root),
             Op::Prefetch => self.prefetch(root),
-            Op::StackRestore => self.restore_stack(root),
             Op::VaStart => self.start_variadic(root),
             Op::Trap => self.trap(root),
             _ => return self.value(root).map(Some),
@@ -153,40 +155,13 @@ impl<'a> select::Selector<'a> for Selector<'a> {
 impl<'a> Selector<'a> {
     #[inline]
     fn value(&mut self, root: &Inst) -> Result<VReg, Error> {
-        let vreg = scalar(self, root).ok_or_else(|| self.refusal(root))?;
+        let vreg = scalar(self, root).ok_or_else(|| self.selection.refusal(root))?;
         Ok(self.keep_promise(self.selection.root, vreg))
-    }
-
-    #[cold]
-    fn refusal(&self, root: &Inst) -> Error {
-        let operand_type = self.selection.function.operands(root).first().map_or(Type::VOID, |&first| self.ty(first));
-        Error::Unsupported(format!("{} from {operand_type} to {}", root.op.name(), root.ty))
-    }
-
-    #[inline]
-    fn look(&self, value: Value) -> &'a Inst {
-        &self.selection.function[value]
-    }
-
-    #[inline]
-    fn ty(&self, value: Value) -> Type {
-        self.selection.function.ty(value)
     }
 
     /// Whether the subtarget has any of `features`.
     #[inline]
     fn has(&self, features: Features) -> bool {
         self.features.intersects(features)
-    }
-
-    /// Whether the root is the only user of `value`, and near enough to compute it.
-    #[inline]
-    fn once(&self, value: Value) -> bool {
-        self.selection.use_count(value) == 1 && self.selection.is_in_block(value)
-    }
-
-    #[inline]
-    fn vreg(&mut self, class: Class) -> VReg {
-        self.selection.machine.create_vreg(class)
     }
 }

@@ -1,17 +1,14 @@
 //! Builds an instruction from its row.
 
 use lowr_codegen::mir::{MInst, Operand, Role, VReg};
-use lowr_codegen::select::Selector as _;
+use lowr_codegen::select::{Operands, Selector as _};
 use lowr_ir::{Op, Type, Value};
-use smallvec::SmallVec;
 
 use super::Selector;
 use super::address::Address;
 use crate::isa::immediate::is_i12;
 use crate::isa::{Access, Kind, Opcode, rounding};
 use crate::machine::Mode;
-
-pub type Operands = SmallVec<[Operand; 16]>;
 
 /// What an instruction reads. Where it takes a register, a number is put in one, and zero is x0.
 #[derive(Clone, Copy)]

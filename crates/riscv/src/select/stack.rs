@@ -1,9 +1,10 @@
 //! The operations on the stack, the frame and the processor, and the registers that the frame keeps for itself.
 
 use lowr_codegen::Error;
-use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, RegSet, RegisterFile, Role, VReg};
+use lowr_codegen::mir::{Anchor, Class, InstFlags, MInst, Operand, RegSet, RegisterFile, Role, VReg};
 use lowr_codegen::select::Selector as _;
-use lowr_ir::{Inst, TrapKind};
+use lowr_codegen::select::call::Calls;
+use lowr_ir::{Inst, Signature, TrapKind, Value};
 use lowr_output::Symbol;
 
 use super::address::Address;
@@ -16,32 +17,48 @@ use crate::registers::*;
 /// The most registers that one instruction takes.
 const FEWEST_TEMPORARIES: u32 = 6;
 
-impl Selector<'_> {
-    pub(super) fn allocate(&mut self, root: &Inst) -> VReg {
-        self.selection.machine.frame.has_dynamic_size = true;
-        let (size, result) = (self.reg(root.args[0]), self.vreg(self.general));
-        let inst = MInst { flags: InstFlags::FRAMED, imm: root.align() as i64, ..MInst::new(pseudo::ALLOCATE) };
-        self.selection.emit(inst, &[Operand::tied(result, 1), Operand::new(Role::Use, size)]);
-        result
+impl<'a> Calls<'a> for Selector<'a> {
+    const ALLOCATE: u16 = pseudo::ALLOCATE;
+    const SET_STACK: u16 = pseudo::SET_STACK;
+    const TRUNCATES_FREELY: bool = false;
+
+    fn address_class(&self) -> Class {
+        self.general
     }
 
-    pub(super) fn save_stack(&mut self) -> VReg {
-        self.selection.machine.frame.has_dynamic_size = true;
+    fn call(&mut self, root: &Inst, signature: &Signature) -> Result<(), Error> {
+        self.make_call(root, signature)
+    }
+
+    fn tail_call(&mut self, call: Value) -> Result<bool, Error> {
+        self.make_tail_call(call)
+    }
+
+    fn ret(&mut self, root: &Inst) -> Result<(), Error> {
+        self.give_results(root)
+    }
+
+    fn save_stack(&mut self) -> VReg {
         let (inst, result) =
             (Address::anchored(Anchor::Outgoing, 0).describe(MInst::new(pseudo::ADDRESS)), self.vreg(self.general));
         self.selection.emit(inst, &[Operand::new(Role::Def, result)]);
         result
     }
 
-    pub(super) fn restore_stack(&mut self, root: &Inst) {
-        self.selection.machine.frame.has_dynamic_size = true;
-        self.emit_pseudo(
-            MInst { flags: InstFlags::FRAMED, ..MInst::new(pseudo::SET_STACK) },
-            &[],
-            &[root.args[0].into()],
-        );
+    fn frame_address(&mut self, depth: u64) -> VReg {
+        self.selection.machine.frame.has_frame_pointer = true;
+        let frame = self.frame_at(depth);
+        self.address_in_register(frame)
     }
 
+    fn return_address(&mut self, depth: u64) -> VReg {
+        self.selection.machine.frame.written |= RA;
+        let frame = self.frame_at(depth);
+        self.word_below(frame, 1)
+    }
+}
+
+impl Selector<'_> {
     /// The place that a frame pointer has, `depth` calls up.
     fn frame_at(&mut self, depth: u64) -> Address {
         let frame = &mut self.selection.machine.frame;
@@ -53,18 +70,6 @@ impl Selector<'_> {
     fn word_below(&mut self, frame: Address, words: u32) -> VReg {
         let offset = frame.offset - (words * self.abi.word_bytes()) as i32;
         self.load_from(Address { offset, ..frame }, self.word, Form::SIGN)
-    }
-
-    pub(super) fn frame_address(&mut self, depth: u64) -> VReg {
-        self.selection.machine.frame.has_frame_pointer = true;
-        let frame = self.frame_at(depth);
-        self.address_in_register(frame)
-    }
-
-    pub(super) fn return_address(&mut self, depth: u64) -> VReg {
-        self.selection.machine.frame.written |= RA;
-        let frame = self.frame_at(depth);
-        self.word_below(frame, 1)
     }
 
     pub(super) fn jump_table(&mut self, root: &Inst) {
@@ -108,14 +113,8 @@ impl Selector<'_> {
         if (GENERAL - SAVED_GENERAL - reserved).len() < FEWEST_TEMPORARIES {
             return Err(Error::Invalid("too many registers are reserved".into()));
         }
-        if self.selection.settle_frame(4) {
-            reserved |= FP;
-        }
+        reserved |= self.selection.settle_frame(4, FP, BASE_POINTER);
         let (function, machine) = (self.selection.function, &mut *self.selection.machine);
-        if machine.frame.has_dynamic_size && machine.frame.realign_log2 != 0 {
-            reserved |= BASE_POINTER;
-            machine.frame.written |= BASE_POINTER;
-        }
         // A call keeps only a part of these.
         if self.abi.flen != 0 && self.abi.flen < self.features.flen() {
             reserved |= SAVED_FLOAT;

@@ -3,16 +3,11 @@
 use std::fmt;
 
 use super::{Bank, Reg, Scheme, Size, SystemBank};
+pub use lowr_codegen::select::Access;
+
 use crate::features::Features;
 
 include!(concat!(env!("OUT_DIR"), "/table.rs"));
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    Write,
-    ReadWrite,
-}
 
 /// Where an operand is encoded, and so what it may be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

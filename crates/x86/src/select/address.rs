@@ -1,15 +1,13 @@
 //! Matches sums as addressing modes.
 
 use lowr_codegen::mir::{Anchor, MInst, Operand, Role, VReg};
-use lowr_codegen::select::Selector as _;
+use lowr_codegen::select::{Operands, Reach, Selector as _};
 use lowr_ir::{Flags, GlobalId, Inst, Op, SlotId, Type, Value};
 use lowr_output::Symbol;
 
-use super::operand::Operands;
 use super::{Selector, wide};
 use crate::isa::{Modifier, Opcode};
 use crate::machine::{Form, Mode};
-use lowr_codegen::select::Reach;
 
 /// Keeps room in 32 bits for the offset of a slot or the address of a symbol.
 const LARGEST_ANCHORED_OFFSET: i64 = 1 << 20;

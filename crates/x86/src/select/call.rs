@@ -1,14 +1,14 @@
 //! Calls.
 
 use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, Reg, RegSet, Role, VReg};
-use lowr_codegen::select::Selector as _;
+use lowr_codegen::select::call::{Calls as _, copy_steps};
+use lowr_codegen::select::{Operands, Selector as _};
 use lowr_codegen::{CodeModel, Error};
-use lowr_ir::{AbiParam, CallFlags, FunctionFlags, GlobalId, Inst, Op, ParamFlags, Type, Value};
+use lowr_ir::{AbiParam, CallFlags, FunctionFlags, GlobalId, Inst, Op, ParamFlags, Signature, Type, Value};
 use lowr_output::Symbol;
 
 use super::Selector;
 use super::address::Address;
-use super::operand::Operands;
 use crate::abi::{self, Arguments, Location, Results};
 use crate::isa::{Modifier, Opcode, Size};
 use crate::machine::{Form, Mode, instruction, pseudo};
@@ -18,12 +18,9 @@ use crate::registers::{RAX, RCX, RDI, RSI, VECTOR, XMM0, class_of};
 const LARGEST_UNROLLED_COPY: u32 = 256;
 
 impl Selector<'_> {
-    pub(super) fn call(&mut self, root: &Inst) -> Result<(), Error> {
+    pub(super) fn make_call(&mut self, root: &Inst, signature: &Signature) -> Result<(), Error> {
         let function = self.selection.function;
-        let (signature, call) = (function.call_signature(root), self.selection.root);
-        if signature.flags.contains(CallFlags::MUST_TAIL) {
-            return Err(Error::Unsupported("a musttail call whose result is converted".into()));
-        }
+        let call = self.selection.root;
         let results = Results::new(signature.convention, function.abi_params(signature.results));
         let memory =
             results.memory.map(|(size, align_log2)| self.selection.machine.create_slot(size.into(), align_log2));
@@ -202,13 +199,10 @@ impl Selector<'_> {
         }
         let source =
             if self.look(pointer).op == Op::Slot { self.address(pointer) } else { Address::at(self.reg(pointer), 0) };
-        let mut offset = 0;
-        while offset < size {
-            let bytes = 1 << (size - offset).ilog2().min(4);
+        for (offset, bytes) in copy_steps(size, 16) {
             let ty = if bytes == 16 { Type::F128 } else { Type::int(8 * bytes) };
             let piece = self.load_from(source.plus(offset as i32), ty);
             self.store_register(target.plus(offset as i32), piece, ty);
-            offset += bytes;
         }
     }
 
@@ -230,11 +224,7 @@ impl Selector<'_> {
                 self.selection.emit(inst.with_form(Form::SYMBOLIC_IMMEDIATE).with_modifier(modifier), fixed);
             }
             None if is_call => _ = self.build(shaped(Opcode::CALL_M).with_form(form), &[callee.into()], fixed),
-            None => {
-                let target = Operand::fixed(Role::Use, self.local_reg(callee), reg);
-                let operands: Operands = [target].into_iter().chain(fixed.iter().copied()).collect();
-                self.selection.emit(shaped(Opcode::CALL_M).with_form(form), &operands);
-            }
+            None => self.transfer_to_register(shaped(Opcode::CALL_M).with_form(form), callee, reg, fixed),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use lowr_codegen::CodeModel;
 use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, Role, VReg};
-use lowr_codegen::select::Reach;
+use lowr_codegen::select::{Reach, Selector as _};
 use lowr_ir::{GlobalId, Inst, Label, Op, SlotId, TlsModel, Type, Value};
 use lowr_output::Symbol;
 use smallvec::SmallVec;

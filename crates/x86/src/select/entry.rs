@@ -2,13 +2,13 @@
 
 use lowr_codegen::Error;
 use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, RegSet, Role, VReg, opcode};
-use lowr_codegen::select::Selector as _;
+use lowr_codegen::select::call::Calls as _;
+use lowr_codegen::select::{Operands, Selector as _};
 use lowr_ir::{Block, Convention, Inst, ParamFlags, Type, Value};
 
 use super::Selector;
 use super::address::Address;
 use super::memory::load_instruction;
-use super::operand::Operands;
 use crate::abi::{self, Arguments, Location};
 use crate::isa::Opcode;
 use crate::machine::pseudo;
@@ -28,8 +28,8 @@ impl Selector<'_> {
     pub(super) fn receive(&mut self) -> Result<(), Error> {
         let function = self.selection.function;
         let (mut arguments, mut defined) = (Arguments::new(&function.signature, &self.results)?, Operands::new());
-        if self.result_address.is_some() {
-            defined.push(Operand::fixed(Role::Def, self.result_address, arguments.result_pointer));
+        if self.selection.result_address.is_some() {
+            defined.push(Operand::fixed(Role::Def, self.selection.result_address, arguments.result_pointer));
         }
         let mut later = smallvec::SmallVec::<[_; 8]>::new();
         for (value, param) in function.params(Block::ENTRY).zip(function.abi_params(function.signature.params)) {
@@ -83,14 +83,6 @@ impl Selector<'_> {
         self.selection.define(value, vreg);
     }
 
-    /// The address at which the caller takes results that do not fit the registers.
-    pub(super) fn own_result_address(&mut self) -> VReg {
-        if self.result_address.is_none() {
-            self.result_address = self.vreg(GENERAL_64);
-        }
-        self.result_address
-    }
-
     /// The parameter marked `sret`.
     pub(super) fn struct_return(&self) -> Option<Value> {
         let function = self.selection.function;
@@ -98,12 +90,7 @@ impl Selector<'_> {
         params.take(2).find(|(_, param)| param.flags.contains(ParamFlags::STRUCT_RETURN)).map(|(value, _)| value)
     }
 
-    pub(super) fn ret(&mut self, root: &Inst) -> Result<(), Error> {
-        if let Some(call) = self.selection.tail_call(root, true)
-            && self.tail_call(call)?
-        {
-            return Ok(());
-        }
+    pub(super) fn give_results(&mut self, root: &Inst) -> Result<(), Error> {
         let function = self.selection.function;
         let mut operands = Operands::new();
         let results = function.operands(root).iter().zip(function.abi_params(function.signature.results));

@@ -1,12 +1,12 @@
 //! The instructions that intrinsics ask for.
 
 use lowr_codegen::mir::{MInst, Operand, Reg, Role, VReg};
-use lowr_codegen::select::Selector as _;
+use lowr_codegen::select::{Operands, Selector as _};
 use lowr_ir::{Inst, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::Selector;
-use super::operand::{Arg, Operands};
+use super::operand::Arg;
 use crate::features::Features;
 use crate::intrinsics::{Masking, Request};
 use crate::isa::Opcode::*;

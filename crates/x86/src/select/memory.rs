@@ -70,7 +70,7 @@ impl Selector<'_> {
 
     #[inline]
     fn access(&mut self, inst: MInst, operand: Operand, address: &Address) {
-        let mut operands = super::operand::Operands::new();
+        let mut operands = lowr_codegen::select::Operands::new();
         operands.push(operand);
         let inst = address.attach(inst, &mut operands);
         self.selection.emit(inst, &operands);
@@ -157,7 +157,7 @@ impl Selector<'_> {
             && ty != Type::F80
             && let Some(imm) = self.immediate(value)
         {
-            let mut operands = super::operand::Operands::new();
+            let mut operands = lowr_codegen::select::Operands::new();
             let inst = address.attach(MInst { imm, ..instruction(Opcode::MOV_MI, size_of(ty)) }, &mut operands);
             return self.selection.emit(inst, &operands);
         }

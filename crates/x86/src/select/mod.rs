@@ -41,9 +41,8 @@ pub struct Selector<'a> {
     features: Features,
     /// Whether vector instructions take their three-operand forms.
     vex: bool,
-    /// Where the function's own results go, and the address at which the caller takes them from memory.
+    /// Where the function's own results go.
     results: Results,
-    result_address: VReg,
     /// The slot through which values reach the x87.
     scratch: SlotId,
     /// The slot in which a variadic function saves its argument registers.
@@ -54,7 +53,7 @@ pub struct Selector<'a> {
     awaits_mask: bool,
     kept: Value,
     /// See `unnamed_registers`.
-    unnamed: operand::Operands,
+    unnamed: select::Operands,
     /// For `Module::is_far`.
     far_threshold: Option<u64>,
     /// Those that an unusual calling convention names.
@@ -79,13 +78,12 @@ pub fn select(selection: Selection, features: Features) -> Result<(), Error> {
         features,
         vex: features.contains(Features::AVX),
         results: Results::new(function.signature.convention, function.abi_params(function.signature.results)),
-        result_address: VReg::NONE,
         scratch: SlotId::NONE,
         saved_arguments: SlotId::NONE,
         keeps_flags: Value::NONE,
         awaits_mask: false,
         kept: Value::NONE,
-        unnamed: operand::Operands::new(),
+        unnamed: select::Operands::new(),
         far_threshold,
         named_registers: RegSet::EMPTY,
         fault: None,
@@ -111,6 +109,11 @@ impl<'a> select::Selector<'a> for Selector<'a> {
     }
 
     #[inline]
+    fn shared(&self) -> &Selection<'a> {
+        &self.selection
+    }
+
+    #[inline]
     fn class(&self, ty: Type) -> Class {
         class_of(ty)
     }
@@ -133,8 +136,7 @@ impl<'a> select::Selector<'a> for Selector<'a> {
                 }));
             }
             Op::Branch => self.branch(root),
-            Op::Call => self.call(root)?,
-            Op::Return => self.ret(root)?,
+            lowr_codegen::frame_ops!() => return select::call::select(self, root),
             Op::JumpTable => self.jump_table(root),
             Op::IndirectJump => self.indirect_jump(root),
             Op::InlineAsm => select::assembly::inline_assembly(self, root)?,
@@ -142,7 +144,6 @@ impl<'a> select::Selector<'a> for Selector<'a> {
             Op::AtomicRmw => return Ok(self.atomic_update(root)),
             Op::Fence => self.fence(root),
             Op::Prefetch => self.prefetch(root),
-            Op::StackRestore => self.restore_stack(root),
             Op::VaStart => self.start_variadic(root)?,
             Op::Trap => self.trap(root),
             _ => return self.value(root).map(Some),
@@ -171,12 +172,11 @@ impl<'a> select::Selector<'a> for Selector<'a> {
 impl<'a> Selector<'a> {
     #[inline]
     fn value(&mut self, root: &Inst) -> Result<VReg, Error> {
-        let function = self.selection.function;
         if shuffle::is_lane_move(root) {
             return self.move_lanes(root).ok_or_else(|| Error::Internal(format!("no plan for a {}", root.op.name())));
         }
         let first_new = self.selection.machine.vregs.len();
-        let operand_type = function.operands(root).first().map_or(Type::VOID, |&operand| function.ty(operand));
+        let operand_type = self.selection.operand_type(root);
         let selected = if root.ty.is_vector() && root.op != Op::Select || operand_type.is_vector() {
             self.vector(root)
         } else if (root.ty == Type::F80 || operand_type == Type::F80) && !matches!(root.op, Op::Select | Op::FCmp) {
@@ -184,8 +184,7 @@ impl<'a> Selector<'a> {
         } else {
             scalar(self, root)
         };
-        let refusal = || Error::Unsupported(format!("{} from {operand_type} to {}", root.op.name(), root.ty));
-        let vreg = selected.ok_or_else(refusal)?;
+        let vreg = selected.ok_or_else(|| self.selection.refusal(root))?;
         // A scalar takes less room in the frame than the vector register that it was computed in.
         if root.ty.is_float()
             && vreg.index() >= first_new
@@ -198,29 +197,8 @@ impl<'a> Selector<'a> {
     }
 
     #[inline]
-    fn look(&self, value: Value) -> &'a Inst {
-        &self.selection.function[value]
-    }
-
-    #[inline]
-    fn ty(&self, value: Value) -> Type {
-        self.selection.function.ty(value)
-    }
-
-    #[inline]
     fn has(&self, features: Features) -> bool {
         self.features.contains(features)
-    }
-
-    /// Whether the root is the only user of `value`, and near enough to compute it.
-    #[inline]
-    fn once(&self, value: Value) -> bool {
-        self.selection.use_count(value) == 1 && self.selection.is_in_block(value)
-    }
-
-    #[inline]
-    fn vreg(&mut self, class: Class) -> VReg {
-        self.selection.machine.create_vreg(class)
     }
 
     fn refuse(&mut self, what: String) {

@@ -1,10 +1,9 @@
 //! Builds an instruction from its row: makes the results, and folds loads and constants into the memory operand.
 
 use lowr_codegen::mir::{MInst, Operand, Reg, Role, VReg};
-use lowr_codegen::select::Selector as _;
+use lowr_codegen::select::{Operands, Selector as _};
 use lowr_ir::{Op, Type, Value};
 use lowr_output::Symbol;
-use smallvec::SmallVec;
 
 use super::address::Address;
 use super::{Selector, size_of};
@@ -13,8 +12,6 @@ use crate::isa::{self, Access, Bank, Field, Opcode, Row, Size, Traits};
 use crate::machine::Mode;
 use crate::machine::instruction;
 use crate::registers::{MASK_16, MASK_64, general_class, vector_class};
-
-pub type Operands = SmallVec<[Operand; 16]>;
 
 /// What an instruction reads.
 #[derive(Clone, Copy)]

@@ -1,9 +1,9 @@
 //! The operations on the stack and the frame, and the registers that the frame keeps for itself.
 
 use lowr_codegen::Error;
-use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, RegSet, RegisterFile, Role, VReg};
-use lowr_codegen::select::{DEEPEST_FRAME, Selector as _};
-use lowr_ir::{Inst, Type};
+use lowr_codegen::mir::{Anchor, Class, RegSet, RegisterFile, VReg};
+use lowr_codegen::select::call::Calls;
+use lowr_ir::{Inst, Signature, Type, Value};
 
 use super::Selector;
 use super::address::Address;
@@ -16,56 +16,53 @@ use crate::registers::{BASE_POINTER, CLASSES, GENERAL, GENERAL_64, HIGH_VECTOR, 
 const RETURN_ADDRESS: Address = Address::anchored(Anchor::Incoming, -8);
 const SAVED_FRAME_POINTER: Address = Address::anchored(Anchor::Incoming, -16);
 
-impl Selector<'_> {
-    pub(super) fn allocate(&mut self, root: &Inst) -> VReg {
-        self.selection.machine.frame.has_dynamic_size = true;
-        let (size, result) = (self.reg(root.args[0]), self.vreg(GENERAL_64));
-        if root.aux > 30 {
-            self.refuse("an alignment of 2 GiB or more on the stack".into());
-        }
-        let inst = MInst { flags: InstFlags::FRAMED, imm: root.align() as i64, ..MInst::new(pseudo::ALLOCATE) };
-        self.selection.emit(inst, &[Operand::tied(result, 1), Operand::new(Role::Use, size)]);
-        result
+impl<'a> Calls<'a> for Selector<'a> {
+    const ALLOCATE: u16 = pseudo::ALLOCATE;
+    const SET_STACK: u16 = pseudo::SET_STACK;
+    const TRUNCATES_FREELY: bool = true;
+
+    fn address_class(&self) -> Class {
+        GENERAL_64
     }
 
-    pub(super) fn save_stack(&mut self) -> VReg {
-        self.selection.machine.frame.has_dynamic_size = true;
+    fn call(&mut self, root: &Inst, signature: &Signature) -> Result<(), Error> {
+        self.make_call(root, signature)
+    }
+
+    fn tail_call(&mut self, call: Value) -> Result<bool, Error> {
+        self.make_tail_call(call)
+    }
+
+    fn ret(&mut self, root: &Inst) -> Result<(), Error> {
+        self.give_results(root)
+    }
+
+    fn save_stack(&mut self) -> VReg {
         self.machine(Opcode::LEA_RM, Type::I64, &[Address::anchored(Anchor::Outgoing, 0).into()])
     }
 
-    pub(super) fn restore_stack(&mut self, root: &Inst) {
-        self.selection.machine.frame.has_dynamic_size = true;
-        let operands = [Operand::new(Role::Use, self.reg(root.args[0]))];
-        self.selection.emit(MInst { flags: InstFlags::FRAMED, ..MInst::new(pseudo::SET_STACK) }, &operands);
-    }
-
-    pub(super) fn frame_address(&mut self, depth: u64) -> VReg {
-        if depth > DEEPEST_FRAME {
-            self.refuse(format!("a frame more than {DEEPEST_FRAME} calls up"));
-        }
+    fn frame_address(&mut self, depth: u64) -> VReg {
         self.selection.machine.frame.has_frame_pointer = true;
         let own = self.machine(Opcode::LEA_RM, Type::I64, &[SAVED_FRAME_POINTER.into()]);
-        (0..depth.min(DEEPEST_FRAME)).fold(own, |frame, _| self.load_from(Address::at(frame, 0), Type::I64))
+        (0..depth).fold(own, |frame, _| self.load_from(Address::at(frame, 0), Type::I64))
     }
 
-    pub(super) fn return_address(&mut self, depth: u64) -> VReg {
+    fn return_address(&mut self, depth: u64) -> VReg {
         let address = if depth == 0 { RETURN_ADDRESS } else { Address::at(self.frame_address(depth), 8) };
         self.load_from(address, Type::I64)
     }
+}
 
+impl Selector<'_> {
     pub(super) fn address_of_return_address(&mut self) -> VReg {
         self.machine(Opcode::LEA_RM, Type::I64, &[RETURN_ADDRESS.into()])
     }
 
     /// Settles whether the frame needs pointers of its own, and leaves the other registers to the allocator.
     pub(super) fn reserve_registers(&mut self) -> Result<(), Error> {
-        let mut reserved = if self.selection.settle_frame(4) { RBP.into() } else { RegSet::EMPTY };
+        let reserved = self.selection.settle_frame(4, RBP, BASE_POINTER);
         let (function, machine) = (self.selection.function, &mut *self.selection.machine);
         let frame = &mut machine.frame;
-        if frame.has_dynamic_size && frame.realign_log2 != 0 {
-            reserved |= BASE_POINTER;
-            frame.written |= BASE_POINTER;
-        }
         if frame.has_frame_pointer && !(self.named_registers & reserved).is_empty() {
             return Err(Error::Unsupported("a calling convention that uses a register which the frame needs".into()));
         }

@@ -2,10 +2,11 @@
 
 use lowr_codegen::Error;
 use lowr_codegen::mir::{Anchor, InstFlags, MInst, RegSet};
+use lowr_codegen::select::call::Calls as _;
+use lowr_codegen::select::{Operands, Selector as _};
 use lowr_ir::{Block, CallFlags, Inst, ParamFlags, Value};
 
 use super::Selector;
-use super::operand::Operands;
 use crate::abi::{Arguments, Location, Results};
 use crate::machine::{ArgumentMove, pseudo};
 use crate::registers::{R10, RAX};
@@ -22,8 +23,7 @@ enum Route {
 }
 
 impl Selector<'_> {
-    /// Makes `call` in place of the return, if its arguments allow that.
-    pub(super) fn tail_call(&mut self, call: Value) -> Result<bool, Error> {
+    pub(super) fn make_tail_call(&mut self, call: Value) -> Result<bool, Error> {
         let (function, inst) = (self.selection.function, self.look(call));
         let signature = function.call_signature(inst);
         let is_required = self.selection.must_be_tail_call(signature);

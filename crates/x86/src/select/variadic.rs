@@ -2,11 +2,11 @@
 
 use lowr_codegen::Error;
 use lowr_codegen::mir::{Anchor, Operand, Role};
+use lowr_codegen::select::{Operands, Selector as _};
 use lowr_ir::{Inst, Type};
 
 use super::Selector;
 use super::address::Address;
-use super::operand::Operands;
 use crate::abi::{Arguments, C};
 use crate::features::Features;
 use crate::isa::Opcode;

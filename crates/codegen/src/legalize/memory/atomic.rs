@@ -78,22 +78,7 @@ fn updated(cx: &mut Rewriter, rmw: RmwOp, old: Value, operand: Value) -> Value {
             let (fits, difference) = (cx.compare(IntCond::Uge, old, operand), cx.op(Op::Sub, [old, operand]));
             return cx.select(fits, difference, old);
         }
-        RmwOp::Add => Op::Add,
-        RmwOp::Sub => Op::Sub,
-        RmwOp::And => Op::And,
-        RmwOp::Or => Op::Or,
-        RmwOp::Xor => Op::Xor,
-        RmwOp::Max => Op::SMax,
-        RmwOp::Min => Op::SMin,
-        RmwOp::UMax => Op::UMax,
-        RmwOp::UMin => Op::UMin,
-        RmwOp::USubSat => Op::USubSat,
-        RmwOp::FAdd => Op::FAdd,
-        RmwOp::FSub => Op::FSub,
-        RmwOp::FMax => Op::MaxNum,
-        RmwOp::FMin => Op::MinNum,
-        RmwOp::FMaximum => Op::Maximum,
-        RmwOp::FMinimum => Op::Minimum,
+        _ => rmw.operation().expect("the others are single operations"),
     };
     cx.op(op, [old, operand])
 }

@@ -1,6 +1,7 @@
 //! Chooses among the vector, scalar and immediate forms of a row.
 
 use lowr_codegen::mir::VReg;
+use lowr_codegen::select::Selector as _;
 use lowr_ir::{Op, Type, Value};
 
 use super::{Length, Source, VectorOp};

@@ -1,6 +1,7 @@
 //! Segments, and the vectors that selection itself keeps in memory.
 
 use lowr_codegen::mir::{Anchor, Operand, Reg, Role, VReg};
+use lowr_codegen::select::{Operands, Selector as _};
 use lowr_ir::Type;
 use smallvec::SmallVec;
 
@@ -9,7 +10,7 @@ use crate::isa::{Access, Opcode, Traits};
 use crate::registers::V0;
 use crate::select::Selector;
 use crate::select::address::Address;
-use crate::select::operand::{Arg, Operands};
+use crate::select::operand::Arg;
 use crate::vector::BLOCK_BITS;
 
 pub type Fields = SmallVec<[VReg; 8]>;

@@ -5,12 +5,12 @@ mod intrinsic;
 mod memory;
 
 use lowr_codegen::mir::{InstFlags, MInst, Operand, Role, VReg, opcode};
-use lowr_codegen::select::Selector as _;
+use lowr_codegen::select::{Operands, Selector as _};
 use lowr_ir::{Type, Value};
 use smallvec::SmallVec;
 
 use super::Selector;
-use super::operand::{Arg, Operands};
+use super::operand::Arg;
 use crate::isa::{Access, Kind, Opcode, Traits, rounding};
 use crate::machine::Mode;
 use crate::registers::V0;

@@ -1,6 +1,7 @@
 //! Constant vectors and masks.
 
 use lowr_codegen::mir::VReg;
+use lowr_codegen::select::Selector as _;
 use lowr_ir::{Inst, Op, Type, Value};
 
 use super::{Count, Lanes};

@@ -1,5 +1,6 @@
 //! Follows each lane of a result back to its origin, through as many operations as it pays to.
 
+use lowr_codegen::select::Selector as _;
 use lowr_ir::{Inst, Op, Type, Value};
 use smallvec::SmallVec;
 

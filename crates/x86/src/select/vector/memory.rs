@@ -1,7 +1,7 @@
 //! Vectors in memory: parts of loads as operands, masked accesses, gathers and scatters.
 
 use lowr_codegen::mir::{InstFlags, Operand, Role, VReg};
-use lowr_codegen::select::Selector as _;
+use lowr_codegen::select::{Operands, Selector as _};
 use lowr_ir::{Inst, Op, Value};
 
 use super::masks::masked_move;
@@ -12,7 +12,6 @@ use crate::isa::{Scheme, Size, Traits};
 use crate::machine::{Form, Mode, instruction};
 use crate::registers::class_of;
 use crate::select::address::Address;
-use crate::select::operand::Operands;
 
 /// How many casts and shuffles are looked through.
 const DEEPEST_PART: usize = 6;
