@@ -1,0 +1,201 @@
+//! What a processor allows: the questions that a selector asks.
+
+use std::ops::RangeInclusive;
+
+use super::{Flags, Format, Kind, Type, Unit, op, row};
+use crate::features::Generation::*;
+use crate::features::{Chip, Features};
+
+/// The inline constants from 240 on, in pairs of either sign and then 1/2π: as an f16, a bf16, an f32 and an f64.
+const INLINE_FLOATS: [[u64; 5]; 4] = [
+    [0x3800, 0x3c00, 0x4000, 0x4400, 0x3118],
+    [0x3f00, 0x3f80, 0x4000, 0x4080, 0x3e22],
+    [0x3f00_0000, 0x3f80_0000, 0x4000_0000, 0x4080_0000, 0x3e22_f983],
+    [0x3fe << 52, 0x3ff << 52, 0x400 << 52, 0x401 << 52, 0x3fc4_5f30_6dc9_c882],
+];
+
+/// The 32 bits that stand for a constant that is not inline, if any do. A 64-bit integer must be below 2³¹, as
+/// instructions differ in how they extend it.
+#[inline]
+pub fn literal(bits: u64, ty: Type) -> Option<u32> {
+    match ty {
+        Type::B64 => (bits < 1 << 31).then_some(bits as u32),
+        Type::F64 => (bits as u32 == 0).then_some((bits >> 32) as u32),
+        Type::PackedB32 | Type::PackedF32 => None,
+        _ if ty.is_16_bit() => Some(bits as u32 & 0xffff),
+        _ => Some(bits as u32),
+    }
+}
+
+/// The modifiers that a VALU instruction takes. The masks have a bit for each source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Accepted {
+    /// Also `neg_hi`, for packed instructions.
+    pub neg: u8,
+    pub abs: u8,
+    pub op_sel: bool,
+    pub clamp: bool,
+    pub omod: bool,
+}
+
+impl Chip {
+    /// Whether the encoder takes `op`, as it is or as its swapped partner.
+    #[inline]
+    pub fn exists(&self, op: u16) -> bool {
+        self.format(op) != Format::Absent || row(op).swapped().is_some_and(|op| self.format(op) != Format::Absent)
+    }
+
+    /// The shortest format of `op`.
+    #[inline]
+    pub fn format(&self, op: u16) -> Format {
+        row(op).encoding(self).format
+    }
+
+    /// Whether `op` has a VOP1, VOP2 or VOPC form. That takes a literal on every processor, as its first source.
+    #[inline]
+    pub fn has_short_form(&self, op: u16) -> bool {
+        self.format(op).is_short_valu()
+    }
+
+    /// The number of a constant among the sources, if it is inline. The bits beyond those of `ty` do not count.
+    #[inline]
+    pub fn inline_code(&self, bits: u64, ty: Type) -> Option<u16> {
+        let (value, column) = match ty {
+            Type::B64 | Type::F64 => (bits as i64, 3),
+            Type::B16 | Type::F16 => (i64::from(bits as i16), 0),
+            Type::Bf16 => (i64::from(bits as i16), 1),
+            Type::PackedF16 => (i64::from(bits as i32), 0),
+            Type::PackedBf16 => (i64::from(bits as i32), 1),
+            _ => (i64::from(bits as i32), 2),
+        };
+        match value {
+            0..=64 => Some(128 + value as u16),
+            -16..0 => Some((192 - value) as u16),
+            // Before gfx8 an f16 is converted from a 32-bit operand.
+            _ if ty == Type::B16 || (column == 0 && self.generation < Gfx8) => None,
+            _ => {
+                let width = if ty.is_16_bit() { 16 } else { 32 << (column / 3) };
+                let (bits, sign) = (bits & u64::MAX >> (64 - width), [15, 15, 31, 63][column]);
+                let index = INLINE_FLOATS[column].iter().position(|&float| float == bits & !(1 << sign))? as u16;
+                let code = 240 + 2 * index + (bits >> sign & 1) as u16;
+                (code < 248 || code == 248 && self.has(Features::INV_2PI)).then_some(code)
+            }
+        }
+    }
+
+    /// Whether a source of type `ty` has this constant for free. A pair of 32 bits is given as its one repeated half.
+    #[inline]
+    pub fn is_inline(&self, bits: u64, ty: Type) -> bool {
+        self.inline_code(bits, ty).is_some()
+    }
+
+    /// Whether a pair of 16-bit halves repeats an inline constant. That too is free in the `V_PK_*` instructions.
+    #[inline]
+    pub fn is_inline_splat(&self, bits: u32, ty: Type) -> bool {
+        let half = match ty {
+            Type::PackedF16 => Type::F16,
+            Type::PackedB16 => Type::B16,
+            _ => return false,
+        };
+        bits >> 16 == bits & 0xffff && self.is_inline(bits.into(), half)
+    }
+
+    /// How many different SGPRs and literals a VALU instruction may read. A mask counts, and so do an implicit vcc and
+    /// an implicit m0. `v_writelane_b32` may have m0 as its lane beyond the limit.
+    #[inline]
+    pub fn constant_bus_limit(&self, op: u16) -> u32 {
+        if self.generation < Gfx10 || row(op).has(Flags::ONE_SCALAR) { 1 } else { 2 }
+    }
+
+    /// Whether any source of `op` that takes constants may be a literal, whatever the modifiers but DPP and SDWA.
+    /// An instruction has at most one literal, which several sources may share.
+    #[inline]
+    pub fn takes_literal_anywhere(&self, op: u16) -> bool {
+        match row(op).unit {
+            Unit::Salu | Unit::Branch => true,
+            Unit::Valu | Unit::Transcendental => {
+                self.generation >= Gfx10 && !matches!(op, op::V_READLANE_B32 | op::V_WRITELANE_B32)
+            }
+            _ => false,
+        }
+    }
+
+    /// The modifiers of the VOP3 or VOP3P form of `op`.
+    pub fn accepted(&self, op: u16) -> Accepted {
+        let (row, format) = (row(op), self.format(op));
+        if !row.unit.is_valu() || row.has(Flags::SHORT) || row.results == 0 || format == Format::Vintrp {
+            return Accepted::default();
+        }
+        let result = row.operands()[0];
+        let sources = row.sources().iter().take(3).enumerate().filter(|(_, source)| source.role != super::Role::Tied);
+        let floats = sources.fold(0, |mask, (index, source)| mask | u8::from(source.ty.is_float()) << index);
+        let neg = if row.has(Flags::NEGATES) { 3 } else { floats };
+        if format == Format::Vop3p {
+            let is_packed = !row.has(Flags::DOT) || floats == 7 && !self.has(Features::GFX940);
+            return match op {
+                _ if row.has(Flags::DGEMM) => Accepted::default(),
+                _ if row.has(Flags::WMMA) => {
+                    Accepted { neg: 7, op_sel: true, clamp: row.has(Flags::CLAMPS), ..Accepted::default() }
+                }
+                op::V_MFMA_SCALE_F32_32X32X64_F8F6F4 | op::V_MFMA_SCALE_F32_16X16X128_F8F6F4 => {
+                    Accepted { op_sel: true, ..Accepted::default() }
+                }
+                _ if row.unit == Unit::Matrix || row.has(Flags::PLAIN) => Accepted::default(),
+                _ => Accepted {
+                    neg: if matches!(op, op::V_DOT4_I32_IU8 | op::V_DOT8_I32_IU4) { 3 } else { neg },
+                    abs: if row.has(Flags::MIXES) { 7 } else { 0 },
+                    op_sel: is_packed,
+                    clamp: floats == 7 || row.has(Flags::CLAMPS) || (floats != 0 && !row.has(Flags::DOT)),
+                    omod: false,
+                },
+            };
+        }
+        let is_float = matches!(result.ty, Type::F16 | Type::F32 | Type::F64) && !row.has(Flags::DOT | Flags::BYTES);
+        let has_halves = row.operands().iter().any(|operand| operand.ty.is_16_bit());
+        let is_vop3_only = format == Format::Vop3 && result.kind == Kind::Vgpr && !row.has(Flags::LEGACY);
+        Accepted {
+            neg,
+            abs: if row.results == 2 || format == Format::Vinterp { 0 } else { neg },
+            op_sel: row.has(Flags::SELECTS | Flags::BYTES | Flags::PERMUTES)
+                || has_halves && (format == Format::Vinterp || is_vop3_only && self.generation >= Gfx9),
+            clamp: is_float || row.has(Flags::CLAMPS) && self.generation >= Gfx8,
+            omod: is_float && format != Format::Vinterp && (result.ty != Type::F16 || !is_vop3_only),
+        }
+    }
+
+    /// The offsets, in bytes, that the memory instruction `op` can hold. They must be multiples of 4 for scalar loads
+    /// before gfx8. Two LDS offsets have 8 bits each. Of the errata, only that of gfx10.1's flat accesses is counted.
+    pub fn offsets(&self, op: u16) -> RangeInclusive<i32> {
+        let (signed, unsigned) =
+            (|bits: u32| -(1 << (bits - 1))..=(1 << (bits - 1)) - 1, |bits: u32| 0..=(1 << bits) - 1);
+        let row = row(op);
+        match (row.unit, self.generation) {
+            (Unit::Smem, Gfx6) => 0..=1020,
+            (Unit::Smem, Gfx7) => 0..=i32::MAX,
+            (Unit::Smem, Gfx8) => unsigned(20),
+            (Unit::Smem, generation) if row.sources().first().is_some_and(|base| base.dwords(self) == 4) => {
+                unsigned(if generation == Gfx12 { 23 } else { 20 })
+            }
+            (Unit::Smem, Gfx9 | Gfx10 | Gfx11) => signed(21),
+            (Unit::Lds, _) => unsigned(16),
+            (Unit::Buffer, Gfx12) => unsigned(23),
+            (Unit::Buffer, _) => unsigned(12),
+            (Unit::Smem | Unit::Flat | Unit::Global | Unit::Scratch, Gfx12) => signed(24),
+            (Unit::Flat, Gfx10) if !self.has(Features::FLAT_SEGMENT_OFFSET_BUG) => unsigned(11),
+            (Unit::Flat, Gfx9 | Gfx11) => unsigned(12),
+            (Unit::Global | Unit::Scratch, Gfx10) => signed(12),
+            (Unit::Global | Unit::Scratch, _) => signed(13),
+            _ => 0..=0,
+        }
+    }
+
+    /// The most address operands of the image instruction `op`, and whether the last may then be a tuple.
+    pub fn image_address_operands(&self, op: u16) -> (usize, bool) {
+        match self.generation {
+            Gfx10 => (5, false),
+            Gfx12 if row(op).has(Flags::SAMPLES | Flags::MSAA) => (4, true),
+            Gfx11 | Gfx12 => (5, true),
+            _ => (1, true),
+        }
+    }
+}
