@@ -1,4 +1,13 @@
 //! The AMDGPU target: gfx6 to gfx12.
 
+pub mod abi;
+pub mod back;
 pub mod features;
 pub mod isa;
+pub mod legal;
+pub mod object;
+mod subtarget;
+mod target;
+
+pub use subtarget::*;
+pub use target::AmdGpu;

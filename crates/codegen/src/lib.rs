@@ -25,6 +25,6 @@ mod tuning;
 pub use context::{Context, Error};
 pub use observe::{Observer, Snapshot};
 pub use options::*;
-pub use pipeline::Compiler;
-pub use target::Target;
+pub use pipeline::{Compiler, Workspace};
+pub use target::{Bodies, Processor, Target};
 pub use tuning::Tuning;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use lowr_ir::{Function, GlobalId, Lineage};
 
 use crate::mir::{self, MFunction};
-use crate::{Context, Error, Stage, Target};
+use crate::{Context, Error, Stage, Processor};
 
 /// A function after a stage.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,7 +55,7 @@ impl Observer {
     pub(crate) fn after_machine(
         &mut self,
         stage: Stage,
-        target: &dyn Target,
+        target: &dyn Processor,
         context: &Context,
         function: &MFunction,
         order: &[u32],
@@ -66,6 +66,11 @@ impl Observer {
             format!("function {name}\n{}", mir::print(function, target, order))
         };
         self.after(stage, context, (function.code.function, &function.lineage, 'v'), print);
+    }
+
+    /// For a target with stages of its own. A stage may be reported more than once.
+    pub fn after_own(&mut self, stage: Stage, context: &Context, function: GlobalId, print: impl FnOnce() -> String) {
+        self.after(stage, context, (function, &Lineage::default(), ' '), print);
     }
 
     pub(crate) fn after_emit(&mut self, context: &Context, code: &lowr_output::Code) {

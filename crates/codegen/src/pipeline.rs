@@ -1,5 +1,7 @@
 //! The stages, in order.
 
+use std::any::Any;
+
 use lowr_ir::{Dominance, Function};
 use lowr_output::Code;
 
@@ -13,7 +15,7 @@ use crate::legalize::{Legalizer, Outcome, Preferences};
 use crate::loops::Loops;
 use crate::mir::MFunction;
 use crate::select::{self, Selection};
-use crate::{Context, Error, Observer, Stage, Target, protect};
+use crate::{Context, Error, Observer, Processor, Stage, Target, protect};
 
 /// Compiles one function after another. Each thread has one, which keeps the buffers of every stage.
 #[derive(Default)]
@@ -23,13 +25,38 @@ pub struct Compiler {
     branches: Branches,
     legalizer: Legalizer,
     loops: Loops,
+    own: Option<Box<dyn Any>>,
+    buffer: Buffer,
+    dominance: Dominance,
+    pub observer: Observer,
+}
+
+/// The buffers of the shared stages from selection on.
+#[derive(Default)]
+struct BackHalf {
     selection: select::Buffers,
     machine: MFunction,
     allocator: Allocator,
     layout: Layout,
-    buffer: Buffer,
-    dominance: Dominance,
-    pub observer: Observer,
+}
+
+/// What a thread lends to the steps of a target.
+pub struct Workspace<'a> {
+    pub analysis: &'a mut Analysis,
+    pub buffer: &'a mut Buffer,
+    pub observer: &'a mut Observer,
+    pub own: OwnBuffers<'a>,
+}
+
+/// The buffers that a target keeps from one function to the next.
+pub struct OwnBuffers<'a>(&'a mut Option<Box<dyn Any>>);
+
+impl<'a> OwnBuffers<'a> {
+    /// A target always asks for the same type.
+    pub fn get<T: Default + 'static>(self) -> &'a mut T {
+        self.0.take_if(|held| !held.is::<T>());
+        self.0.get_or_insert_with(|| Box::new(T::default())).downcast_mut().expect("any other type was dropped")
+    }
 }
 
 impl Compiler {
@@ -42,6 +69,7 @@ impl Compiler {
             let kind = if inst.op == lowr_ir::Op::Param { "phi" } else { inst.op.name() };
             return Err(Error::Invalid(format!("an instruction ({kind} {}) does not dominate all its uses", inst.ty)));
         }
+        target.prepare(context, function, self.workspace())?;
         self.observer.after_ir(Stage::Analyse, context, function)?;
         if context.optimizes(function) {
             self.combine.run(tuning, context, function, &mut self.analysis);
@@ -63,33 +91,44 @@ impl Compiler {
             self.loops.run(tuning, function, &self.analysis);
             self.observer.after_ir(Stage::Loops, context, function)?;
         }
-        self.compile_legal(target, context, function)
+        let code = target.compile_legal(context, function, self.workspace())?;
+        self.observer.after_emit(context, &code);
+        Ok(code)
     }
 
-    fn compile_legal(&mut self, target: &dyn Target, context: &Context, function: &Function) -> Result<Code, Error> {
-        let optimize = context.optimizes(function);
-        target.select(Selection::new(context, function, &self.analysis, &mut self.machine, &mut self.selection))?;
-        self.observer.after_machine(Stage::Select, target, context, &self.machine, &[]);
+    fn workspace(&mut self) -> Workspace<'_> {
+        let Self { analysis, buffer, observer, own, .. } = self;
+        Workspace { analysis, buffer, observer, own: OwnBuffers(own) }
+    }
+}
 
-        let unallocated = context.options.verify.then(|| self.machine.operands.clone());
-        self.allocator.run(&mut self.machine, optimize);
-        self.observer.after_machine(Stage::Allocate, target, context, &self.machine, &[]);
+impl Workspace<'_> {
+
+    /// Runs the shared stages from selection on.
+    pub fn compile_for(self, target: &dyn Processor, context: &Context, function: &Function) -> Result<Code, Error> {
+        let BackHalf { selection, machine, allocator, layout } = self.own.get();
+        let optimize = context.optimizes(function);
+        target.select(Selection::new(context, function, self.analysis, machine, selection))?;
+        self.observer.after_machine(Stage::Select, target, context, machine, &[]);
+
+        let unallocated = context.options.verify.then(|| machine.operands.clone());
+        allocator.run(machine, optimize);
+        self.observer.after_machine(Stage::Allocate, target, context, machine, &[]);
         if let Some(operands) = unallocated {
-            allocate::check(&self.machine, &operands)
+            allocate::check(machine, &operands)
                 .map_err(|fault| Error::Internal(format!("allocation: {fault}")))?;
         }
 
-        target.place_modes(&mut self.machine);
+        target.place_modes(machine);
         if optimize {
-            target.polish(&mut self.machine);
-            self.layout.optimize(&mut self.machine, context.prefers_size(function));
+            target.polish(machine);
+            layout.optimize(machine, context.prefers_size(function));
         } else {
-            self.layout.keep_order(&self.machine);
+            layout.keep_order(machine);
         }
-        self.observer.after_machine(Stage::Finish, target, context, &self.machine, &self.layout.order);
+        self.observer.after_machine(Stage::Finish, target, context, machine, &layout.order);
 
-        target.emit(context, &mut self.machine, &self.layout, &mut self.buffer)?;
-        self.observer.after_emit(context, &self.machine.code);
-        Ok(std::mem::take(&mut self.machine.code))
+        target.emit(context, machine, layout, self.buffer)?;
+        Ok(std::mem::take(&mut machine.code))
     }
 }

@@ -9,7 +9,10 @@ use crate::legalize::Rules;
 use crate::mir::{MFunction, MInst, Reg};
 use crate::protect::Guard;
 use crate::select::Selection;
-use crate::{Context, Error, Tuning};
+use crate::{Context, Error, Tuning, Workspace};
+
+/// Reads each body of the module that it can, and hands it over.
+pub type Bodies<'a> = dyn Fn(&mut dyn FnMut(&Function)) + 'a;
 
 /// One processor with one set of features.
 pub trait Target: Sync {
@@ -42,6 +45,35 @@ pub trait Target: Sync {
     /// What the selector takes, and how the legalizer gets there.
     fn legalizer_rules(&self) -> &Rules;
 
+    /// Looks at the module before any function is compiled.
+    fn survey(&self, _: &Context, _: &Bodies) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Rewrites the function as it was read, and keeps `workspace.analysis` valid.
+    fn prepare(&self, _: &Context, _: &mut Function, _workspace: Workspace) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// The stages from selection on. For a [`Processor`], this is `workspace.compile_for(self, ..)`.
+    fn compile_legal(&self, context: &Context, function: &mut Function, workspace: Workspace) -> Result<Code, Error>;
+
+    /// Once every function is compiled, gives what the object holds after them: fragments, or the text for a listing.
+    fn conclude(&self, _: &Context, _functions: &mut [Code]) -> Result<Option<Code>, Error> {
+        Ok(None)
+    }
+
+    /// Assembly for the notes that tell the linker about the module's code.
+    fn notes(&self, _: &lowr_ir::Module) -> String {
+        String::new()
+    }
+
+    /// Assembles module-level assembly, as text if `names` are given.
+    fn assemble(&self, text: &[u8], names: Option<&Names>) -> Result<Code, Error>;
+}
+
+/// What the shared stages from selection on ask of a target.
+pub trait Processor {
     /// Fills `selection.machine`, by way of `select::run`.
     fn select(&self, selection: Selection) -> Result<(), Error>;
 
@@ -59,14 +91,6 @@ pub trait Target: Sync {
         layout: &Layout,
         buffer: &mut Buffer,
     ) -> Result<(), Error>;
-
-    /// Assembly for the notes that tell the linker about the module's code.
-    fn notes(&self, _: &lowr_ir::Module) -> String {
-        String::new()
-    }
-
-    /// Assembles module-level assembly, as text if `names` are given.
-    fn assemble(&self, text: &[u8], names: Option<&Names>) -> Result<Code, Error>;
 
     fn register_name(&self, reg: Reg) -> String;
 

@@ -18,6 +18,7 @@ pub struct Tuning {
     pub cheap_branches: bool,
     /// Whether vectors have the high half of a product for lanes of every width, and not only of 16 bits.
     pub high_products: bool,
+    pub avoids_jump_tables: bool,
 }
 
 impl Tuning {
@@ -35,7 +36,7 @@ impl Tuning {
             index_shift: Some(3),
             largest_displacement: 1 << 27,
             cheap_branches: true,
-            high_products: false,
+            ..Self::default()
         }
     }
 }

@@ -16,9 +16,32 @@ impl Convention {
     pub const SWIFT: Self = Self(16);
     pub const TAIL: Self = Self(18);
     pub const PRESERVE_NONE: Self = Self(21);
+    pub const SPIR_KERNEL: Self = Self(76);
     pub const X86_64_SYSV: Self = Self(78);
     pub const WIN64: Self = Self(79);
+    pub const AMDGPU_VS: Self = Self(87);
+    pub const AMDGPU_GS: Self = Self(88);
+    pub const AMDGPU_PS: Self = Self(89);
+    pub const AMDGPU_CS: Self = Self(90);
+    pub const AMDGPU_KERNEL: Self = Self(91);
+    pub const AMDGPU_HS: Self = Self(93);
+    pub const AMDGPU_LS: Self = Self(95);
+    pub const AMDGPU_ES: Self = Self(96);
+    pub const AMDGPU_GFX: Self = Self(100);
     pub const RISCV_VECTOR: Self = Self(110);
+
+    pub fn is_kernel(self) -> bool {
+        matches!(self, Self::AMDGPU_KERNEL | Self::SPIR_KERNEL)
+    }
+
+    pub fn is_shader(self) -> bool {
+        matches!(self.0, 87..=90 | 93 | 95 | 96)
+    }
+
+    /// Whether a GPU starts such a function itself, so that nothing can call it.
+    pub fn is_entry(self) -> bool {
+        self.is_kernel() || self.is_shader()
+    }
 }
 
 bitflags::bitflags! {
@@ -38,6 +61,8 @@ bitflags::bitflags! {
         const SWIFT_SELF = 1 << 8;
         const SWIFT_ASYNC = 1 << 9;
         const SWIFT_ERROR = 1 << 10;
+        /// The target has added the parameter, and `AbiParam::size` is its number for the first register.
+        const FIXED = 1 << 11;
     }
 }
 
@@ -49,12 +74,22 @@ pub struct AbiParam {
     /// The logarithm of the alignment of a `BY_VALUE` copy, or of the whole of a `SPLIT` value.
     pub align_log2: u8,
     pub flags: ParamFlags,
+    /// How many of the highest bits are known to be zero.
+    pub leading_zeros: u8,
 }
 
 impl AbiParam {
     #[inline]
     pub fn new(ty: Type) -> Self {
         Self { ty, ..Self::default() }
+    }
+
+    pub fn fixed(ty: Type, register: u16) -> Self {
+        Self { size: register.into(), flags: ParamFlags::FIXED, ..Self::new(ty) }
+    }
+
+    pub fn fixed_register(&self) -> Option<u16> {
+        self.flags.contains(ParamFlags::FIXED).then_some(self.size as u16)
     }
 }
 

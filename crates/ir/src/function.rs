@@ -89,6 +89,8 @@ pub struct Function {
     /// The block that is being appended to.
     pub current: Block,
     pub lineage: Lineage,
+    /// Only for a platform that asks for it.
+    pub header: Option<Box<crate::Header>>,
 }
 
 impl Index<Value> for Function {
@@ -219,6 +221,7 @@ impl Function {
     /// Empties the function and keeps its buffers.
     pub fn clear(&mut self) {
         self.clear_code();
+        self.header = None;
         let Pools { words, masks, cases, slots, signatures, abi_params, assembly, externals, handlers } =
             &mut self.pools;
         words.clear();

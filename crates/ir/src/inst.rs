@@ -144,22 +144,31 @@ pub struct Access {
     /// `SYSTEM`, `SINGLE_THREAD`, or two more than an index into `Module::sync_scopes`.
     pub scope: u8,
     pub rmw: RmwOp,
+    /// Accesses with different numbers never overlap, unless one of the numbers is zero.
+    pub object: u8,
+    /// The address space that a `MemCopy` reads, if it is not the one that it writes.
+    pub source_space: Option<u8>,
 }
 
 impl Access {
     pub const SYSTEM: u8 = 0;
     pub const SINGLE_THREAD: u8 = 1;
+    const LAST_SPACE: u32 = (1 << 24) - 1;
     pub const PLAIN: Self = Self::unpack(0);
 
     #[inline]
     pub const fn pack(self) -> u64 {
-        self.address_space as u64 | (self.ordering as u64) << 32 | (self.scope as u64) << 40 | (self.rmw as u64) << 48
+        let source = if let Some(space) = self.source_space { space as u64 + 1 } else { 0 };
+        let atomic = self.ordering as u64 | (self.scope as u64) << 8 | (self.rmw as u64) << 16;
+        (self.address_space & Self::LAST_SPACE) as u64 | source << 24 | atomic << 32 | (self.object as u64) << 56
     }
 
     #[inline]
     pub const fn unpack(bits: u64) -> Self {
         Self {
-            address_space: bits as u32,
+            address_space: bits as u32 & Self::LAST_SPACE,
+            source_space: ((bits >> 24) as u8).checked_sub(1),
+            object: (bits >> 56) as u8,
             ordering: Ordering::from_byte((bits >> 32) as u8),
             scope: (bits >> 40) as u8,
             rmw: RmwOp::from_byte((bits >> 48) as u8),
@@ -193,12 +202,26 @@ bitflags::bitflags! {
         const APPROXIMATE = 1 << 6;
         /// On a volatile `FCmp`: a quiet NaN raises the invalid exception too.
         const SIGNALING = 1 << 7;
+        /// On `FDiv` and `Sqrt`: an error of 1 ulp will do.
+        const ONE_ULP = 1 << 8;
+        /// With `ONE_ULP`: an error of 2.5 ulp will do.
+        const FEW_ULPS = 1 << 9;
 
         const NON_TEMPORAL = 1;
         /// On loads: the memory never changes.
         const INVARIANT = 1 << 1;
         /// On `MemCopy` and `MemSet`: no call may be made.
         const INLINE = 1 << 2;
+        /// On loads in a GPU's kernel: nothing has written the memory since the kernel started.
+        const UNCLOBBERED = 1 << 3;
+        /// On `AtomicRmw` and `CmpXchg`, as are the next three: `!amdgpu.no.fine.grained.memory`.
+        const NO_FINE_GRAINED_MEMORY = 1 << 4;
+        /// `!amdgpu.no.remote.memory`.
+        const NO_REMOTE_MEMORY = 1 << 5;
+        /// `!amdgpu.ignore.denormal.mode`.
+        const IGNORE_DENORMAL_MODE = 1 << 6;
+        /// The address is not in the address space of the stack.
+        const NOT_PRIVATE = 1 << 7;
 
         /// On `Select` and `Branch`.
         const UNPREDICTABLE = 1 << 12;

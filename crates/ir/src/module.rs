@@ -104,6 +104,8 @@ pub struct Variable {
     /// The size of an element, if the variable is an array of 8, 16 or 32-bit integers, which may be a string.
     pub character_size: Option<u8>,
     pub initializer: Option<Initializer>,
+    /// Whether the initializer as a whole is `undef` or `poison`.
+    pub is_undefined: bool,
     /// Whether it may lie more than 2 GiB from the code, if it states a code model of its own.
     pub is_far: Option<bool>,
     /// The sections that `#pragma clang section` names, for each kind that it may turn out to be.
@@ -162,6 +164,7 @@ bitflags::bitflags! {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Attributes {
     pub flags: FunctionFlags,
+    pub convention: crate::Convention,
     /// `alignstack`.
     pub stack_align_log2: Option<u8>,
     /// Such as `"target-cpu"="x86-64"`.

@@ -213,6 +213,9 @@ impl Listing<'_> {
 fn abi_param(f: &mut Formatter<'_>, param: &AbiParam) -> fmt::Result {
     write!(f, "{}", param.ty)?;
     flag_names(f, &param.flags)?;
+    if let Some(register) = param.fixed_register() {
+        return write!(f, " {register}");
+    }
     if param.size == 0 { Ok(()) } else { write!(f, " size {} align {}", param.size, 1u64 << param.align_log2) }
 }
 
@@ -224,6 +227,12 @@ fn access(f: &mut Formatter<'_>, inst: &Inst) -> fmt::Result {
     if access.address_space != 0 {
         write!(f, ", space {}", access.address_space)?;
     }
+    if let Some(space) = access.source_space {
+        write!(f, ", from space {space}")?;
+    }
+    if access.object != 0 {
+        write!(f, ", object {}", access.object)?;
+    }
     if access.ordering != Ordering::NotAtomic {
         write!(f, " {}", access.ordering.name())?;
     }
@@ -232,9 +241,9 @@ fn access(f: &mut Formatter<'_>, inst: &Inst) -> fmt::Result {
 
 fn flags(f: &mut Formatter<'_>, inst: &Inst) -> fmt::Result {
     let names: &[&str] = if inst.op.has_access() {
-        &["nontemporal", "invariant", "inline"]
+        &["nontemporal", "invariant", "inline", "unclobbered", "coarse", "near", "any_denormals", "not_private"]
     } else if inst.op == Op::FCmp || inst.ty.is_float() && inst.op != Op::UiToFp {
-        &["reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"]
+        &["reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "signaling", "one_ulp", "few_ulps"]
     } else {
         &["nuw", "nsw", "exact", "disjoint", "nneg", "zero_poison", "pointer"]
     };

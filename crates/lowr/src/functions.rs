@@ -44,6 +44,16 @@ pub fn compile(
     report: &mut Report,
 ) -> Result<Vec<Code>, Error> {
     let jobs = jobs(reader);
+    let bodies = |visit: &mut dyn FnMut(&Function)| {
+        let (mut scratch, mut function) = Default::default();
+        for job in &jobs {
+            // A fault is reported when the body is compiled.
+            if reader.read_body(job.body, &mut scratch, &mut function).is_ok() {
+                visit(&function);
+            }
+        }
+    };
+    subtargets.plain().survey(context, &bodies).map_err(Error::new)?;
     let sizes: Vec<_> = jobs.iter().map(|job| reader.bodies()[job.body].size).collect();
     let run = |worker: &mut Worker, index: usize| {
         let job = &jobs[index];

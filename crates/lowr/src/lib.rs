@@ -83,9 +83,10 @@ fn compile_module(input: &[u8], options: &Options, report: &mut Report) -> Resul
     let for_stages = stage_options(options, target::code_model(architecture, options, module)?);
     report.times.extend(options.time_stages.then(|| ("module", start.elapsed())));
 
-    let codes = functions::compile(
+    let context = Context { module, names: &names, options: &for_stages };
+    let mut codes = functions::compile(
         &reader,
-        &Context { module, names: &names, options: &for_stages },
+        &context,
         &subtargets,
         options,
         report,
@@ -93,7 +94,8 @@ fn compile_module(input: &[u8], options: &Options, report: &mut Report) -> Resul
 
     let start = Instant::now();
     let text = [&module.assembly, subtargets.plain().notes(module).as_bytes()].concat();
-    let assembly = subtargets.plain().assemble(&text, for_stages.listing.then_some(&names)).map_err(Error::new)?;
+    let mut assembly = subtargets.plain().assemble(&text, for_stages.listing.then_some(&names)).map_err(Error::new)?;
+    assembly.appendix = subtargets.plain().conclude(&context, &mut codes).map_err(Error::new)?.map(Box::new);
     let for_sections = section_options(options, for_stages.code_model, module);
     let bytes = write(&subtargets.machine, &names, &codes, &assembly, for_sections, options).map_err(Error::new)?;
     report.times.extend(options.time_stages.then(|| ("write", start.elapsed())));

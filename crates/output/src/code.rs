@@ -180,7 +180,22 @@ pub struct Code {
     pub fragments: Vec<Fragment>,
     /// What it says about symbols. Empty in a listing.
     pub declarations: Vec<Declaration>,
+    /// For module-level assembly: fragments, or the text of a listing, that follow everything else.
+    pub appendix: Option<Box<Code>>,
+    pub summary: Summary,
 }
+
+/// What a target remembers of a function until all are compiled. It has no part in comparisons.
+#[derive(Clone, Debug, Default)]
+pub struct Summary(pub Option<std::sync::Arc<dyn std::any::Any + Send + Sync>>);
+
+impl PartialEq for Summary {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Summary {}
 
 /// How many of the latest entries are searched for a repeat. The writers merge the rest.
 const REPEAT_WINDOW: usize = 32;

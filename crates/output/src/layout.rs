@@ -148,6 +148,7 @@ impl<'a> Layout<'a> {
         for id in layout.global_ids() {
             layout.add_variable(&chooser, id)?;
         }
+        assembly.appendix.iter().try_for_each(|appendix| layout.add_assembly(appendix, None))?;
         layout.add_structors("llvm.global_ctors", true)?;
         layout.add_structors("llvm.global_dtors", false)?;
         for id in layout.global_ids() {
@@ -298,7 +299,8 @@ impl<'a> Layout<'a> {
         let global = &self.module[id];
         let GlobalKind::Variable(variable) = &global.kind else { return Ok(()) };
         let Some(initializer) = variable.initializer.as_ref() else { return Ok(()) };
-        if !global.is_definition() || special::is_special(global)? {
+        let is_unplaced = self.machine.unplaced_spaces.contains(&global.address_space);
+        if !global.is_definition() || is_unplaced || special::is_special(global)? {
             return Ok(());
         }
         if global.linkage == Linkage::Common && global.tls.is_none() {

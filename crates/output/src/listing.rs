@@ -105,6 +105,7 @@ impl Listing<'_> {
                 self.piece(Place { section: index, offset: piece.offset }, piece)?;
             }
         }
+        self.out.extend(layout.assembly.appendix.iter().flat_map(|appendix| &appendix.bytes));
         layout.global_ids().for_each(|id| self.global_without_piece(id));
         self.block_addresses()?;
         layout.module.producers.iter().for_each(|producer| self.string_directive(".ident", producer));
@@ -137,12 +138,13 @@ impl Listing<'_> {
 
     fn piece(&mut self, start: Place, piece: &Piece) -> Result<()> {
         let layout = self.layout;
+        let has_filler = layout.machine.padding.rotate_left(8) == layout.machine.padding;
         match piece.content {
-            Content::Function(_) | Content::Prefix(..) if layout.machine.differences.is_some() => {
+            Content::Function(_) | Content::Prefix(..) if layout.machine.differences.is_some() || !has_filler => {
                 writeln!(self, "\n\t.p2align\t{}", piece.align_log2)
             }
             Content::Function(_) | Content::Prefix(..) => {
-                writeln!(self, "\n\t.p2align\t{}, {:#x}", piece.align_log2, layout.machine.padding)
+                writeln!(self, "\n\t.p2align\t{}, {:#x}", piece.align_log2, layout.machine.padding as u8)
             }
             _ if piece.align_log2 != 0 => writeln!(self, "\t.p2align\t{}, 0", piece.align_log2),
             _ => {}

@@ -21,8 +21,10 @@ pub struct Machine {
     pub is_distance: fn(u32) -> bool,
     /// Whether the type depends only on the address of a local target, as those for the GOT and TLS do not.
     pub uses_only_address: fn(u32) -> bool,
-    /// Fills the gaps between functions.
-    pub padding: u8,
+    /// Fills the gaps between functions. Unless its bytes are all alike, the gaps are whole words.
+    pub padding: u32,
+    /// The address spaces whose variables are not in the object, because the target gives them their addresses.
+    pub unplaced_spaces: &'static [u32],
     pub differences: Option<&'static Differences>,
     /// Present if the linker may delete bytes of the code.
     pub linker_alignment: Option<LinkerAlignment>,
@@ -61,6 +63,7 @@ impl LinkerAlignment {
 }
 
 /// The section that tells linkers and disassemblers what the code needs, and the lines that state it in a listing.
+/// Without bytes there is no section.
 #[derive(Clone, Debug)]
 pub struct Attributes {
     pub section: &'static str,

@@ -33,6 +33,16 @@ pub trait Platform: Sync {
     /// Is asked for the whole name, such as `llvm.x86.sse2.pause`, and then for the name without its type suffixes.
     fn intrinsic(&self, name: &[u8]) -> Option<TargetIntrinsic>;
 
+    /// The address spaces in which the generic null pointer has every bit set.
+    fn spaces_with_all_ones_null(&self) -> &'static [u32] {
+        &[]
+    }
+
+    /// Whether functions need their `Function::header`.
+    fn wants_headers(&self) -> bool {
+        false
+    }
+
     /// Says what is wrong with a call of one of those intrinsics. An aggregate counts as its leaves.
     fn check_intrinsic(
         &self,

@@ -20,8 +20,8 @@ use lowr_codegen::finish::Layout;
 use lowr_codegen::legalize::Rules;
 use lowr_codegen::mir::{MFunction, MInst, Reg, RegSet};
 use lowr_codegen::select::Selection;
-use lowr_codegen::{Context, Error, Target, Tuning};
-use lowr_ir::Type;
+use lowr_codegen::{Context, Error, Processor, Target, Tuning, Workspace};
+use lowr_ir::{Function, Type};
 use lowr_output::{Code, Names};
 
 /// What `-mcpu` and `-mattr` choose.
@@ -85,6 +85,16 @@ impl Target for RiscV {
         }
     }
 
+    fn compile_legal(&self, context: &Context, function: &mut Function, workspace: Workspace) -> Result<Code, Error> {
+        workspace.compile_for(self, context, function)
+    }
+
+    fn assemble(&self, text: &[u8], names: Option<&Names>) -> Result<Code, Error> {
+        assembler::module(self.module_features, text, names)
+    }
+}
+
+impl Processor for RiscV {
     fn select(&self, selection: Selection) -> Result<(), Error> {
         select::select(selection, self)
     }
@@ -103,10 +113,6 @@ impl Target for RiscV {
         buffer: &mut Buffer,
     ) -> Result<(), Error> {
         emit::emit(context, self, function, layout, buffer)
-    }
-
-    fn assemble(&self, text: &[u8], names: Option<&Names>) -> Result<Code, Error> {
-        assembler::module(self.module_features, text, names)
     }
 
     fn register_name(&self, reg: Reg) -> String {

@@ -20,7 +20,8 @@ pub static MACHINE: Machine = Machine {
         matches!(r_type, R_X86_64_64 | R_X86_64_32 | R_X86_64_32S | R_X86_64_PC32 | R_X86_64_PC64 | R_X86_64_PLT32)
     },
     // int3
-    padding: 0xcc,
+    padding: 0xcccc_cccc,
+ unplaced_spaces: &[],
     differences: None,
     linker_alignment: None,
     attributes: None,

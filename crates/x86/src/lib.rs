@@ -21,7 +21,7 @@ use lowr_codegen::legalize::Rules;
 use lowr_codegen::mir::{MFunction, MInst, Reg};
 use lowr_codegen::protect::Guard;
 use lowr_codegen::select::Selection;
-use lowr_codegen::{Context, Error, Target, Tuning};
+use lowr_codegen::{Context, Error, Processor, Target, Tuning, Workspace};
 use lowr_ir::{Function, Type, Value};
 use lowr_output::{Code, Names};
 
@@ -65,6 +65,20 @@ impl Target for X86 {
         hardening::stack_guard(context)
     }
 
+    fn compile_legal(&self, context: &Context, function: &mut Function, workspace: Workspace) -> Result<Code, Error> {
+        workspace.compile_for(self, context, function)
+    }
+
+    fn notes(&self, module: &lowr_ir::Module) -> String {
+        hardening::property_note(module).unwrap_or_default()
+    }
+
+    fn assemble(&self, text: &[u8], names: Option<&Names>) -> Result<Code, Error> {
+        assembler::module(text, names)
+    }
+}
+
+impl Processor for X86 {
     fn select(&self, selection: Selection) -> Result<(), Error> {
         select::select(selection, self.features)
     }
@@ -81,14 +95,6 @@ impl Target for X86 {
         buffer: &mut Buffer,
     ) -> Result<(), Error> {
         emit::emit(context, self.features, function, layout, buffer)
-    }
-
-    fn notes(&self, module: &lowr_ir::Module) -> String {
-        hardening::property_note(module).unwrap_or_default()
-    }
-
-    fn assemble(&self, text: &[u8], names: Option<&Names>) -> Result<Code, Error> {
-        assembler::module(text, names)
     }
 
     fn register_name(&self, reg: Reg) -> String {

@@ -93,7 +93,13 @@ impl Combiner<'_> {
         self.tables.params.clear();
         for (index, param) in self.source.params(self.block).enumerate() {
             if self.block == Block::ENTRY {
-                self.tables.params.push((param, Known::NOTHING));
+                let stated = self.function.abi_params(self.function.signature.params)[index];
+                let ones = |count| stated.ty.mask().checked_shr(count).unwrap_or(0);
+                let known = match stated.leading_zeros {
+                    0 => Known::NOTHING,
+                    count => Known { zeros: stated.ty.mask() & !ones(count.into()), ones: 0 },
+                };
+                self.tables.params.push((param, known));
             } else if self.usage.count(param) != 0 {
                 match self.incoming(param, index) {
                     Ok(only) => self.define(param, only),

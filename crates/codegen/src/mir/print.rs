@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use super::{Anchor, MFunction, MInst, Operand, Reg, Role, VReg, opcode};
-use crate::Target;
+use crate::Processor;
 
-pub fn print(function: &MFunction, target: &dyn Target, order: impl IntoIterator<Item = u32>) -> String {
+pub fn print(function: &MFunction, target: &dyn Processor, order: impl IntoIterator<Item = u32>) -> String {
     let mut text = String::new();
     for (index, info) in function.vregs.iter().enumerate() {
         if let Some(recipe) = function.recipes.get(info.recipe as usize) {
@@ -36,7 +36,7 @@ fn list(items: impl IntoIterator<Item: ToString>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
-fn inst(function: &MFunction, target: &dyn Target, inst: &MInst) -> String {
+fn inst(function: &MFunction, target: &dyn Processor, inst: &MInst) -> String {
     let operand = |operand: &Operand| {
         let role = match operand.role {
             Role::Use | Role::CommutingUse => "",

@@ -1,5 +1,7 @@
 //! Picks the target by triple, and a subtarget for each function. Each architecture is one file here.
 
+#[cfg(feature = "amdgpu")]
+mod amdgpu;
 #[cfg(feature = "riscv")]
 mod riscv;
 #[cfg(feature = "x86")]
@@ -13,7 +15,7 @@ use lowr_reader::Platform;
 
 use crate::{CodeModel, Error, Options};
 
-#[cfg(not(any(feature = "x86", feature = "riscv")))]
+#[cfg(not(any(feature = "x86", feature = "riscv", feature = "amdgpu")))]
 compile_error!("lowr needs the cargo feature of at least one target");
 
 /// What the library asks of an architecture, besides what the reader does.
@@ -21,6 +23,11 @@ pub trait Architecture: Platform + Sync {
     fn processors(&self) -> Processors;
 
     fn has_code_model(&self, model: CodeModel) -> bool;
+
+    /// Whether two functions that ask for the same processor and features are compiled alike.
+    fn shares_subtarget(&self, _: &Attributes, _: &Attributes) -> bool {
+        true
+    }
 
     /// The description of the object file, and a subtarget for each of `requests`. The first request is empty.
     fn subtargets(
@@ -56,6 +63,7 @@ const KNOWN: &[Known] = &[
     known!(["x86_64", "amd64", "x86-64"], "x86", x86::X86_64),
     known!(["riscv32"], "riscv", riscv::Rv { xlen: 32 }),
     known!(["riscv64"], "riscv", riscv::Rv { xlen: 64 }),
+    known!(["amdgcn"], "amdgpu", amdgpu::AmdGcn),
 ];
 
 const DEFAULT_TRIPLE: &str = "x86_64-unknown-linux-gnu";
@@ -137,7 +145,7 @@ impl Subtargets {
             let GlobalKind::Function { attributes, .. } = global.kind else { continue };
             by_attributes[attributes as usize].get_or_insert_with(|| {
                 let request = Request::of(&module.attributes[attributes as usize]);
-                requests.iter().position(|&known| known == request).unwrap_or_else(|| {
+                requests.iter().position(|known| known.is_like(&request, architecture)).unwrap_or_else(|| {
                     requests.push(request);
                     requests.len() - 1
                 })
@@ -158,12 +166,14 @@ impl Subtargets {
 }
 
 /// What a function says about its subtarget.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default)]
 pub struct Request<'a> {
     cpu: Option<&'a str>,
     features: &'a str,
     /// The preferred and the required width of vectors.
     widths: [Option<u32>; 2],
+    /// Those of the first function that made the request.
+    attributes: Option<&'a Attributes>,
 }
 
 impl<'a> Request<'a> {
@@ -172,7 +182,14 @@ impl<'a> Request<'a> {
             cpu: attributes.get("target-cpu"),
             features: attributes.get("target-features").unwrap_or_default(),
             widths: ["prefer-vector-width", "min-legal-vector-width"].map(|name| attributes.get(name)?.parse().ok()),
+            attributes: Some(attributes),
         }
+    }
+
+    fn is_like(&self, other: &Self, architecture: &dyn Architecture) -> bool {
+        let plain = Attributes::default();
+        (self.cpu, self.features, self.widths) == (other.cpu, other.features, other.widths)
+            && architecture.shares_subtarget(self.attributes.unwrap_or(&plain), other.attributes.unwrap_or(&plain))
     }
 }
 

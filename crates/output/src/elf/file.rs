@@ -241,7 +241,8 @@ impl<'a> File<'a> {
     }
 
     fn write_pieces(&mut self, start: usize, section: &Section) {
-        let padding = [self.layout.machine.padding; 64];
+        let padding = [self.layout.machine.padding.to_le_bytes(); 16];
+        let padding = padding.as_flattened();
         let is_code = section.header.flags & elf::SHF_EXECINSTR != 0;
         for piece in &section.pieces {
             let offset = start + piece.offset as usize;

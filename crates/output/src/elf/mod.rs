@@ -35,7 +35,7 @@ impl Layout<'_> {
             sections.push(FileSection::new(&comment, Body::Bytes(&producers), 0, Span::default()));
         }
         let attributes =
-            self.machine.attributes.as_ref().map(|each| (Header::new(each.section, each.section_type, 0), &each.bytes));
+            self.machine.attributes.as_ref().filter(|each| !each.bytes.is_empty()).map(|each| (Header::new(each.section, each.section_type, 0), &each.bytes));
         sections.extend(
             attributes.iter().map(|(header, bytes)| FileSection::new(header, Body::Bytes(bytes), 0, Span::default())),
         );

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lowr_ir::Block;
+use lowr_ir::{Attached, Block};
 
 use super::constants::{self, ConstantReader};
 use super::metadata::{Metadata, Node};
@@ -89,6 +89,7 @@ impl<'a> BodyReader<'a, '_> {
                 Entry::Block(block::CONSTANTS) => self.constants(stream.inner, record)?,
                 Entry::Block(block::METADATA) => self.metadata_extent = Some(stream.inner),
                 Entry::Block(block::ATTACHMENTS) => self.attachments(stream.inner, record)?,
+                Entry::Block(block::NAMES) => self.name_arguments(stream.inner, record)?,
                 Entry::Block(_) => {}
                 Entry::End if self.begun_blocks == self.declared_blocks => return Ok(()),
                 Entry::End => return Err(damaged("a block has no instructions")),
@@ -221,7 +222,13 @@ impl<'a> BodyReader<'a, '_> {
                 return Ok(());
             }
             // A record of pairs alone belongs to the function itself.
-            let (&[instruction], pairs) = record.fields().0.as_rchunks() else { continue };
+            let (instruction, pairs) = record.fields().0.as_rchunks();
+            let &[instruction] = instruction else {
+                if self.builder.header().is_some() {
+                    pairs.iter().try_for_each(|&[kind, node]| self.attach(kind, node, &mut node_record))?;
+                }
+                continue;
+            };
             for &[kind, node] in pairs {
                 if let Some(&(_, annotation)) = index.annotations.iter().find(|&&(known, _)| known == kind) {
                     self.annotate(instruction, annotation, node, &mut node_record)?;
@@ -233,19 +240,50 @@ impl<'a> BodyReader<'a, '_> {
     fn annotate(&mut self, instruction: u64, annotation: Annotation, node: u64, record: &mut Record) -> Result<()> {
         let end = *look_up(&self.tables.marks[1..], instruction, "instruction")?;
         let marks = self.tables.marks[instruction as usize]..end;
-        if !matches!(annotation, Annotation::Weights(_)) {
+        if !annotation.has_numbers() {
             self.builder.annotate(marks, annotation);
             return Ok(());
         }
         self.load_metadata()?;
         let operands = self.index.metadata.operands(node, Some(&self.metadata), record)?;
-        if let [Node::String(b"branch_weights"), operands @ ..] = &operands[..] {
-            // The weights may follow a string that tells where they come from.
-            let weights = operands.iter().filter_map(|operand| match *operand {
-                Node::Value(number) => self.tables.values.get(number as usize)?.as_bits().map(|weight| weight as u32),
-                _ => None,
-            });
-            self.builder.annotate(marks, Annotation::Weights(&weights.collect::<smallvec::SmallVec<[u32; 4]>>()));
+        // Weights may also follow a string that tells where they come from.
+        let are_weights = matches!(operands[..], [Node::String(b"branch_weights"), ..]);
+        let numbers = operands.iter().filter_map(|operand| self.number(operand).map(|number| number as u32));
+        let numbers: smallvec::SmallVec<[u32; 4]> = numbers.collect();
+        if let Some(annotation) = annotation.with_numbers(&numbers, are_weights) {
+            self.builder.annotate(marks, annotation);
+        }
+        Ok(())
+    }
+
+    fn number(&self, node: &Node) -> Option<u64> {
+        let &Node::Value(number) = node else { return None };
+        self.tables.values.get(number as usize)?.as_bits()
+    }
+
+    /// Puts metadata of the function itself in its header.
+    fn attach(&mut self, kind: u64, node: u64, record: &mut Record) -> Result<()> {
+        let Some(&(_, kind)) = self.index.header_kinds.iter().find(|&&(known, _)| known == kind) else { return Ok(()) };
+        self.load_metadata()?;
+        let convert = |operand: &Node| match operand {
+            Node::String(text) => Attached::Text(text.to_vec()),
+            _ => self.number(operand).map_or(Attached::Other, Attached::Number),
+        };
+        let tuple = self.index.metadata.operands(node, Some(&self.metadata), record)?.iter().map(convert).collect();
+        self.builder.header().expect("the caller has checked").metadata.push((kind, tuple));
+        Ok(())
+    }
+
+    fn name_arguments(&mut self, extent: Extent, record: &mut Record) -> Result<()> {
+        const VALUE_NAME: u32 = 1;
+        let Some(header) = self.builder.header() else { return Ok(()) };
+        let mut stream = self.index.stream(extent);
+        while let Some(code) = stream.next_record(record)? {
+            let mut fields = record.fields();
+            let index = (fields.next()? as usize).wrapping_sub(self.first_local);
+            if let Some(argument) = header.arguments.get_mut(index).filter(|_| code == VALUE_NAME) {
+                argument.name = fields.bytes();
+            }
         }
         Ok(())
     }

@@ -41,8 +41,9 @@ pub struct Index<'a> {
     pub(super) values: Arc<Vec<Operand>>,
     pub(super) labels: Labels,
     pub(super) metadata: Metadata<'a>,
-    /// The kinds of metadata that change the code. `Weights` stands for `!prof`.
+    /// The kinds of metadata that change the code.
     pub(super) annotations: Vec<(u64, Annotation<'static>)>,
+    pub(super) header_kinds: Vec<(u64, &'static str)>,
     pub(super) bundle_tags: Vec<Vec<u8>>,
     pub(super) scopes: Vec<u8>,
     pub(super) bodies: Vec<Extent>,
@@ -142,9 +143,8 @@ impl ModuleReader<'_, '_, '_> {
             block::SYNC_SCOPES => self.index.scopes.push(self.builder.sync_scope(&fields.bytes())?),
             _ => {
                 let (kind, name) = (fields.next()?, fields.bytes());
-                let annotation =
-                    if name == b"prof" { Some(Annotation::Weights(&[])) } else { Annotation::named(&name) };
-                self.index.annotations.extend(annotation.map(|annotation| (kind, annotation)));
+                self.index.annotations.extend(Annotation::named(&name).map(|annotation| (kind, annotation)));
+                self.index.header_kinds.extend(lowr_ir::Header::kind_named(&name).map(|name| (kind, name)));
             }
         }
         Ok(())

@@ -16,6 +16,7 @@ pub mod block {
     pub const CONSTANTS: u32 = 11;
     pub const FUNCTION: u32 = 12;
     pub const IDENTIFICATION: u32 = 13;
+    pub const NAMES: u32 = 14;
     pub const METADATA: u32 = 15;
     pub const ATTACHMENTS: u32 = 16;
     pub const TYPES: u32 = 17;

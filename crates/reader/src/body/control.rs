@@ -14,19 +14,44 @@ use crate::llvm::{Class, Form, Operand, TypeId};
 pub enum Annotation<'a> {
     /// The `branch_weights` of `!prof`.
     Weights(&'a [u32]),
+    /// The bits of the `float` of `!fpmath`.
+    Accuracy(&'a [u32]),
+    /// The ranges of `!noalias.addrspace`.
+    AvoidedSpaces(&'a [u32]),
     Unpredictable,
     NonTemporal,
-    InvariantLoad,
+    OnLoad(Flags),
+    OnAtomic(Flags),
 }
 
 impl Annotation<'_> {
-    /// The annotation that a kind of metadata makes by its mere presence.
+    /// The annotation that a kind of metadata makes, without its numbers.
     pub fn named(kind: &[u8]) -> Option<Self> {
-        match kind {
-            b"unpredictable" => Some(Self::Unpredictable),
-            b"nontemporal" => Some(Self::NonTemporal),
-            b"invariant.load" => Some(Self::InvariantLoad),
-            _ => None,
+        Some(match kind {
+            b"prof" => Self::Weights(&[]),
+            b"fpmath" => Self::Accuracy(&[]),
+            b"noalias.addrspace" => Self::AvoidedSpaces(&[]),
+            b"unpredictable" => Self::Unpredictable,
+            b"nontemporal" => Self::NonTemporal,
+            b"invariant.load" => Self::OnLoad(Flags::INVARIANT),
+            b"amdgpu.noclobber" => Self::OnLoad(Flags::UNCLOBBERED),
+            b"amdgpu.no.fine.grained.memory" => Self::OnAtomic(Flags::NO_FINE_GRAINED_MEMORY),
+            b"amdgpu.no.remote.memory" => Self::OnAtomic(Flags::NO_REMOTE_MEMORY),
+            b"amdgpu.ignore.denormal.mode" => Self::OnAtomic(Flags::IGNORE_DENORMAL_MODE),
+            _ => return None,
+        })
+    }
+
+    pub fn has_numbers(self) -> bool {
+        matches!(self, Self::Weights(_) | Self::Accuracy(_) | Self::AvoidedSpaces(_))
+    }
+
+    /// The same kind with the `numbers` of its tuple, unless that is a profile of something else than branches.
+    pub fn with_numbers(self, numbers: &[u32], are_weights: bool) -> Option<Annotation<'_>> {
+        match self {
+            Self::Accuracy(_) => Some(Annotation::Accuracy(numbers)),
+            Self::AvoidedSpaces(_) => Some(Annotation::AvoidedSpaces(numbers)),
+            _ => are_weights.then_some(Annotation::Weights(numbers)),
         }
     }
 }
@@ -193,7 +218,18 @@ impl Builder<'_> {
             match (annotation, inst.op) {
                 (Annotation::Unpredictable, Op::Select | Op::Branch) => inst.flags |= Flags::UNPREDICTABLE,
                 (Annotation::NonTemporal, Op::Load | Op::Store) => inst.flags |= Flags::NON_TEMPORAL,
-                (Annotation::InvariantLoad, Op::Load) => inst.flags |= Flags::INVARIANT,
+                (Annotation::OnLoad(flag), Op::Load) | (Annotation::OnAtomic(flag), Op::AtomicRmw | Op::CmpXchg) => {
+                    inst.flags |= flag;
+                }
+                (Annotation::Accuracy(&[bits]), Op::FDiv | Op::Sqrt) => {
+                    inst.flags.set(Flags::ONE_ULP, f32::from_bits(bits) >= 1.0);
+                    inst.flags.set(Flags::FEW_ULPS, f32::from_bits(bits) >= 2.5);
+                }
+                (Annotation::AvoidedSpaces(bounds), Op::AtomicRmw | Op::CmpXchg) => {
+                    let stack = self.unit.context.types.layout.alloca_space;
+                    let holds_stack = |&[low, high]: &[u32; 2]| stack.wrapping_sub(low) < high.wrapping_sub(low);
+                    inst.flags.set(Flags::NOT_PRIVATE, bounds.as_chunks().0.iter().any(holds_stack));
+                }
                 (Annotation::Weights(&[yes, no]), Op::Select) if !ends_block => {
                     inst.flags.set(Flags::BIASED, u64::from(yes.max(no)) > BIAS * u64::from(yes.min(no)));
                 }

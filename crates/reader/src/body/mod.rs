@@ -13,7 +13,7 @@ mod intrinsic;
 mod memory;
 mod operand;
 
-use lowr_ir::{Block, CallFlags, Flags, Function, GlobalId, Inst, Label, Op, Span, Type, Value};
+use lowr_ir::{Block, CallFlags, Flags, Function, GlobalId, Header, Inst, Label, Op, Span, Type, Value};
 
 pub use call::Call;
 pub use control::Annotation;
@@ -125,7 +125,18 @@ impl<'a> Builder<'a> {
         for &ty in params {
             argument(self.params(ty)?);
         }
+        if unit.platform.wants_headers() {
+            let describe = |(index, &ty)| attributes[0].param(index).argument(&unit.context.types, ty);
+            let arguments = params.iter().enumerate().map(describe).collect::<Result<_>>()?;
+            self.function.header = Some(Box::new(Header { arguments, metadata: Vec::new() }));
+        }
         Ok(())
+    }
+
+    /// For the reader to add names and metadata to.
+    #[inline]
+    pub fn header(&mut self) -> Option<&mut Header> {
+        self.function.header.as_deref_mut()
     }
 
     /// Counts what has been emitted. Two marks around an instruction are what `annotate` takes.

@@ -1,8 +1,8 @@
 //! The attributes that change the generated code. Both formats name them as the text does.
 
-use lowr_ir::{AbiParam, FunctionFlags, ParamFlags, Type};
+use lowr_ir::{AbiParam, Argument, ArgumentFlags, FunctionFlags, ParamFlags, Type};
 
-use super::{TypeId, Types};
+use super::{Class, TypeId, Types};
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -11,11 +11,12 @@ use crate::{Error, Result};
 pub struct AttributeSet {
     pub function: FunctionFlags,
     param: ParamFlags,
+    argument: ArgumentFlags,
     pub align_log2: Option<u8>,
     pub stack_align_log2: Option<u8>,
     /// Has `inalloca` or `preallocated`.
     in_callers_frame: bool,
-    /// The type of `byval` or `elementtype`.
+    /// The type of `byval`, `byref` or `elementtype`.
     pub pointee: TypeId,
 }
 
@@ -51,6 +52,8 @@ impl AttributeSet {
             b"zeroext" => self.param |= ParamFlags::ZERO_EXTEND,
             b"signext" => self.param |= ParamFlags::SIGN_EXTEND,
             b"inreg" => self.param |= ParamFlags::IN_REGISTER,
+            b"noalias" => self.argument |= ArgumentFlags::NO_ALIAS,
+            b"writeonly" => self.argument |= ArgumentFlags::WRITE_ONLY,
             b"nest" => self.param |= ParamFlags::NEST,
             b"swiftself" => self.param |= ParamFlags::SWIFT_SELF,
             b"swiftasync" => self.param |= ParamFlags::SWIFT_ASYNC,
@@ -98,6 +101,7 @@ impl AttributeSet {
     pub fn add_type(&mut self, name: &[u8], ty: TypeId) {
         match name {
             b"byval" => (self.param, self.pointee) = (self.param | ParamFlags::BY_VALUE, ty),
+            b"byref" => (self.argument, self.pointee) = (self.argument | ArgumentFlags::BY_REFERENCE, ty),
             b"sret" => self.param |= ParamFlags::STRUCT_RETURN,
             b"elementtype" => self.pointee = ty,
             b"inalloca" | b"preallocated" => self.in_callers_frame = true,
@@ -111,11 +115,33 @@ impl AttributeSet {
         Self {
             function: self.function | other.function,
             param: self.param | other.param,
+            argument: self.argument | other.argument,
             align_log2: self.align_log2.or(other.align_log2),
             stack_align_log2: self.stack_align_log2.or(other.stack_align_log2),
             in_callers_frame: self.in_callers_frame || other.in_callers_frame,
             pointee: if self.pointee.is_some() { self.pointee } else { other.pointee },
         }
+    }
+
+    /// The description of an argument of type `ty` with these attributes, but for its name.
+    pub fn argument(&self, types: &Types, ty: TypeId) -> Result<Argument> {
+        let (mut flags, mut leaves) = (self.argument, Vec::new());
+        flags.set(ArgumentFlags::READ_ONLY, self.function.contains(FunctionFlags::READ_ONLY));
+        flags.set(ArgumentFlags::IN_REGISTER, self.param.contains(ParamFlags::IN_REGISTER));
+        types.for_each_leaf(ty, &mut |_, offset| leaves.push(offset))?;
+        let is_pointer = types[ty].class == Class::Pointer && !types[ty].value.is_vector();
+        let by_reference = flags.contains(ArgumentFlags::BY_REFERENCE);
+        ensure!(is_pointer || !by_reference, "a byref argument must be a pointer");
+        let held = if by_reference { self.pointee } else { ty };
+        Ok(Argument {
+            name: Vec::new(),
+            flags,
+            size: types.size(held)?,
+            align_log2: self.align_log2.filter(|_| by_reference).unwrap_or(types[held].align.abi),
+            address_space: is_pointer.then_some(types[ty].address_space),
+            pointee_align_log2: self.align_log2.unwrap_or(0),
+            leaves,
+        })
     }
 
     /// How each leaf of a parameter with these attributes is passed, but for its type.

@@ -64,6 +64,13 @@ impl Context {
 
     fn fold_cast(&mut self, cast: Cast, value: Operand, ty: TypeId, result: Type) -> Option<Operand> {
         let source = self.types[value.ty].value;
+        let spaces = [value.ty, ty].map(|ty| self.types[ty].address_space);
+        if cast == Cast::AddressSpace
+            && (spaces[0], value.as_bits()) == (0, Some(0))
+            && self.types.layout.all_ones_null.contains(&spaces[1])
+        {
+            return Some(Operand::bits(ty, result.mask()));
+        }
         let keeps_low_bits = matches!(cast, Cast::Trunc | Cast::ZExt | Cast::PtrToInt | Cast::IntToPtr | Cast::Bitcast);
         if !keeps_low_bits || source.is_vector() {
             return None;

@@ -21,6 +21,8 @@ pub struct DataLayout {
     pub alloca_space: u32,
     pub program_space: u32,
     pub globals_space: u32,
+    /// The address spaces in which the generic null pointer has every bit set.
+    pub all_ones_null: &'static [u32],
 }
 
 const DEFAULTS: &str = "p:64:64-i8:8-i16:16-i32:32-i64:32:64-a:0:64";

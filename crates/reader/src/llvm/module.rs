@@ -84,7 +84,7 @@ pub struct ModuleBuilder<'a> {
     string_lists: Vec<Vec<(String, String)>>,
     /// For each of `Module::attributes`, whether a body has passed the check with it.
     checked: Vec<bool>,
-    attribute_ids: FxHashMap<(lowr_ir::FunctionFlags, Option<u8>, Strings), u32>,
+    attribute_ids: FxHashMap<(lowr_ir::FunctionFlags, Convention, Option<u8>, Strings), u32>,
 }
 
 /// A global with nothing stated, for a reader to fill in and declare. Declaring sets its kind.
@@ -106,10 +106,12 @@ pub fn blank_global() -> Global {
 
 impl<'a> ModuleBuilder<'a> {
     pub fn new(platform: &'a dyn Platform) -> Result<Self> {
+        let mut context = Context::new(platform.data_layout())?;
+        context.types.layout.all_ones_null = platform.spaces_with_all_ones_null();
         let unit = Unit {
             platform,
             module: Module::default(),
-            context: Context::new(platform.data_layout())?,
+            context,
             bodies: Vec::new(),
             declarations: Vec::new(),
             param_attributes: Vec::new(),
@@ -154,6 +156,7 @@ impl<'a> ModuleBuilder<'a> {
             is_constant,
             character_size,
             initializer: None,
+            is_undefined: false,
             is_far,
             section_by_kind,
         });
@@ -177,9 +180,9 @@ impl<'a> ModuleBuilder<'a> {
         let &FunctionHeader { ty, convention, attributes: list, strings, has_body } = header;
         self.unit.context.types.function(ty)?;
         let (flags, stack_align_log2) = (list.function.function, list.function.stack_align_log2);
-        let attributes = *self.attribute_ids.entry((flags, stack_align_log2, strings)).or_insert_with(|| {
+        let attributes = *self.attribute_ids.entry((flags, convention, stack_align_log2, strings)).or_insert_with(|| {
             let strings = self.string_lists[strings.0 as usize].clone();
-            self.unit.module.attributes.push(Attributes { flags, stack_align_log2, strings });
+            self.unit.module.attributes.push(Attributes { flags, convention, stack_align_log2, strings });
             self.unit.module.attributes.len() as u32 - 1
         });
         self.checked.resize(self.unit.module.attributes.len(), false);
@@ -213,6 +216,7 @@ impl<'a> ModuleBuilder<'a> {
                 context.types.size(value.ty)?;
                 ensure!(!context.types[value.ty].scalable, "a global cannot hold a scalable vector");
                 variable.initializer = Some(flatten(context, value)?);
+                variable.is_undefined = value.form == super::Form::Undef;
             }
             GlobalKind::Alias { target, offset, .. } => (*target, *offset) = aliasee(context, value)?,
             GlobalKind::IFunc { resolver } => *resolver = aliasee(context, value)?.0,

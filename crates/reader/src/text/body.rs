@@ -1,6 +1,6 @@
 //! Reads the blocks and instructions of one function.
 
-use lowr_ir::{Access, Block, CallFlags, Flags, Label, Ordering, RmwOp};
+use lowr_ir::{Attached, Access, Block, CallFlags, Flags, Label, Ordering, RmwOp};
 use smallvec::SmallVec;
 
 use super::Parser;
@@ -36,7 +36,7 @@ struct BodyReader<'a, 'b> {
     lists: &'a mut Lists,
 }
 
-/// The parser is at the opening brace, `params` are the offsets of the parameters' names, and `end` is that of the
+/// The parser is at the function's attachments or opening brace, `params` are the offsets of the parameters' names, and `end` is that of the
 /// next entity.
 pub(super) fn read<'a>(
     parser: Parser<'a>,
@@ -48,6 +48,7 @@ pub(super) fn read<'a>(
     let locals = Locals::new(&mut buffers.numbered, &mut buffers.early_uses, end.saturating_sub(parser.lex.start));
     let mut reader = BodyReader { parser, builder, locals, lists: &mut buffers.lists };
     reader.arguments(params)?;
+    reader.header(params)?;
     reader.blocks().map_err(|error| error.at(reader.builder.position))?;
     reader.parser.expect_end(end)?;
     reader.locals.finish(&reader.parser.lex)?;
@@ -62,6 +63,31 @@ impl<'a> BodyReader<'a, '_> {
             let name = self.parser.lex.at(offset);
             let name = (name.token == Token::Local).then(|| name.name());
             self.locals.define(name, argument, &mut self.builder).map_err(|error| error.at(offset))?;
+        }
+        Ok(())
+    }
+
+    fn header(&mut self, params: &[usize]) -> Result<()> {
+        let Some(header) = self.builder.header() else { return self.parser.lex.skip_attachments() };
+        for (argument, &offset) in header.arguments.iter_mut().zip(params) {
+            let name = self.parser.lex.at(offset);
+            if let (Token::Local, super::lexer::Name::Text(text)) = (name.token, name.name()) {
+                argument.name = text.into_owned();
+            }
+        }
+        while self.parser.lex.token == Token::MetadataName {
+            let kind = lowr_ir::Header::kind_named(self.parser.lex.text);
+            self.parser.lex.advance();
+            if let Some(kind) = kind {
+                let tuple = self.parser.tuple(self.parser.lex.start, self.builder.context())?;
+                let tuple = tuple.into_iter().map(|element| match element {
+                    Element::Int(number) => Attached::Number(number),
+                    Element::String(text) => Attached::Text(text.into_owned()),
+                    _ => Attached::Other,
+                });
+                self.builder.header().expect("it was there before").metadata.push((kind, tuple.collect()));
+            }
+            self.parser.lex.skip_node()?;
         }
         Ok(())
     }
@@ -130,19 +156,20 @@ impl<'a> BodyReader<'a, '_> {
         if !self.parser.lex.eat(Token::MetadataName) {
             return Err(self.parser.lex.expected("metadata"));
         }
-        if let Some(annotation) = Annotation::named(kind) {
-            self.builder.annotate(marks, annotation);
-        } else if kind == b"prof" {
-            let (weights, mut are_weights) = (&mut self.lists.weights, false);
-            weights.clear();
+        let Some(annotation) = Annotation::named(kind) else { return self.parser.lex.skip_node() };
+        if annotation.has_numbers() {
+            let (numbers, mut are_weights) = (&mut self.lists.weights, false);
+            numbers.clear();
             self.parser.visit_tuple(self.parser.lex.start, self.builder.context(), |element| match element {
                 Element::String(tag) => are_weights |= *tag == *b"branch_weights",
-                Element::Int(weight) => weights.push(weight.try_into().unwrap_or(u32::MAX)),
+                Element::Int(number) => numbers.push(number.try_into().unwrap_or(u32::MAX)),
                 _ => {}
             })?;
-            if are_weights {
-                self.builder.annotate(marks, Annotation::Weights(weights));
+            if let Some(annotation) = annotation.with_numbers(numbers, are_weights) {
+                self.builder.annotate(marks, annotation);
             }
+        } else {
+            self.builder.annotate(marks, annotation);
         }
         self.parser.lex.skip_node()
     }

@@ -61,7 +61,7 @@ struct Names<'a> {
 
 /// Where a function body lies.
 struct Extent {
-    /// The opening brace.
+    /// The attachments, or else the opening brace.
     start: usize,
     /// The next entity.
     end: usize,

@@ -308,8 +308,8 @@ impl EntityReader<'_, '_> {
         surroundings.into_iter().try_for_each(|(side, data)| self.builder.surround(global, side, data))?;
         personality.map_or(Ok(()), |routine| self.builder.define(global, routine))?;
         if let Some(end) = end {
-            parser.lex.skip_attachments()?;
             let start = parser.lex.start;
+            parser.lex.skip_attachments()?;
             parser.lex.expect(Token::OpenBrace)?;
             self.bodies.push(Extent { start, end, params: Span::new(first_param, self.params.len()) });
             self.builder.unit.bodies.push(Body { global, size: end.saturating_sub(start) });

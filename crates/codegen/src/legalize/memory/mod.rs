@@ -18,17 +18,27 @@ pub struct Place {
     pub address: Value,
     pub align_log2: u8,
     flags: Flags,
-    address_space: u32,
+    access: Access,
 }
 
 impl Place {
     /// A plain access with the alignment, flags and address space of `inst`.
     pub fn like(inst: &Inst, address: Value) -> Self {
-        Self { address, align_log2: inst.aux, flags: inst.flags, address_space: inst.access().address_space }
+        let Access { address_space, object, .. } = inst.access();
+        let access = Access { address_space, object, ..Access::PLAIN };
+        Self { address, align_log2: inst.aux, flags: inst.flags, access }
     }
 
-    fn aligned(address: Value, ty: Type) -> Self {
-        Self { address, align_log2: natural_align_log2(ty), flags: Flags::empty(), address_space: 0 }
+    /// As `like`, for what a copy reads.
+    fn source_of(inst: &Inst, address: Value) -> Self {
+        let mut place = Self::like(inst, address);
+        place.access.address_space = inst.access().source_space.map_or(place.access.address_space, u32::from);
+        place
+    }
+
+    fn on_stack(cx: &Rewriter, address: Value, ty: Type) -> Self {
+        let access = Access { address_space: cx.rules.stack_space, ..Access::PLAIN };
+        Self { address, align_log2: natural_align_log2(ty), flags: Flags::empty(), access }
     }
 
     /// The place at an address that is some multiple of `stride` away.
@@ -51,8 +61,7 @@ impl Place {
     }
 
     fn access(self, cx: &mut Rewriter, inst: Inst) -> Value {
-        let access = Access { address_space: self.address_space, ..Access::PLAIN };
-        cx.build(inst.with_aux(self.align_log2).with_flags(self.flags).with_imm(access.pack()))
+        cx.build(inst.with_aux(self.align_log2).with_flags(self.flags).with_imm(self.access.pack()))
     }
 
     pub fn load(self, cx: &mut Rewriter, ty: Type) -> Value {
@@ -98,7 +107,7 @@ impl Rewriter<'_> {
         *taken += 1;
         let room = &mut self.function.pools.slots[slot.index()];
         (room.size, room.align_log2) = (room.size.max(size), room.align_log2.max(natural_align_log2(ty)));
-        self.floating(Inst::new(Op::Slot, self.rules.pointer, []).with_raw(slot.0))
+        self.floating(Inst::new(Op::Slot, self.rules.stack_pointer, []).with_raw(slot.0))
     }
 
     /// The address of a slot that holds the value.
@@ -109,11 +118,11 @@ impl Rewriter<'_> {
     }
 
     pub fn load_aligned(&mut self, ty: Type, address: Value) -> Value {
-        Place::aligned(address, ty).load(self, ty)
+        Place::on_stack(self, address, ty).load(self, ty)
     }
 
     pub fn store_aligned(&mut self, value: Value, address: Value) {
-        Place::aligned(address, self.ty(value)).store(self, value);
+        Place::on_stack(self, address, self.ty(value)).store(self, value);
     }
 
     fn add_to_address(&mut self, address: Value, distance: Value) -> Value {

@@ -48,7 +48,7 @@ fn plan(cx: &Rewriter, inst: &Inst, length: u64, limit: usize) -> Option<Moves> 
 }
 
 fn unrolled(cx: &mut Rewriter, inst: &Inst, moves: &[(u64, Type)]) {
-    let (destination, source) = (Place::like(inst, inst.args[0]), Place::like(inst, inst.args[1]));
+    let (destination, source) = (Place::like(inst, inst.args[0]), Place::source_of(inst, inst.args[1]));
     // Loads that run ahead of the stores do not wait on them, and those of a `MemMove` must.
     for group in moves.chunks(if inst.op == Op::MemMove { INLINE_LIMIT } else { 4 }) {
         let get = |&(offset, ty): &(u64, Type)| match inst.op {
@@ -83,9 +83,9 @@ fn in_loop(cx: &mut Rewriter, inst: &Inst) {
                 let is_backward = cx.compare(IntCond::Ult, source, destination);
                 index = cx.select(is_backward, rest, index);
             }
-            let at = |cx: &mut Rewriter, base| Place::like(inst, base).moved_to(cx.index(base, index, 1), 1);
-            let byte = if inst.op == Op::MemSet { source } else { at(cx, source).load(cx, Type::I8) };
-            at(cx, destination).store(cx, byte);
+            let at = |cx: &mut Rewriter, base: Place| base.moved_to(cx.index(base.address, index, 1), 1);
+            let byte = if inst.op == Op::MemSet { source } else { at(cx, Place::source_of(inst, source)).load(cx, Type::I8) };
+            at(cx, Place::like(inst, destination)).store(cx, byte);
             rest
         });
         []

@@ -59,6 +59,9 @@ pub struct Rules {
     /// Tells apart the rule sets whose answers share a table.
     pub(super) id: u32,
     pub pointer: Type,
+    /// The address space of stack slots, and the type of their addresses.
+    pub stack_space: u32,
+    pub stack_pointer: Type,
     /// The type for which the C library's functions end in `l`.
     pub long_double: Type,
     /// The types whose parts are marked `ParamFlags::SPLIT` in a signature.
@@ -79,6 +82,8 @@ impl Rules {
             list: Vec::with_capacity(192),
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             pointer,
+            stack_space: 0,
+            stack_pointer: pointer,
             long_double: Type::F128,
             marked_split: ANY,
             has_scalable_vectors: false,

@@ -1,0 +1,64 @@
+//! The steps that the pipeline asks of this target.
+
+use std::sync::OnceLock;
+
+use lowr_codegen::legalize::Rules;
+use lowr_codegen::{Context, Error, Target, Tuning, Workspace};
+use lowr_ir::{Function, Type};
+use lowr_output::{Code, Names};
+
+use crate::abi::{Interface, space};
+use crate::back::{Back, Job};
+use crate::{Subtarget, legal};
+
+/// A processor with one set of features and one floating-point mode.
+pub struct AmdGpu {
+    subtarget: Subtarget,
+    rules: OnceLock<Rules>,
+}
+
+/// What each thread keeps.
+#[derive(Default)]
+struct Buffers {
+    interface: Interface,
+    back: Back,
+}
+
+impl AmdGpu {
+    /// The targets for the functions of one module.
+    pub fn for_module(subtargets: Vec<Subtarget>) -> impl Iterator<Item = Self> {
+        subtargets.into_iter().map(move |subtarget| Self { subtarget, rules: OnceLock::new() })
+    }
+}
+
+impl Target for AmdGpu {
+    fn pointer_type(&self) -> Type {
+        Type::I64
+    }
+
+    fn tuning(&self) -> Tuning {
+        Tuning { avoids_jump_tables: true, ..Tuning::plain(Type::I64) }
+    }
+
+    fn legalizer_rules(&self) -> &Rules {
+        self.rules.get_or_init(|| {
+            let mut rules = legal::rules(&self.subtarget);
+            (rules.stack_space, rules.stack_pointer) = (space::PRIVATE, Type::I32);
+            rules
+        })
+    }
+
+    fn compile_legal(&self, context: &Context, function: &mut Function, workspace: Workspace) -> Result<Code, Error> {
+        let Workspace { analysis, buffer, observer, own } = workspace;
+        let Buffers { interface, back } = own.get();
+        let job = Job { subtarget: &self.subtarget, context, interface, analysis, buffer, observer };
+        Ok(back.compile(job, function)?.0)
+    }
+
+    fn assemble(&self, text: &[u8], _: Option<&Names>) -> Result<Code, Error> {
+        match text.trim_ascii() {
+            [] => Ok(Code::default()),
+            _ => Err(Error::Unsupported("module-level assembly for AMDGPU".into())),
+        }
+    }
+}
