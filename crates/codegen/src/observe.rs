@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use lowr_ir::{Function, GlobalId, Lineage};
 
 use crate::mir::{self, MFunction};
-use crate::{Context, Error, Stage, Processor};
+use crate::{Context, Error, Processor, Stage};
 
 /// A function after a stage.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -103,7 +103,6 @@ impl Compiler {
 }
 
 impl Workspace<'_> {
-
     /// Runs the shared stages from selection on.
     pub fn compile_for(self, target: &dyn Processor, context: &Context, function: &Function) -> Result<Code, Error> {
         let BackHalf { selection, machine, allocator, layout } = self.own.get();
@@ -115,8 +114,7 @@ impl Workspace<'_> {
         allocator.run(machine, optimize);
         self.observer.after_machine(Stage::Allocate, target, context, machine, &[]);
         if let Some(operands) = unallocated {
-            allocate::check(machine, &operands)
-                .map_err(|fault| Error::Internal(format!("allocation: {fault}")))?;
+            allocate::check(machine, &operands).map_err(|fault| Error::Internal(format!("allocation: {fault}")))?;
         }
 
         target.place_modes(machine);

@@ -84,13 +84,7 @@ fn compile_module(input: &[u8], options: &Options, report: &mut Report) -> Resul
     report.times.extend(options.time_stages.then(|| ("module", start.elapsed())));
 
     let context = Context { module, names: &names, options: &for_stages };
-    let mut codes = functions::compile(
-        &reader,
-        &context,
-        &subtargets,
-        options,
-        report,
-    )?;
+    let mut codes = functions::compile(&reader, &context, &subtargets, options, report)?;
 
     let start = Instant::now();
     let text = [&module.assembly, subtargets.plain().notes(module).as_bytes()].concat();

@@ -46,7 +46,7 @@ pub fn machine(features: Features, abi: Abi) -> Machine {
         is_distance: |_| false,
         uses_only_address: |_| false,
         padding: 0,
- unplaced_spaces: &[],
+        unplaced_spaces: &[],
         differences: Some(&DIFFERENCES),
         linker_alignment: linker_alignment(features),
         attributes: Some(attributes(features)),

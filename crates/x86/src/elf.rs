@@ -21,7 +21,7 @@ pub static MACHINE: Machine = Machine {
     },
     // int3
     padding: 0xcccc_cccc,
- unplaced_spaces: &[],
+    unplaced_spaces: &[],
     differences: None,
     linker_alignment: None,
     attributes: None,

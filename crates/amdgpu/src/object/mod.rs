@@ -70,8 +70,18 @@ pub fn machine(subtarget: &Subtarget) -> Machine {
         unplaced_spaces: &[crate::abi::space::REGION, crate::abi::space::LOCAL],
         differences: None,
         linker_alignment: None,
-        attributes: is_hsa
-            .then(|| Attributes { section: "", section_type: 0, bytes: Vec::new(), directives: directives() }),
-        unwinding: Unwinding { section_type: 1, code_alignment: 4, data_alignment: 4, return_address: 16, initial: &[] },
+        attributes: is_hsa.then(|| Attributes {
+            section: "",
+            section_type: 0,
+            bytes: Vec::new(),
+            directives: directives(),
+        }),
+        unwinding: Unwinding {
+            section_type: 1,
+            code_alignment: 4,
+            data_alignment: 4,
+            return_address: 16,
+            initial: &[],
+        },
     }
 }

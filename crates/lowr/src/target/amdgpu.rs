@@ -89,7 +89,9 @@ fn chip(options: &Options, os: Os, request: &Request, warnings: &mut Vec<String>
         if list.contains("+wavefrontsize") {
             chip.features -= Features::WAVE32 | Features::WAVE64;
         }
-        chip.apply(list).into_iter().for_each(|name| warn_unknown("feature", name, Features::feature_names(), warnings));
+        chip.apply(list)
+            .into_iter()
+            .for_each(|name| warn_unknown("feature", name, Features::feature_names(), warnings));
     }
     Ok(chip)
 }

@@ -34,8 +34,12 @@ impl Layout<'_> {
         if !self.module.producers.is_empty() {
             sections.push(FileSection::new(&comment, Body::Bytes(&producers), 0, Span::default()));
         }
-        let attributes =
-            self.machine.attributes.as_ref().filter(|each| !each.bytes.is_empty()).map(|each| (Header::new(each.section, each.section_type, 0), &each.bytes));
+        let attributes = self
+            .machine
+            .attributes
+            .as_ref()
+            .filter(|each| !each.bytes.is_empty())
+            .map(|each| (Header::new(each.section, each.section_type, 0), &each.bytes));
         sections.extend(
             attributes.iter().map(|(header, bytes)| FileSection::new(header, Body::Bytes(bytes), 0, Span::default())),
         );

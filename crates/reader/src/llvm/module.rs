@@ -180,11 +180,12 @@ impl<'a> ModuleBuilder<'a> {
         let &FunctionHeader { ty, convention, attributes: list, strings, has_body } = header;
         self.unit.context.types.function(ty)?;
         let (flags, stack_align_log2) = (list.function.function, list.function.stack_align_log2);
-        let attributes = *self.attribute_ids.entry((flags, convention, stack_align_log2, strings)).or_insert_with(|| {
-            let strings = self.string_lists[strings.0 as usize].clone();
-            self.unit.module.attributes.push(Attributes { flags, convention, stack_align_log2, strings });
-            self.unit.module.attributes.len() as u32 - 1
-        });
+        let attributes =
+            *self.attribute_ids.entry((flags, convention, stack_align_log2, strings)).or_insert_with(|| {
+                let strings = self.string_lists[strings.0 as usize].clone();
+                self.unit.module.attributes.push(Attributes { flags, convention, stack_align_log2, strings });
+                self.unit.module.attributes.len() as u32 - 1
+            });
         self.checked.resize(self.unit.module.attributes.len(), false);
         global.kind = GlobalKind::Function { attributes, has_body };
         if global.is_definition() && !std::mem::replace(&mut self.checked[attributes as usize], true) {

@@ -1,6 +1,6 @@
 //! Reads the blocks and instructions of one function.
 
-use lowr_ir::{Attached, Access, Block, CallFlags, Flags, Label, Ordering, RmwOp};
+use lowr_ir::{Access, Attached, Block, CallFlags, Flags, Label, Ordering, RmwOp};
 use smallvec::SmallVec;
 
 use super::Parser;

@@ -84,7 +84,8 @@ fn in_loop(cx: &mut Rewriter, inst: &Inst) {
                 index = cx.select(is_backward, rest, index);
             }
             let at = |cx: &mut Rewriter, base: Place| base.moved_to(cx.index(base.address, index, 1), 1);
-            let byte = if inst.op == Op::MemSet { source } else { at(cx, Place::source_of(inst, source)).load(cx, Type::I8) };
+            let byte =
+                if inst.op == Op::MemSet { source } else { at(cx, Place::source_of(inst, source)).load(cx, Type::I8) };
             at(cx, Place::like(inst, destination)).store(cx, byte);
             rest
         });
