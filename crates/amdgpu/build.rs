@@ -6,6 +6,9 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::{env, fs};
 
+#[path = "build/intrinsics.rs"]
+mod intrinsics;
+
 const TABLES: &[&str] = &["scalar", "vector", "matrix", "memory"];
 const COLUMNS: [&str; 9] = ["6", "7", "8", "9", "90a", "940", "10", "11", "12"];
 
@@ -15,6 +18,7 @@ fn main() {
     let mut table = Table::default();
     lines.iter().for_each(|line| table.add(line));
     let path = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR")).join("table.rs");
+    fs::write(path.with_file_name("intrinsics.rs"), intrinsics::generate()).expect("OUT_DIR is writable");
     fs::write(path, table.finish()).expect("OUT_DIR is writable");
 }
 

@@ -3,6 +3,7 @@
 pub mod abi;
 pub mod back;
 pub mod features;
+pub mod intrinsics;
 pub mod isa;
 pub mod legal;
 pub mod object;

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use lowr_codegen::legalize::Rules;
 use lowr_codegen::{Context, Error, Target, Tuning, Workspace};
-use lowr_ir::{Function, Type};
+use lowr_ir::{Function, Type, Value};
 use lowr_output::{Code, Names};
 
 use crate::abi::{Interface, space};
@@ -38,6 +38,16 @@ impl Target for AmdGpu {
 
     fn tuning(&self) -> Tuning {
         Tuning { avoids_jump_tables: true, ..Tuning::plain(Type::I64) }
+    }
+
+    fn expand_intrinsic(
+        &self,
+        number: u32,
+        function: &mut Function,
+        arguments: &[Value],
+        results: &[Type],
+    ) -> Option<Result<Vec<Value>, String>> {
+        crate::intrinsics::expand(&self.subtarget.chip, number, function, arguments, results)
     }
 
     fn legalizer_rules(&self) -> &Rules {

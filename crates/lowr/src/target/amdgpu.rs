@@ -19,8 +19,8 @@ impl Platform for AmdGcn {
         DATA_LAYOUT
     }
 
-    fn intrinsic(&self, _name: &[u8]) -> Option<TargetIntrinsic> {
-        None
+    fn intrinsic(&self, name: &[u8]) -> Option<TargetIntrinsic> {
+        lowr_amdgpu::intrinsics::find(name).map(|(id, pure)| TargetIntrinsic { id, pure })
     }
 
     fn spaces_with_all_ones_null(&self) -> &'static [u32] {
