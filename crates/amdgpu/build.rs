@@ -13,6 +13,13 @@ const TABLES: &[&str] = &["scalar", "vector", "matrix", "memory"];
 const COLUMNS: [&str; 9] = ["6", "7", "8", "9", "90a", "940", "10", "11", "12"];
 
 fn main() {
+    lowr_rules::build(&[
+        "src/legal/legal_convert.rules",
+        "src/legal/legal_divide.rules",
+        "src/legal/legal_float.rules",
+        "src/legal/legal_integer.rules",
+        "src/legal/legal_math.rules",
+    ]);
     let lines: Vec<String> =
         TABLES.iter().flat_map(|file| lowr_rules::table::read(&format!("src/isa/table/{file}.txt"))).collect();
     let mut table = Table::default();

@@ -7,7 +7,7 @@ use lowr_codegen::{Context, Error, Target, Tuning, Workspace};
 use lowr_ir::{Function, Type, Value};
 use lowr_output::{Code, Names};
 
-use crate::abi::{Interface, space};
+use crate::abi::Interface;
 use crate::back::{Back, Job};
 use crate::{Subtarget, legal};
 
@@ -51,11 +51,7 @@ impl Target for AmdGpu {
     }
 
     fn legalizer_rules(&self) -> &Rules {
-        self.rules.get_or_init(|| {
-            let mut rules = legal::rules(&self.subtarget);
-            (rules.stack_space, rules.stack_pointer) = (space::PRIVATE, Type::I32);
-            rules
-        })
+        self.rules.get_or_init(|| legal::rules(&self.subtarget))
     }
 
     fn compile_legal(&self, context: &Context, function: &mut Function, workspace: Workspace) -> Result<Code, Error> {

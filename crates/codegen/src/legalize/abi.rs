@@ -36,7 +36,7 @@ impl Rewriter<'_> {
             Step::Narrow(bits) => (Type::int(bits), ty.bits() / bits),
             Step::Lanes(lanes) => (ty.with_lanes(lanes), ty.lanes().div_ceil(lanes)),
             Step::Scalarize => (ty.element(), ty.lanes()),
-            Step::Bitcast(to) => (to, 1),
+            Step::Bitcast(to) | Step::Promote(to) => (to, 1),
             _ => {
                 self.unsupported(ty, format!("values of type {ty}"));
                 return (ty, 1);
@@ -70,6 +70,7 @@ impl Rewriter<'_> {
             Step::Lanes(lanes) => self.pieces(value, lanes),
             Step::Scalarize => self.elements(value),
             Step::Bitcast(to) => Values::from_elem(self.bitcast(value, to), 1),
+            Step::Promote(to) => Values::from_elem(self.cast(Op::FpExt, value, to), 1),
             _ => return out.push(value),
         };
         parts.iter().for_each(|&part| self.flatten(part, purpose, high, out));
@@ -86,13 +87,14 @@ impl Rewriter<'_> {
             Step::Narrow(bits) => parts(Type::int(bits), ty.bits() / bits),
             Step::Lanes(lanes) => parts(ty.with_lanes(lanes), ty.lanes().div_ceil(lanes)),
             Step::Scalarize => parts(ty.element(), ty.lanes()),
-            Step::Bitcast(to) => parts(to, 1),
+            Step::Bitcast(to) | Step::Promote(to) => parts(to, 1),
             _ => return std::mem::replace(next, Value(next.0 + 1)),
         };
         match layout {
             Step::Widen(_) => self.truncate(parts[0], ty, high),
             Step::Narrow(_) => self.join_words(&parts),
             Step::Bitcast(_) => self.bitcast(parts[0], ty),
+            Step::Promote(_) => self.cast(Op::FpTrunc, parts[0], ty),
             _ => self.join_pieces(ty, &parts),
         }
     }

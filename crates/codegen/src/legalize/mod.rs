@@ -21,10 +21,12 @@ use std::ops::Range;
 use lowr_ir::{Block, Function, FunctionFlags, Inst, Op, Signature, Traits, Value};
 
 pub use explain::explain;
+pub use memory::Place;
 pub use policy::*;
 pub use resize::High;
-pub use rewriter::{Operand, Rewriter};
+pub use rewriter::{Operand, Rewriter, Values};
 pub use sample::Sample;
+pub use scalar::{Format, saturate_in_word};
 pub use vector::{Lane, access_each_lane, most_lanes, move_as_data, move_by_index, reinterpret_parts, resize_in_steps};
 
 use crate::analysis::refill;

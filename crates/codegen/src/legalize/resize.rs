@@ -78,6 +78,12 @@ impl Rewriter<'_> {
                     })
                 })
                 .collect(),
+            _ if self.is_extended_word(value, word) => {
+                let Inst { op, args: [source, ..], .. } = self.look(value);
+                let low = self.cast(op, source, word);
+                let fill = if op == Op::SExt { self.sign_mask(low) } else { self.constant(word, 0) };
+                (0..count).map(|index| if index == 0 { low } else { fill }).collect()
+            }
             _ if self.is_register(word.vector(count)) => {
                 let lanes = self.bitcast(value, word.vector(count));
                 self.elements(lanes)
@@ -86,8 +92,13 @@ impl Rewriter<'_> {
         }
     }
 
+    fn is_extended_word(&self, value: Value, word: Type) -> bool {
+        let inst = self.look(value);
+        matches!(inst.op, Op::ZExt | Op::SExt) && self.ty(inst.args[0]).bits() <= word.bits()
+    }
+
     /// The words of any integer, the last of which is filled with `high`.
-    pub(super) fn padded_words(&mut self, value: Value, word: Type, high: High) -> Values {
+    pub fn padded_words(&mut self, value: Value, word: Type, high: High) -> Values {
         let whole = self.resize(value, Type::int(self.ty(value).bits().next_multiple_of(word.bits())), high);
         self.words(whole, word)
     }
@@ -112,7 +123,7 @@ impl Rewriter<'_> {
     }
 
     /// Puts `field` into bits of `whole` that are zero.
-    pub(super) fn deposit(&mut self, whole: Value, field: Value, offset: u32) -> Value {
+    pub fn deposit(&mut self, whole: Value, field: Value, offset: u32) -> Value {
         let wide = self.cast(Op::ZExt, field, self.ty(whole));
         let placed = self.op_with(Op::Shl, wide, offset);
         self.op(Op::Or, [whole, placed])
@@ -128,7 +139,7 @@ impl Rewriter<'_> {
     }
 
     /// How many low bits the value is known to be the extension of, by its own instruction.
-    pub(super) fn significant_bits(&self, value: Value, high: High) -> u32 {
+    pub fn significant_bits(&self, value: Value, high: High) -> u32 {
         let (inst, is_signed) = (self.look(value), high == High::SIGN);
         let (bits, constant) = (inst.ty.bits(), (inst.op.arity() == 2).then(|| self.small(inst.args[1])).flatten());
         match (inst.op, constant) {

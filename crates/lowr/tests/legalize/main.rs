@@ -13,7 +13,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use check::Checker;
 use fastrand::Rng;
 use lowr_codegen::legalize::{Rules, Sample};
-use lowr_ir::{Function, Op, Type};
+use lowr_ir::{Function, MathFunction, Op, Type};
 use lowr_testing::{Features as Parts, Profile, Program, generate};
 use lowr_x86::features::Features;
 
@@ -21,6 +21,18 @@ const PROGRAMS: u64 = 3;
 
 fn seed() -> u64 {
     std::env::var("LOWR_SEED").map_or(0, |seed| seed.parse().expect("LOWR_SEED is a number"))
+}
+
+/// Whether a GPU refuses it.
+fn needs_library(sample: &Sample) -> bool {
+    let types = [sample.ty, sample.other.unwrap_or(sample.ty)];
+    let is_elementary = sample.op == Op::Pow
+        || sample.op == Op::Math && !(MathFunction::Tan as u8..=MathFunction::Tanh as u8).contains(&sample.variant);
+    match sample.op {
+        Op::Math | Op::Pow | Op::Atan2 => !is_elementary || sample.ty.bits() > 32,
+        Op::AtomicLoad | Op::AtomicStore | Op::AtomicRmw | Op::CmpXchg => sample.ty.total_bits() > 64,
+        _ => types.iter().any(|ty| ty.is_float() && ty.bits() > 64),
+    }
 }
 
 /// Legalizes every sample without constants and some of the others, and runs one in `stride` of those.
@@ -33,7 +45,10 @@ fn sweep(rules: Rules, types: fn(&mut Rng) -> Vec<Type>, stride: usize, trials: 
             let mut rng = rng.fork();
             let is_foreign = [Some(ty), sample.other].iter().flatten().any(|ty| ty.element() == Type::F80)
                 && checker.rules.long_double != Type::F80;
-            if is_foreign || only.as_ref().is_some_and(|only| !sample.to_string().contains(only)) {
+            if is_foreign
+                || !checker.rules.has_library && needs_library(&sample)
+                || only.as_ref().is_some_and(|only| !sample.to_string().contains(only))
+            {
                 continue;
             }
             if only.is_none() && !sample.numbers.is_empty() && rng.u8(..6) != 0 {
@@ -135,6 +150,11 @@ fn riscv(xlen: u32, list: &str) -> Rules {
     lowr_riscv::legal::rules(features)
 }
 
+fn amdgpu(cpu: &str) -> Rules {
+    use lowr_amdgpu::{FloatMode, Os, Subtarget, features::Chip};
+    lowr_amdgpu::legal::rules(&Subtarget::new(Chip::named(cpu).unwrap(), Os::Hsa, FloatMode::default()))
+}
+
 macro_rules! subtargets {
     ($($name:ident: $rules:expr,)*) => {$(
         mod $name {
@@ -165,6 +185,10 @@ subtargets! {
     rv32gcv: riscv(32, "m,a,v,zvfhmin"),
     rv64_embedded: riscv(64, "m,zve32f"),
     rv32_embedded: riscv(32, "m,zve64x,zvl512b"),
+    gfx600: amdgpu("gfx600"),
+    gfx803: amdgpu("gfx803"),
+    gfx950: amdgpu("gfx950"),
+    gfx1201: amdgpu("gfx1201"),
     bare: models::bare(),
     packed: models::packed(),
     wide_masks: models::simd(64, 256, false),

@@ -1,7 +1,7 @@
 //! The rules for floats. Halves lie in float registers even without an extension that computes with them.
 
 use lowr_codegen::legalize::Size::Exactly;
-use lowr_codegen::legalize::{Condition, FLOAT, High, INT, Rewriter, Rules, SCALAR, Types, one_of};
+use lowr_codegen::legalize::{Condition, FLOAT, INT, Rewriter, Rules, SCALAR, Types, one_of, saturate_in_word};
 use lowr_ir::Op::*;
 use lowr_ir::{Flags, FloatCond, Inst, Kind, Type, Value};
 
@@ -27,22 +27,9 @@ pub fn describe(rules: &mut Rules, features: Features) {
     rules.on(&[FpTrunc]).legal(convertible.with(convertible)).provided(has_bfloat).legal(BFLOAT.with(SINGLE));
     rules.on(&[SiToFp, UiToFp]).legal(native.with(words)).widen_scalar(native.with(INT.narrower_than(32)), Exactly(32));
     rules.on(&[FpToSi, FpToUi, FpToSiSat, FpToUiSat, LRound, LRint]).legal(words.with(native));
-    rules.on(&[FpToSiSat, FpToUiSat]).custom(INT.bits(2, xlen - 1).with(native), saturate_narrow);
+    rules.on(&[FpToSiSat, FpToUiSat]).custom(INT.bits(2, xlen - 1).with(native), saturate_in_word);
     rules.on(&[Bitcast]).legal(SCALAR.with(SCALAR));
     rules.on(&[MinNum, MaxNum]).libcall(FLOAT.wider_than(flen.max(16)));
-}
-
-/// Saturates to a word, and clamps that.
-fn saturate_narrow(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
-    let (word, bits, is_signed) = (cx.word(), inst.ty.bits(), inst.op == FpToSiSat);
-    let wide = cx.build(Inst { ty: word, ..*inst });
-    if !is_signed {
-        let clamped = cx.op_with(UMin, wide, inst.ty.mask());
-        return Some(cx.truncate(clamped, inst.ty, High::ZERO));
-    }
-    let (lowest, below) = (cx.signed_constant(word, -1 << (bits - 1)), cx.op_with(SMin, wide, inst.ty.mask() >> 1));
-    let clamped = cx.op(SMax, [below, lowest]);
-    Some(cx.truncate(clamped, inst.ty, High::SIGN))
 }
 
 /// The instructions order the zeros, but pass over a NaN.

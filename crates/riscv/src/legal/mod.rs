@@ -17,7 +17,8 @@ pub fn rules(features: Features) -> Rules {
     let xlen = features.xlen();
     Rules::new(Type::int(xlen), |rules| {
         let misaligned = features.contains(Features::UNALIGNED_SCALAR);
-        rules.memory_moves = MemoryMoves { types: &MOVES[usize::from(xlen == 32)..], misaligned, limit: 8 };
+        rules.memory_moves =
+            MemoryMoves { types: &MOVES[usize::from(xlen == 32)..], misaligned, overlapping: misaligned, limit: 8 };
         vector::describe(rules, features);
         rules
             .values()

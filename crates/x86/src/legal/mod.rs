@@ -21,6 +21,7 @@ pub fn rules(features: Features) -> Rules {
         rules.memory_moves = MemoryMoves {
             types: &MOVES[[Features::AVX2, Features::SSE2].iter().filter(|&&each| !features.contains(each)).count()..],
             misaligned: true,
+            overlapping: true,
             limit: 8,
         };
         scalar::describe(rules, features);

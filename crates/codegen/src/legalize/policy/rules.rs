@@ -46,8 +46,10 @@ impl OpSet {
 pub struct MemoryMoves {
     /// Integers and vectors of `i8`, from the largest down to `i8`.
     pub types: &'static [Type],
-    /// Whether a move may be misaligned, and so overlap another.
+    /// Whether a move may be misaligned.
     pub misaligned: bool,
+    /// Whether a misaligned move that overlaps another is better than several small ones.
+    pub overlapping: bool,
     /// The most moves of a copy. A `MemSet` may have twice as many, and code that should be small half.
     pub limit: usize,
 }
@@ -62,6 +64,10 @@ pub struct Rules {
     /// The address space of stack slots, and the type of their addresses.
     pub stack_space: u32,
     pub stack_pointer: Type,
+    /// Without this, no `libcall` rule applies, and memory is moved in loops.
+    pub has_library: bool,
+    /// Integers of up to so many words are multiplied, shifted and divided without a stack slot.
+    pub register_words: u32,
     /// The type for which the C library's functions end in `l`.
     pub long_double: Type,
     /// The types whose parts are marked `ParamFlags::SPLIT` in a signature.
@@ -84,11 +90,18 @@ impl Rules {
             pointer,
             stack_space: 0,
             stack_pointer: pointer,
+            has_library: true,
+            register_words: 2,
             long_double: Type::F128,
             marked_split: ANY,
             has_scalable_vectors: false,
             register_pair: None,
-            memory_moves: MemoryMoves { types: &[Type::I32, Type::I16, Type::I8], misaligned: false, limit: 8 },
+            memory_moves: MemoryMoves {
+                types: &[Type::I32, Type::I16, Type::I8],
+                misaligned: false,
+                overlapping: false,
+                limit: 8,
+            },
         };
         shared::leading(&mut rules);
         describe(&mut rules);

@@ -87,7 +87,7 @@ impl Rules {
             Action::Bitcast(to) => Some(to.unwrap_or(first.as_int())).filter(|&to| to != first).map(Step::Bitcast),
             Action::PromoteFloat(to) => Some(Step::Promote(to)),
             Action::Lower => Some(Step::Lower),
-            Action::Libcall => Some(Step::Libcall),
+            Action::Libcall => self.has_library.then_some(Step::Libcall),
             Action::Custom(_) => Some(Step::Custom),
             Action::FitRegisters => self.fit(query),
         }

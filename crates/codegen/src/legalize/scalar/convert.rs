@@ -1,14 +1,27 @@
 //! Conversions between floats and the integers that no routine takes.
 
-use lowr_ir::{IntCond, Kind, Op, Type, Value};
+use lowr_ir::{Inst, IntCond, Kind, Op, Type, Value};
 
 use super::float::Format;
 use crate::legalize::{High, Rewriter};
 
+/// Saturates a conversion to a word, and clamps that.
+pub fn saturate_in_word(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
+    let (word, bits, is_signed) = (cx.word(), inst.ty.bits(), inst.op == Op::FpToSiSat);
+    let wide = cx.build(Inst { ty: word, ..*inst });
+    if !is_signed {
+        let clamped = cx.op_with(Op::UMin, wide, inst.ty.mask());
+        return Some(cx.truncate(clamped, inst.ty, High::ZERO));
+    }
+    let (lowest, below) = (cx.signed_constant(word, -1 << (bits - 1)), cx.op_with(Op::SMin, wide, inst.ty.mask() >> 1));
+    let clamped = cx.op(Op::SMax, [below, lowest]);
+    Some(cx.truncate(clamped, inst.ty, High::SIGN))
+}
+
 impl Rewriter<'_> {
-    /// libgcc's routines take at most two words.
+    /// libgcc's routines take at most two words. A target without them converts up to one by itself.
     pub(super) fn is_beyond_routines(&self, int: Type) -> bool {
-        !int.is_vector() && int.bits() > 2 * self.rules.pointer.bits()
+        !int.is_vector() && int.bits() > self.rules.pointer.bits() << u8::from(self.rules.has_library)
     }
 
     pub(super) fn converts_by_scaling(&self, int: Type, float: Type) -> bool {

@@ -69,7 +69,7 @@ pub fn shift(cx: &mut Rewriter, op: Op, words: &[Value], fill: Value, amount: Va
 }
 
 pub fn multiply(cx: &mut Rewriter, x: &[Value], y: &[Value]) -> Values {
-    let (count, zero) = (cx.constant(cx.rules.pointer, x.len() as u64), cx.constant(cx.ty(x[0]), 0));
+    let (count, zero) = (cx.constant(cx.rules.stack_pointer, x.len() as u64), cx.constant(cx.ty(x[0]), 0));
     let [left, right, product] = [x, y, &Values::from_elem(zero, x.len())].map(|words| Array::holding(cx, &[words]));
     cx.repeat(count, count, |cx, row, columns| {
         let (factor, sums) = (left.get(cx, row), product.from(cx, row));
@@ -94,7 +94,9 @@ pub fn divide(cx: &mut Rewriter, op: Op, x: Value, y: Value, word: Type) -> Valu
         let sign = cx.sign_mask(signs);
         return cx.with_sign(size, sign);
     }
-    if cx.ty(x).bits() > REGISTER_WORDS * word.bits() || cx.is_legal(Query::of_type(Op::UDiv, word)) {
+    if cx.ty(x).bits() > REGISTER_WORDS.max(cx.rules.register_words) * word.bits()
+        || cx.is_legal(Query::of_type(Op::UDiv, word))
+    {
         return divide_by_digits(cx, op, x, y, word);
     }
     divide_by_bits(cx, x, y)[usize::from(op == Op::URem)]
@@ -141,7 +143,7 @@ impl Digits {
     }
 
     fn near(self, cx: &mut Rewriter, distance: i64) -> Value {
-        let index = cx.signed_constant(cx.rules.pointer, distance);
+        let index = cx.signed_constant(cx.rules.stack_pointer, distance);
         self.get(cx, index)
     }
 
@@ -160,7 +162,7 @@ fn divide_by_digits(cx: &mut Rewriter, op: Op, dividend: Value, divisor: Value, 
     let divisor = Digits::of(Array::holding(cx, &[&[zero], &divisor]).skipping(cx, 1));
     let quotient = (op == Op::UDiv).then(|| Array::holding(cx, &[&Values::from_elem(zero, length)]));
 
-    let all = cx.constant(cx.rules.pointer, 2 * length as u64);
+    let all = cx.constant(cx.rules.stack_pointer, 2 * length as u64);
     let [top] = cx.do_while([all], |cx, [above]| {
         let index = cx.op_with(Op::Sub, above, 1u64);
         let digit = divisor.get(cx, index);

@@ -19,7 +19,7 @@ impl Rewriter<'_> {
     }
 
     /// Negates the value where `sign` is all ones.
-    pub(super) fn with_sign(&mut self, value: Value, sign: Value) -> Value {
+    pub fn with_sign(&mut self, value: Value, sign: Value) -> Value {
         let flipped = self.op(Op::Xor, [value, sign]);
         self.op(Op::Sub, [flipped, sign])
     }

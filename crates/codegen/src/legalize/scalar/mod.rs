@@ -8,8 +8,9 @@ mod lower;
 mod narrow;
 mod widen;
 
+pub use convert::saturate_in_word;
 pub use divide::divide_by_constant;
-pub use float::promote;
+pub use float::{Format, promote};
 pub use lower::lower;
 pub(super) use lower::lower_bool;
 pub use narrow::narrow;

@@ -97,7 +97,7 @@ pub(super) fn multiply_add(cx: &mut Rewriter, x: Value, y: Value, addends: [Valu
 
 fn multiply(cx: &mut Rewriter, x: Value, y: Value, word: Type) -> Values {
     let (x, y, zero) = (cx.words(x, word), cx.words(y, word), cx.constant(word, 0));
-    if x.len() > UNROLLED_WORDS {
+    if x.len() > UNROLLED_WORDS.max(cx.rules.register_words as usize) {
         return long::multiply(cx, &x, &y);
     }
     if is_signed_word(cx, &x) && is_signed_word(cx, &y) {
@@ -159,8 +159,37 @@ fn shift(cx: &mut Rewriter, op: Op, value: Value, amount: Value, word: Type) -> 
             let (receiving, leaving) = (cx.select(is_far, plain, mixed), cx.select(is_far, fill, plain));
             Values::from_slice(&if op == Op::Shl { [leaving, receiving] } else { [receiving, leaving] })
         }
+        _ if words.len() <= cx.rules.register_words as usize => shift_by_selects(cx, op, words, fill, amount),
         _ => long::shift(cx, op, &words, fill, amount),
     }
+}
+
+/// Shifts within the words, and then moves them by each bit of the amount that counts whole ones.
+fn shift_by_selects(cx: &mut Rewriter, op: Op, mut words: Values, fill: Value, amount: Value) -> Values {
+    let (bits, count) = (cx.ty(fill).bits(), words.len());
+    // From here on, words move toward the start.
+    let mirror = |words: &mut Values| {
+        if op == Op::Shl {
+            words.reverse()
+        }
+    };
+    mirror(&mut words);
+    let within = cx.op_with(Op::And, amount, bits - 1);
+    let on_word = |index: usize| match words.get(index + 1) {
+        None => cx.op(op, [words[index], within]),
+        Some(&next) if op == Op::Shl => cx.op(Op::FShl, [words[index], next, amount]),
+        Some(&next) => cx.op(Op::FShr, [next, words[index], amount]),
+    };
+    words = (0..count).map(on_word).collect();
+    for distance in (0..count.next_power_of_two().ilog2()).map(|log| 1 << log) {
+        let bit = cx.op_with(Op::And, amount, distance as u32 * bits);
+        let moves = cx.compare_with(IntCond::Ne, bit, 0);
+        for index in 0..count {
+            words[index] = cx.select(moves, words.get(index + distance).copied().unwrap_or(fill), words[index]);
+        }
+    }
+    mirror(&mut words);
+    words
 }
 
 /// Each bit of the amount that counts whole words selects among them, and halves the window that is left to choose.

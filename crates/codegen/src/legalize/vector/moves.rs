@@ -78,7 +78,7 @@ fn index_in_memory(cx: &mut Rewriter, inst: &Inst) -> Value {
     let slot = cx.spill(whole);
 
     // An index that is out of range gives poison, but must not reach beyond the slot.
-    let index = cx.resize(index, cx.rules.pointer, High::ZERO);
+    let index = cx.resize(index, cx.rules.stack_pointer, High::ZERO);
     let index = cx.op(Op::Freeze, [index]);
     let index = cx.op_with(if ty.lanes().is_power_of_two() { Op::And } else { Op::UMin }, index, ty.lanes() - 1);
     let address = cx.index(slot, index, ty.element().store_bytes());
