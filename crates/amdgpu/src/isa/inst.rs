@@ -3,7 +3,7 @@
 use lowr_output::Symbol;
 
 use super::{Flags, Kind, Row, Unit, reg, row};
-use crate::features::{Chip, Features};
+use crate::features::{Chip, Features, Generation};
 
 /// The most operands of an instruction: an image sample with five address operands.
 pub const MAX_ARGS: usize = 8;
@@ -154,11 +154,16 @@ pub struct ImageMode {
     pub lwe: bool,
 }
 
+impl ImageMode {
+    /// All that the processors before gfx10 are told of the dimension.
+    pub fn is_array(&self) -> bool {
+        matches!(self.dim, 3..=5 | 7)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ExportMode {
     pub target: u8,
-    /// The four enable bits.
-    pub enabled: u8,
     pub done: bool,
     /// Before gfx11: the first two operands hold pairs of 16-bit values.
     pub compressed: bool,
@@ -270,6 +275,19 @@ impl Inst {
         if let Control::Image(mode) = self.mods.control { mode } else { ImageMode::default() }
     }
 
+    /// `Modifiers::cache`, in which the lowest bit of an atomic says whether it returns a value.
+    #[inline]
+    pub fn cache_policy(&self) -> u8 {
+        match self.row().flags.contains(Flags::LOAD | Flags::STORE) && self.row().unit.is_vmem() {
+            // With the system's scope, the hint that data is not reused would mean something else.
+            true if self.mods.cache & !1 == cache::SCOPE_SYSTEM | 2 => {
+                cache::SCOPE_SYSTEM | u8::from(self.args[0] != Arg::None)
+            }
+            true => self.mods.cache & !1 | u8::from(self.args[0] != Arg::None),
+            false => self.mods.cache,
+        }
+    }
+
     /// The width of the operand `index`. It depends on the modifiers, and on which operands are `Arg::None`.
     #[inline]
     pub fn dwords(&self, index: usize, chip: &Chip) -> u32 {
@@ -290,7 +308,8 @@ impl Inst {
             (Unit::Buffer, mode, _) if index == results => 1 + u32::from(mode.addr64 || mode.idxen && mode.offen),
             (Unit::Buffer, mode, _) if is_data => halved(dwords, row.has(Flags::D16)) + u32::from(mode.tfe),
             (Unit::Image, _, mode) if is_data => {
-                let count = if row.has(Flags::GATHERS | Flags::MSAA) { 4 } else { mode.dmask.count_ones().max(1) };
+                let has_four = row.has(Flags::GATHERS) || row.has(Flags::MSAA) && chip.generation >= Generation::Gfx11;
+                let count = if has_four { 4 } else { mode.dmask.count_ones().max(1) };
                 halved(count, mode.d16) + u32::from(mode.tfe || mode.lwe)
             }
             (Unit::Image, _, mode) if operand.kind == Kind::Vgpr => {

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Flags, Format, Kind, Type, Unit, op, row};
+use super::{Flags, Format, Kind, Operand, Role, Type, Unit, op, row};
 use crate::features::Generation::*;
 use crate::features::{Chip, Features};
 
@@ -33,7 +33,8 @@ pub struct Accepted {
     /// Also `neg_hi`, for packed instructions.
     pub neg: u8,
     pub abs: u8,
-    pub op_sel: bool,
+    /// Bit 3 is for the result. Also `op_sel_hi_flip`, for packed instructions.
+    pub op_sel: u8,
     pub clamp: bool,
     pub omod: bool,
 }
@@ -120,46 +121,143 @@ impl Chip {
         }
     }
 
+    /// Whether the first result of `op` must overlap no source. It may still be exactly a tied source or an addend.
+    #[inline]
+    pub fn is_early_clobber(&self, op: u16) -> bool {
+        let row = row(op);
+        match row.operands().first() {
+            Some(result) if row.unit == Unit::Matrix => row.has(Flags::WMMA) || result.dwords(self) > 4,
+            _ if matches!(op, op::V_MAD_U64_U32 | op::V_MAD_I64_I32) => self.has(Features::MAD_INTRA_FORWARD_BUG),
+            result => result.is_some_and(|result| result.role == Role::EarlyResult),
+        }
+    }
+
     /// The modifiers of the VOP3 or VOP3P form of `op`.
     pub fn accepted(&self, op: u16) -> Accepted {
-        let (row, format) = (row(op), self.format(op));
+        let (row, format, none) = (row(op), self.format(op), Accepted::default());
         if !row.unit.is_valu() || row.has(Flags::SHORT) || row.results == 0 || format == Format::Vintrp {
-            return Accepted::default();
+            return none;
         }
         let result = row.operands()[0];
-        let sources = row.sources().iter().take(3).enumerate().filter(|(_, source)| source.role != super::Role::Tied);
-        let floats = sources.fold(0, |mask, (index, source)| mask | u8::from(source.ty.is_float()) << index);
-        let neg = if row.has(Flags::NEGATES) { 3 } else { floats };
+        let mask = |test: fn(Type) -> bool| {
+            let sources = row.sources().iter().take(3).enumerate().filter(|(_, source)| source.role == Role::Source);
+            sources.fold(0, |mask, (index, source)| mask | u8::from(test(source.ty)) << index)
+        };
+        let (all, floats, clamp) = (mask(|_| true), mask(Type::is_float), row.has(Flags::CLAMPS));
         if format == Format::Vop3p {
-            let is_packed = !row.has(Flags::DOT) || floats == 7 && !self.has(Features::GFX940);
-            return match op {
-                _ if row.has(Flags::DGEMM) => Accepted::default(),
-                _ if row.has(Flags::WMMA) => {
-                    Accepted { neg: 7, op_sel: true, clamp: row.has(Flags::CLAMPS), ..Accepted::default() }
+            let is_sparse = row.tied().is_some();
+            return match row.unit {
+                Unit::Matrix if row.has(Flags::WMMA) => {
+                    let has_halves = self.generation == Gfx11 && matches!(row.sources()[2].ty, Type::F16 | Type::B16);
+                    let keys = if self.is_wave64() { 3 } else { 1 };
+                    let op_sel = if is_sparse { keys >> u8::from(op == op::V_SWMMAC_I32_16X16X64_IU4) } else { 0 };
+                    let op_sel = if op == op::V_SWMMAC_I32_16X16X32_IU4 { 1 } else { op_sel };
+                    let neg = if clamp {
+                        3
+                    } else if row.name().ends_with('8') {
+                        0
+                    } else {
+                        3
+                    };
+                    let neg = neg | (4 * u8::from(!clamp && !is_sparse));
+                    Accepted { neg, op_sel: op_sel | (4 * u8::from(has_halves)), clamp, ..none }
                 }
-                op::V_MFMA_SCALE_F32_32X32X64_F8F6F4 | op::V_MFMA_SCALE_F32_16X16X128_F8F6F4 => {
-                    Accepted { op_sel: true, ..Accepted::default() }
+                Unit::Matrix => Accepted { op_sel: 3 * u8::from(row.sources().len() == 5), ..none },
+                _ if row.has(Flags::PLAIN) => none,
+                _ if row.has(Flags::MIXES) => Accepted { neg: 7, abs: 7, op_sel: 7, clamp: true, omod: false },
+                _ if row.has(Flags::DOT) => {
+                    let has_halves = mask(|ty| ty != Type::B32) & 1 != 0;
+                    Accepted {
+                        neg: if matches!(op, op::V_DOT4_I32_IU8 | op::V_DOT8_I32_IU4) { 3 } else { floats },
+                        op_sel: 3 * u8::from(has_halves && self.generation < Gfx11 && !self.has(Features::GFX940)),
+                        clamp: clamp || floats == 7,
+                        ..none
+                    }
                 }
-                _ if row.unit == Unit::Matrix || row.has(Flags::PLAIN) => Accepted::default(),
-                _ => Accepted {
-                    neg: if matches!(op, op::V_DOT4_I32_IU8 | op::V_DOT8_I32_IU4) { 3 } else { neg },
-                    abs: if row.has(Flags::MIXES) { 7 } else { 0 },
-                    op_sel: is_packed,
-                    clamp: floats == 7 || row.has(Flags::CLAMPS) || (floats != 0 && !row.has(Flags::DOT)),
-                    omod: false,
-                },
+                _ => Accepted { neg: floats, op_sel: all, clamp: clamp || floats != 0, ..none },
             };
         }
-        let is_float = matches!(result.ty, Type::F16 | Type::F32 | Type::F64) && !row.has(Flags::DOT | Flags::BYTES);
-        let has_halves = row.operands().iter().any(|operand| operand.ty.is_16_bit());
-        let is_vop3_only = format == Format::Vop3 && result.kind == Kind::Vgpr && !row.has(Flags::LEGACY);
+        let is_float = matches!(result.ty, Type::F16 | Type::F32 | Type::F64)
+            && !row.has(Flags::DOT | Flags::BYTES)
+            && op != op::V_CVT_F32_BF16;
+        let has_op_sel = format == Format::Vop3 && result.kind == Kind::Vgpr && !row.has(Flags::LEGACY);
+        let halves = mask(Type::is_16_bit) | (8 * u8::from(result.ty.is_16_bit()));
+        let op_sel = match op {
+            op::V_CVT_PK_F32_FP8 | op::V_CVT_PK_F32_BF8 => u8::from(self.generation == Gfx12),
+            op::V_CVT_F32_FP8 | op::V_CVT_F32_BF8 if self.generation < Gfx12 => 0,
+            op::V_CVT_PK_FP8_F32 | op::V_CVT_PK_BF8_F32 | op::V_CVT_SR_F16_F32 | op::V_CVT_SR_BF16_F32 => 8,
+            op::V_MUL_LO_U16..=op::V_XOR_B16 if self.generation >= Gfx11 => 0,
+            _ if row.has(Flags::BYTES | Flags::PERMUTES) => 3,
+            _ if row.has(Flags::SELECTS) && row.tied().is_none() => 3,
+            _ if row.has(Flags::SELECTS) => all | 8 | (4 * u8::from(row.name().contains("_pk_fp4"))),
+            _ if row.has(Flags::INTERPOLATES) => 1,
+            _ if format == Format::Vinterp || has_op_sel && self.generation >= Gfx9 => halves,
+            _ => 0,
+        };
+        let neg = if row.has(Flags::NEGATES) { 3 } else { floats };
+        let neg = if row.operands().iter().any(|operand| operand.dwords(self) > 4) { 0 } else { neg };
         Accepted {
             neg,
             abs: if row.results == 2 || format == Format::Vinterp { 0 } else { neg },
-            op_sel: row.has(Flags::SELECTS | Flags::BYTES | Flags::PERMUTES)
-                || has_halves && (format == Format::Vinterp || is_vop3_only && self.generation >= Gfx9),
-            clamp: is_float || row.has(Flags::CLAMPS) && self.generation >= Gfx8,
-            omod: is_float && format != Format::Vinterp && (result.ty != Type::F16 || !is_vop3_only),
+            op_sel,
+            clamp: is_float || clamp && self.generation >= Gfx8,
+            omod: is_float && format != Format::Vinterp && (result.ty != Type::F16 || !has_op_sel),
+        }
+    }
+
+    /// Whether `op` can read its first source from other lanes. Before gfx11 it must then fit VOP1 or VOP2.
+    pub fn has_dpp(&self, op: u16) -> bool {
+        let is_format = match self.format(op) {
+            Format::Vop1 | Format::Vop2 => self.generation >= Gfx8,
+            Format::Vopc | Format::Vop3 => self.generation >= Gfx11,
+            Format::Vop3p => self.generation >= Gfx11 && (row(op).has(Flags::MIXES) || op == op::V_DOT2_F32_F16),
+            _ => false,
+        };
+        is_format && self.has_plain_dwords(op)
+    }
+
+    /// Whether `op` can work on bytes and words of its operands.
+    pub fn has_sdwa(&self, op: u16) -> bool {
+        let is_format = (Gfx8..=Gfx10).contains(&self.generation) && self.has_short_form(op);
+        is_format && row(op).tied().is_none() && (self.has_plain_dwords(op) || row(op).has(Flags::BYTES))
+    }
+
+    fn has_plain_dwords(&self, op: u16) -> bool {
+        let is_dword = |operand: &Operand| operand.kind == Kind::Mask || operand.dwords(self) == 1;
+        !row(op).has(Flags::PLAIN) && row(op).results != 0 && row(op).operands().iter().all(is_dword)
+    }
+
+    /// Whether the vector atomic `op`, if it exists, can return its old value, or do without.
+    pub fn has_atomic_form(&self, op: u16, is_returning: bool) -> bool {
+        match op {
+            op::GLOBAL_ATOMIC_ADD_F32 | op::BUFFER_ATOMIC_ADD_F32 if is_returning => {
+                self.has(Features::ATOMIC_FADD_RETURN)
+            }
+            op::GLOBAL_ATOMIC_PK_ADD_F16 | op::BUFFER_ATOMIC_PK_ADD_F16 if is_returning => {
+                self.has(Features::ATOMIC_PK_ADD_F16_RETURN)
+            }
+            op::GLOBAL_ATOMIC_CSUB_U32 | op::BUFFER_ATOMIC_CSUB_U32 => is_returning || self.generation == Gfx12,
+            _ => true,
+        }
+    }
+
+    /// The operand of `s_waitcnt` for the counts of vmcnt, expcnt and lgkmcnt, which must fit.
+    #[inline]
+    pub fn waitcnt(&self, [vm, exp, lgkm]: [u32; 3]) -> u32 {
+        match self.generation {
+            Gfx11 | Gfx12 => vm << 10 | lgkm << 4 | exp,
+            _ => vm & 15 | exp << 4 | lgkm << 8 | vm >> 4 << 14,
+        }
+    }
+
+    /// The counts in an operand of `s_waitcnt`.
+    #[inline]
+    pub fn waitcnt_fields(&self, bits: u32) -> [u32; 3] {
+        match self.generation {
+            Gfx6 | Gfx7 | Gfx8 => [bits & 15, bits >> 4 & 7, bits >> 8 & 15],
+            Gfx9 => [bits & 15 | bits >> 10 & 48, bits >> 4 & 7, bits >> 8 & 15],
+            Gfx10 => [bits & 15 | bits >> 10 & 48, bits >> 4 & 7, bits >> 8 & 63],
+            Gfx11 | Gfx12 => [bits >> 10 & 63, bits & 7, bits >> 4 & 63],
         }
     }
 
