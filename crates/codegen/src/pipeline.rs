@@ -73,6 +73,9 @@ impl Compiler {
         self.observer.after_ir(Stage::Analyse, context, function)?;
         if context.optimizes(function) {
             self.combine.run(tuning, context, function, &mut self.analysis);
+            if tuning.strided_access {
+                self.loops.find_strides(function, &self.analysis);
+            }
             self.observer.after_ir(Stage::Combine, context, function)?;
         }
         if protect::run(target, context, function, &self.analysis.cfg)? {

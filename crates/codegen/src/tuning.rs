@@ -1,6 +1,6 @@
 //! What the target-independent stages know of a target's costs.
 
-use lowr_ir::Type;
+use lowr_ir::{Function, Inst, Op, Type};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tuning {
@@ -19,12 +19,28 @@ pub struct Tuning {
     /// Whether vectors have the high half of a product for lanes of every width, and not only of 16 bits.
     pub high_products: bool,
     pub avoids_jump_tables: bool,
+    /// Whether a gather or scatter of evenly spaced lanes is cheaper than others.
+    pub strided_access: bool,
 }
 
 impl Tuning {
     /// For a processor whose only addressing mode is a register and a small constant.
     pub fn plain(word: Type) -> Self {
         Self { word, largest_displacement: 2047, ..Self::default() }
+    }
+
+    /// The constant that is added to a base first, for the offsets just beyond an addressing mode's.
+    #[inline]
+    pub fn far_step(&self) -> u64 {
+        u64::from(self.largest_displacement).saturating_sub(15)
+    }
+
+    /// Whether an addressing mode computes the `Add` `sum`.
+    #[inline]
+    pub fn is_addressing_mode(&self, function: &Function, sum: &Inst) -> bool {
+        let term = &function[sum.args[1]];
+        let is_near = || term.ty.sign_extend(term.imm).unsigned_abs() < self.far_step();
+        self.index_shift.is_some() || term.op == Op::Const && is_near()
     }
 
     /// For a processor with scaled indices and 16-byte vectors, which takes any alignment and predicts branches.

@@ -185,6 +185,16 @@ impl Function {
         (inst.op == Op::Const && inst.ty.bits() <= 64).then_some(inst.imm)
     }
 
+    /// The first lane of a `ConstWords` and the distance from each to the next, if that is always the same.
+    pub fn progression(&self, inst: &Inst) -> Option<(i64, i64)> {
+        let lane = |lane: usize| self.constant_word(inst, lane, 0);
+        let is_list = inst.op == Op::ConstWords && inst.ty.lanes() > 1 && inst.ty.bits() <= 64;
+        let (start, step) = is_list.then(|| (lane(0), lane(1).wrapping_sub(lane(0))))?;
+        let is_on_line =
+            |index: usize| lane(index) == start.wrapping_add(step.wrapping_mul(index as u64)) & inst.ty.mask();
+        (0..inst.ty.lanes() as usize).all(is_on_line).then(|| (inst.ty.sign_extend(start), inst.ty.sign_extend(step)))
+    }
+
     /// One 64-bit word of one lane of a `Const` or `ConstWords`.
     #[inline]
     pub fn constant_word(&self, inst: &Inst, lane: usize, word: usize) -> u64 {

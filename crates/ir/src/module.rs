@@ -157,6 +157,8 @@ bitflags::bitflags! {
         const SAFE_STACK = 1 << 21;
         const SHADOW_CALL_STACK = 1 << 22;
         const HARDEN_LOADS = 1 << 23;
+        /// The two bounds of `vscale_range` are equal.
+        const EXACT_VSCALE = 1 << 24;
     }
 }
 
@@ -167,6 +169,8 @@ pub struct Attributes {
     pub convention: crate::Convention,
     /// `alignstack`.
     pub stack_align_log2: Option<u8>,
+    /// The lower bound of `vscale_range`.
+    pub least_vscale_log2: u8,
     /// Such as `"target-cpu"="x86-64"`.
     pub strings: Vec<(String, String)>,
 }

@@ -1,4 +1,4 @@
-//! Where the ilp32 and lp64 ABIs, with their f and d forms, put arguments and results.
+//! Where the ilp32 and lp64 ABIs, with their e, f and d forms, put arguments and results.
 
 use lowr_codegen::Error;
 use lowr_codegen::mir::{Reg, RegSet};
@@ -9,7 +9,6 @@ use crate::features::Features;
 use crate::registers::*;
 use crate::vector::Shape;
 
-pub const ARGUMENT_REGISTERS: u8 = 8;
 const RESULT_REGISTERS: u8 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +16,8 @@ pub struct Abi {
     pub xlen: u32,
     /// The widest float that goes in a float register, or 0.
     pub flen: u32,
+    /// ilp32e or lp64e, which use only x0 to x15.
+    pub is_embedded: bool,
     /// The features that say which register group holds a vector.
     pub(crate) vectors: Features,
 }
@@ -25,13 +26,47 @@ impl Abi {
     pub fn named(name: &str) -> Option<Self> {
         let (xlen, rest) =
             name.strip_prefix("lp64").map(|rest| (64, rest)).or(name.strip_prefix("ilp32").map(|rest| (32, rest)))?;
-        let flen = ["", "f", "d"].iter().position(|&suffix| suffix == rest)?;
-        Some(Self { xlen, flen: 32 * flen as u32, vectors: Features::empty() })
+        let flen = [("", 0), ("e", 0), ("f", 32), ("d", 64)].iter().find(|&&(suffix, _)| suffix == rest)?.1;
+        Some(Self { xlen, flen, is_embedded: rest == "e", vectors: Features::empty() })
     }
 
     /// The one that makes most of the features.
     pub fn default_for(features: Features) -> Self {
-        Self { xlen: features.xlen(), flen: features.flen(), vectors: Features::empty() }
+        let is_embedded = features.contains(Features::E);
+        let flen = if is_embedded { 0 } else { features.flen() };
+        Self { xlen: features.xlen(), flen, is_embedded, vectors: Features::empty() }
+    }
+
+    /// How many general registers take arguments.
+    #[inline]
+    pub fn argument_registers(self) -> u8 {
+        if self.is_embedded { 6 } else { 8 }
+    }
+
+    #[inline]
+    pub fn stack_align(self) -> u32 {
+        if self.is_embedded { self.word_bytes() } else { 16 }
+    }
+
+    /// Frames keep this alignment if they find it. In lp64e, `va_arg` counts on more than the ABI promises.
+    #[inline]
+    pub(crate) fn frame_align(self) -> u32 {
+        if self.aligns_pairs() { 16 } else { self.stack_align() }
+    }
+
+    /// Whether an argument of two words may start at an even one.
+    pub(crate) fn aligns_pairs(self) -> bool {
+        !self.is_embedded || self.xlen == 64
+    }
+
+    /// Says why a function with these features cannot follow the ABI.
+    pub(crate) fn check(self, features: Features) -> Result<(), Error> {
+        Err(Error::Invalid(String::from(match () {
+            _ if self.flen > features.flen() => "the ABI passes floats in registers that the function's features lack",
+            _ if features.contains(Features::E) && !self.is_embedded => "the base E needs the ABI ilp32e or lp64e",
+            _ if features.flen() > 8 * self.stack_align() => "the ABI ilp32e cannot be used with the extension D",
+            _ => return Ok(()),
+        })))
     }
 
     #[inline]
@@ -42,6 +77,9 @@ impl Abi {
     /// The registers that a function of the convention keeps. Of a float register, that is the low `flen` bits.
     pub fn preserved(self, convention: Convention) -> Result<RegSet, Error> {
         match convention {
+            Convention::C | Convention::FAST | Convention::COLD if self.is_embedded => {
+                Ok(SAVED_GENERAL - UPPER_GENERAL)
+            }
             Convention::C | Convention::FAST | Convention::COLD => {
                 Ok(if self.flen == 0 { SAVED_GENERAL } else { SAVED_GENERAL | SAVED_FLOAT })
             }
@@ -100,7 +138,8 @@ impl Places {
     }
 
     pub fn of_arguments(abi: Abi, params: &[AbiParam], results: &Self) -> Self {
-        let mut places = Self { general: u8::from(results.memory.is_some()), ..Self::new(abi, ARGUMENT_REGISTERS) };
+        let mut places =
+            Self { general: u8::from(results.memory.is_some()), ..Self::new(abi, abi.argument_registers()) };
         places.add_all(params);
         places
     }
@@ -155,7 +194,7 @@ impl Places {
                 self.float += 1;
                 Place::Whole(Location::Reg(Reg(FA0.0 + self.float - 1)))
             } else {
-                if is_wide_double || parts == 2 && 1 << param.align_log2 >= 2 * word {
+                if (is_wide_double || parts == 2 && 1 << param.align_log2 >= 2 * word) && self.abi.aligns_pairs() {
                     self.align_pair(is_variadic);
                 }
                 if is_wide_double { Place::Halves(self.word(), self.word()) } else { Place::Whole(self.word()) }

@@ -36,7 +36,10 @@ pub fn machine(features: Features, abi: Abi) -> Machine {
         [EF_RISCV_FLOAT_ABI_SOFT, EF_RISCV_FLOAT_ABI_SINGLE, EF_RISCV_FLOAT_ABI_DOUBLE][abi.flen as usize / 32];
     Machine {
         e_machine: EM_RISCV,
-        e_flags: float_abi | flag(Features::ZCA, EF_RISCV_RVC) | flag(Features::ZTSO, EF_RISCV_TSO),
+        e_flags: float_abi
+            | if abi.is_embedded { EF_RISCV_RVE } else { 0 }
+            | flag(Features::ZCA, EF_RISCV_RVC)
+            | flag(Features::ZTSO, EF_RISCV_TSO),
         os_abi: ELFOSABI_NONE,
         abi_version: 0,
         is_64: abi.xlen == 64,
@@ -49,7 +52,7 @@ pub fn machine(features: Features, abi: Abi) -> Machine {
         unplaced_spaces: &[],
         differences: Some(&DIFFERENCES),
         linker_alignment: linker_alignment(features),
-        attributes: Some(attributes(features)),
+        attributes: Some(attributes(features, abi.stack_align() as u8)),
         unwinding: Unwinding {
             section_type: SHT_PROGBITS,
             code_alignment: 1,
@@ -60,19 +63,19 @@ pub fn machine(features: Features, abi: Abi) -> Machine {
     }
 }
 
-fn attributes(features: Features) -> Attributes {
+fn attributes(features: Features, stack_align: u8) -> Attributes {
     const STACK_ALIGN: u8 = 4;
     const ARCH: u8 = 5;
     let (isa, size) =
         (features.isa_string(), |bytes: &[u8], extra: usize| ((bytes.len() + extra) as u32).to_le_bytes());
-    let tags = [&[STACK_ALIGN, 16, ARCH], isa.as_bytes(), &[0]].concat();
+    let tags = [&[STACK_ALIGN, stack_align, ARCH], isa.as_bytes(), &[0]].concat();
     let vendor = [b"riscv\0\x01", &size(&tags, 5)[..], &tags].concat();
     Attributes {
         section: ".riscv.attributes",
         section_type: SHT_RISCV_ATTRIBUTES,
         bytes: [b"A", &size(&vendor, 4)[..], &vendor].concat(),
         directives: format!(
-            "\t.attribute\t{STACK_ALIGN}, 16\n\t.attribute\t{ARCH}, \"{isa}\"\n{}\n",
+            "\t.attribute\t{STACK_ALIGN}, {stack_align}\n\t.attribute\t{ARCH}, \"{isa}\"\n{}\n",
             linking(features)
         ),
     }

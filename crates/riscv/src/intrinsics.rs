@@ -5,6 +5,7 @@ use lowr_ir::{Function, Op, Type, Value};
 use crate::features::Features;
 use crate::isa::Opcode;
 use crate::vector;
+use crate::vector::segments::Segments;
 
 /// How the names start of the instructions that have one.
 const WITH_INTRINSICS: &str = "orc.b brev8 zip unzip clmul xperm sha256 sha512 sm3 sm4 aes pause";
@@ -18,7 +19,7 @@ pub fn named(name: &[u8], xlen: u32) -> Option<(u32, bool)> {
             Opcode::all().find(|opcode| opcode.row().name == name && [0, xlen].contains(&opcode.row().xlen))?;
         Some((opcode as u32, opcode != Opcode::PAUSE))
     };
-    scalar().or_else(|| vector::intrinsics::named(name))
+    scalar().or_else(|| vector::intrinsics::named(name)).or_else(|| Some((Segments::number(name)?, false)))
 }
 
 pub fn opcode(id: u64) -> Option<Opcode> {
@@ -27,6 +28,10 @@ pub fn opcode(id: u64) -> Option<Opcode> {
 
 /// Says what is wrong with a call.
 pub fn check(id: u32, xlen: u32, function: &Function, operands: &[Value], results: &[Type]) -> Result<(), String> {
+    if Segments::numbered(id).is_some() {
+        // It is checked as it is expanded.
+        return Ok(());
+    }
     let Some(row) = opcode(id.into()).map(Opcode::row) else {
         return vector::intrinsics::check(id, xlen, function, operands, results);
     };

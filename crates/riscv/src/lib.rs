@@ -20,8 +20,8 @@ use lowr_codegen::finish::Layout;
 use lowr_codegen::legalize::Rules;
 use lowr_codegen::mir::{MFunction, MInst, Reg, RegSet};
 use lowr_codegen::select::Selection;
-use lowr_codegen::{Context, Error, Processor, Target, Tuning, Workspace};
-use lowr_ir::{Function, Type};
+use lowr_codegen::{CodeModel, Context, Error, Processor, RelocationModel, Target, Tuning, Workspace};
+use lowr_ir::{Function, Type, Value};
 use lowr_output::{Code, Names};
 
 /// What `-mcpu` and `-mattr` choose.
@@ -30,6 +30,8 @@ pub struct Subtarget {
     pub features: Features,
     /// The registers that `reserve-x` keeps from the allocator.
     pub reserved: RegSet,
+    /// From `vscale_range`: the logarithm of the least `vscale`, and whether it can be no other.
+    pub vscale: (u8, bool),
 }
 
 impl Subtarget {
@@ -54,8 +56,12 @@ pub struct RiscV {
 }
 
 impl RiscV {
-    pub fn new(Subtarget { features, reserved }: Subtarget, abi: Abi, module_features: Features) -> Self {
-        let features = features.completed();
+    pub fn new(Subtarget { features, mut reserved, vscale }: Subtarget, abi: Abi, module_features: Features) -> Self {
+        let mut features = features.completed().with_vscale(vscale.0, vscale.1);
+        features.set(Features::UNALIGNED_PAIRS, !abi.aligns_pairs());
+        if features.contains(Features::E) {
+            reserved |= registers::UPPER_GENERAL;
+        }
         Self {
             features,
             module_features,
@@ -66,9 +72,25 @@ impl RiscV {
     }
 }
 
+/// Position-independent code has the global offset table for far symbols, and on RV32 none is far.
+fn is_large(context: &Context, abi: Abi) -> bool {
+    let options = context.options;
+    options.code_model == CodeModel::Large && options.relocation_model == RelocationModel::Static && abi.xlen == 64
+}
+
 impl Target for RiscV {
     fn pointer_type(&self) -> Type {
         Type::int(self.features.xlen())
+    }
+
+    fn expand_intrinsic(
+        &self,
+        number: u32,
+        function: &mut Function,
+        arguments: &[Value],
+        results: &[Type],
+    ) -> Option<Result<Vec<Value>, String>> {
+        Some(vector::segments::Segments::numbered(number)?.expand(self.pointer_type(), function, arguments, results))
     }
 
     fn legalizer_rules(&self) -> &Rules {
@@ -80,6 +102,7 @@ impl Target for RiscV {
         Tuning {
             unaligned_access,
             high_products: self.features.elen() != 0,
+            strided_access: self.features.elen() != 0,
             cheap_branches: true,
             ..Tuning::plain(self.pointer_type())
         }

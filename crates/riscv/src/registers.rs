@@ -6,6 +6,7 @@ pub const ZERO: Reg = Reg(0);
 pub const RA: Reg = Reg(1);
 pub const SP: Reg = Reg(2);
 pub const TP: Reg = Reg(4);
+pub const T0: Reg = Reg(5);
 /// t1. The allocator never gets it: it serves large offsets, long jumps and the insides of pseudo-instructions.
 pub const SCRATCH: Reg = Reg(6);
 pub const T2: Reg = Reg(7);
@@ -24,6 +25,8 @@ pub const FLOAT: RegSet = RegSet::run(F0, 32);
 pub const VECTOR: RegSet = RegSet::run(V0, 32);
 pub const ALL: RegSet = RegSet(GENERAL.0 | FLOAT.0 | VECTOR.0);
 
+/// Those that the base E lacks.
+pub const UPPER_GENERAL: RegSet = RegSet::run(Reg(16), 16);
 pub const SAVED_GENERAL: RegSet = RegSet(RegSet::run(FP, 2).0 | RegSet::run(Reg(18), 10).0);
 pub const SAVED_FLOAT: RegSet = RegSet(SAVED_GENERAL.0 << 32);
 /// Those that the vector calling convention keeps: v1 to v7, and v24 to v31.

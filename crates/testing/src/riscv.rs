@@ -10,7 +10,8 @@ use crate::native::{driver_defines, file_of, inputs, output_of};
 use crate::{Features, Outputs};
 
 const PICOLIBC: &str = "/usr/lib/picolibc/riscv64-unknown-elf";
-const VECTOR_EXTENSIONS: &str = "v=true,zfh=true,zfbfmin=true,zvfh=true,zvfbfmin=true,zvfbfwma=true,zvbb=true";
+const VECTOR_EXTENSIONS: &str =
+    "v=true,zicond=true,zcb=true,zfh=true,zfbfmin=true,zvfh=true,zvfbfmin=true,zvfbfwma=true,zvbb=true";
 const RUN_SECONDS: &str = "60";
 
 /// Each ABI, and the architecture of the libraries that are built for it.

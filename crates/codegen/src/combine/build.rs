@@ -163,6 +163,9 @@ impl Combiner<'_> {
     fn is_cheaper_than_a_register(&self, inst: &Inst) -> bool {
         match inst.op {
             Op::ICmp | Op::FCmp | Op::Trunc | Op::ZExt | Op::SExt | Op::Bitcast => !inst.ty.is_vector(),
+            Op::Add if self.function[inst.args[1]].op == Op::Const => {
+                self.tuning.is_addressing_mode(self.function, inst)
+            }
             Op::Add | Op::Shl => inst.flags.contains(Flags::POINTER) || self.function[inst.args[1]].op == Op::Const,
             _ => false,
         }

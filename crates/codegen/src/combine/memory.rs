@@ -147,7 +147,7 @@ impl Combiner<'_> {
         let reach = i64::from(self.tuning.largest_displacement) + 1;
         let (Base::Value(base), false) = (place.base, (-reach..reach).contains(&place.offset)) else { return access };
         // One more immediate is cheaper than a constant in a register.
-        let step = reach - 16;
+        let step = self.tuning.far_step() as i64;
         let far = if (0..step + reach).contains(&place.offset) { step } else { (place.offset + reach) & -(2 * reach) };
         let [far, near] = [far, place.offset - far].map(|offset| self.signed_constant(self.word, offset));
         let (start, index) = match self.look(base) {

@@ -111,7 +111,8 @@ fn pays(function: &MFunction, blocks: [u32; 2], length: usize, prefer_size: bool
     let [block, host] = blocks;
     let saves_code = length > SHORTEST_TAIL || length > 1 && (is_whole(block) || is_whole(host));
     let is_side_exit = |block: u32| {
-        is_whole(block) && function.edges_of(block).is_empty() && function.blocks[block as usize].frequency <= 0.5
+        let data = &function.blocks[block as usize];
+        is_whole(block) && (data.edges.is_empty() || data.header == NO_BLOCK) && data.frequency <= 0.5
     };
     saves_code && (prefer_size || !is_hot(block) || !is_hot(host) || is_side_exit(block) && is_whole(host))
 }

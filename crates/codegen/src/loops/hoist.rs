@@ -10,14 +10,14 @@ const MOST_LEVELS: usize = 4;
 /// How many times less often a value must run to be worth a register all through the loop.
 const LEAST_GAIN: f32 = 2.0;
 
-pub fn hoist(function: &Function, analysis: &Analysis, is_tight: &[bool], editor: &mut Editor) {
+pub fn hoist(function: &Function, analysis: &Analysis, is_tight: &[bool], calls: &[f32], editor: &mut Editor) {
     for &block in
         analysis.cfg.order().iter().filter(|&&block| is_tight.get(analysis.loops.of(block).index()) == Some(&true))
     {
         for value in function.values(block) {
             let inst = &function[value];
             if is_movable(inst)
-                && let Some(home) = best_home(function, analysis, editor, block, inst)
+                && let Some(home) = best_home(function, analysis, calls, editor, block, inst)
                 && editor.usage.count(value) != 0
             {
                 editor.move_before(value, home, function.terminator(home));
@@ -27,11 +27,22 @@ pub fn hoist(function: &Function, analysis: &Analysis, is_tight: &[bool], editor
 }
 
 #[inline]
-fn best_home(function: &Function, analysis: &Analysis, editor: &Editor, block: Block, inst: &Inst) -> Option<Block> {
+fn best_home(
+    function: &Function,
+    analysis: &Analysis,
+    calls: &[f32],
+    editor: &Editor,
+    block: Block,
+    inst: &Inst,
+) -> Option<Block> {
     let (mut around, mut best) = (analysis.loops.of(block), None);
     for _ in 0..MOST_LEVELS {
         let Some(found) = analysis.loops.all().get(around.index()) else { break };
         if !function.operands(inst).iter().all(|&operand| editor.is_outside(function, &analysis.cfg, found, operand)) {
+            break;
+        }
+        // Each call would cost a vector a reload.
+        if inst.ty.is_vector() && calls[around.index()] > analysis.frequency(best.unwrap_or(block)) {
             break;
         }
         let gains = |&home: &Block| LEAST_GAIN * analysis.frequency(home) < analysis.frequency(best.unwrap_or(block));

@@ -9,6 +9,7 @@ mod hoist;
 mod plan;
 mod rewrite;
 mod sink;
+mod strides;
 mod survey;
 
 use lowr_ir::{Block, Cfg, Function, Op};
@@ -25,6 +26,8 @@ pub struct Loops {
     editor: Editor,
     /// For each loop, whether its usual path has no call. Beside a call, an instruction is not worth a register.
     is_tight: Vec<bool>,
+    /// For each loop, how often it and those within it make a call.
+    calls: Vec<f32>,
     survey: survey::Survey,
     plan: plan::Plan,
     rewriter: rewrite::Rewriter,
@@ -38,23 +41,33 @@ impl Loops {
         self.find_tight_loops(function, analysis);
         if self.is_tight.contains(&true) {
             self.editor.begin(function, cfg);
-            hoist::hoist(function, analysis, &self.is_tight, &mut self.editor);
+            hoist::hoist(function, analysis, &self.is_tight, &self.calls, &mut self.editor);
             self.reduce(tuning, function, analysis);
             self.apply(function, cfg);
         }
         self.editor.begin_uncounted(function);
-        self.sinker.sink(function, analysis, &mut self.editor);
+        self.sinker.sink(tuning, function, analysis, &mut self.editor);
         self.apply(function, cfg);
+    }
+
+    /// For a target with strided accesses. It runs before the legalizer, which may split the vectors of addresses.
+    pub fn find_strides(&mut self, function: &mut Function, analysis: &Analysis) {
+        strides::find_strides(function, analysis, &mut self.editor);
     }
 
     fn find_tight_loops(&mut self, function: &Function, analysis: &Analysis) {
         refill(&mut self.is_tight, analysis.loops.all().len(), true);
+        refill(&mut self.calls, analysis.loops.all().len(), 0.0);
         for &block in analysis.cfg.order() {
             let id = analysis.loops.of(block);
-            if id.is_some() && self.is_tight[id.index()] {
+            if id.is_some() && has_call(function, block) {
                 let is_usual = analysis.frequency(block) > USUAL * analysis.frequency(analysis.loops[id].header);
-                self.is_tight[id.index()] = !(is_usual && has_call(function, block));
+                self.is_tight[id.index()] &= !is_usual;
+                self.calls[id.index()] += analysis.frequency(block);
             }
+        }
+        for (index, around) in analysis.loops.all().iter().enumerate().filter(|(_, around)| around.parent.is_some()) {
+            self.calls[around.parent.index()] += self.calls[index];
         }
     }
 

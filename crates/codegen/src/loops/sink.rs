@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use lowr_ir::{Block, Flags, Function, Inst, Op, Traits, Value};
 
+use crate::Tuning;
 use crate::analysis::{Analysis, refill};
 use crate::edit::{Editor, Site, erased, is_movable};
 
@@ -63,6 +64,7 @@ pub struct Sinker {
 }
 
 struct Walk<'a> {
+    tuning: &'a Tuning,
     function: &'a mut Function,
     analysis: &'a Analysis,
     editor: &'a mut Editor,
@@ -77,12 +79,13 @@ struct Walk<'a> {
 
 impl Sinker {
     /// Walks backward, and so meets all uses of a value before the value. Counts them, and erases what has none.
-    pub fn sink(&mut self, function: &mut Function, analysis: &Analysis, editor: &mut Editor) {
+    pub fn sink(&mut self, tuning: &Tuning, function: &mut Function, analysis: &Analysis, editor: &mut Editor) {
         let Self { reaches, needs, blocks } = self;
         refill(reaches, function.insts.len(), UNUSED);
         refill(blocks, analysis.cfg.order().len(), Default::default());
         needs.clear();
         let mut walk = Walk {
+            tuning,
             function,
             analysis,
             editor,
@@ -177,6 +180,7 @@ impl Walk<'_> {
     fn is_covered(&self, sum: Value, block: Block) -> bool {
         let inst = &self.function[sum];
         inst.op == Op::Add
+            && self.tuning.is_addressing_mode(self.function, inst)
             && (self.function[inst.args[1]].op == Op::Const
                 || self.function[block].insts.range().contains(&sum.index()))
     }
@@ -280,14 +284,15 @@ impl Walk<'_> {
     #[inline]
     fn copies_pay(&self, block: Block, sum: Value, obstacles: Obstacles) -> bool {
         let (mut allowance, mut previous) = (COLDER_COPIES * self.analysis.frequency(block), Block::NONE);
+        let is_mode = self.tuning.is_addressing_mode(self.function, &self.function[sum]);
         for (count, need) in self.needs_of(sum).enumerate() {
             let frequency = self.analysis.frequency(need.at.block);
             // An access folds its own copy.
-            let is_free = self.is_address(need.site) && frequency <= self.analysis.frequency(block);
+            let is_free = is_mode && self.is_address(need.site) && frequency <= self.analysis.frequency(block);
             if !is_free && std::mem::replace(&mut previous, need.at.block) != need.at.block {
                 allowance -= frequency;
             }
-            if allowance < 0.0 || count == MOST_COPIES {
+            if allowance < 0.0 || count == if is_mode { MOST_COPIES } else { 1 } {
                 return false;
             }
         }

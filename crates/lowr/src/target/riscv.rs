@@ -1,7 +1,7 @@
 //! RV32 and RV64.
 
 use lowr_codegen::Target;
-use lowr_ir::{Function, Module, Type, Value};
+use lowr_ir::{Attributes, Function, FunctionFlags, Module, Type, Value};
 use lowr_output::Machine;
 use lowr_reader::{Platform, TargetIntrinsic};
 use lowr_riscv::features::{FeatureSet, Features};
@@ -40,7 +40,11 @@ impl Architecture for Rv {
     }
 
     fn has_code_model(&self, model: CodeModel) -> bool {
-        matches!(model, CodeModel::Small | CodeModel::Medium)
+        model != CodeModel::Kernel
+    }
+
+    fn shares_subtarget(&self, one: &Attributes, other: &Attributes) -> bool {
+        vscale(one) == vscale(other)
     }
 
     fn subtargets(
@@ -51,7 +55,7 @@ impl Architecture for Rv {
         warnings: &mut Vec<String>,
     ) -> Result<(Machine, Vec<Box<dyn Target>>), Error> {
         let chosen = requests.iter().map(|&request| resolve(self.xlen, options, request, warnings));
-        let chosen = chosen.collect::<Result<Vec<_>, _>>()?;
+        let chosen: Vec<_> = chosen.collect();
         let abi = abi(options, module, chosen[0].features)?;
         let everywhere = chosen.iter().map(|each| each.features.completed()).collect();
         let target = |subtarget| Box::new(RiscV::new(subtarget, abi, everywhere)) as _;
@@ -59,14 +63,19 @@ impl Architecture for Rv {
     }
 }
 
+fn vscale(attributes: &Attributes) -> (u8, bool) {
+    (attributes.least_vscale_log2, attributes.flags.contains(FunctionFlags::EXACT_VSCALE))
+}
+
 /// As in llc, a function's processor and features replace those of the options, whose features then apply again.
-fn resolve(xlen: u32, options: &Options, request: Request, warnings: &mut Vec<String>) -> Result<Subtarget, Error> {
+fn resolve(xlen: u32, options: &Options, request: Request, warnings: &mut Vec<String>) -> Subtarget {
     let cpu = request.cpu.or(options.cpu.as_deref()).filter(|cpu| !cpu.is_empty()).unwrap_or("generic");
     let features = Features::of_cpu(cpu).unwrap_or_else(|| {
         warn_unknown("processor", cpu, Features::cpu_names(), warnings);
         Features::empty()
     });
-    let mut chosen = Subtarget { features, ..Subtarget::default() };
+    let mut chosen =
+        Subtarget { features, vscale: request.attributes.map(vscale).unwrap_or_default(), ..Subtarget::default() };
     for list in [request.features].into_iter().chain(options.features.iter().map(String::as_str)) {
         chosen
             .apply(list)
@@ -75,10 +84,7 @@ fn resolve(xlen: u32, options: &Options, request: Request, warnings: &mut Vec<St
     }
     chosen.features.set(Features::RV64, xlen == 64);
     chosen.features.set(Features::PIC, options.relocation_model == RelocationModel::Pic);
-    if chosen.features.contains(Features::E) {
-        return Err(Error::unsupported(format_args!("the base RV{xlen}E")));
-    }
-    Ok(chosen)
+    chosen
 }
 
 /// The ABI that the options or the module name, or else the one that suits the `features` of the options.

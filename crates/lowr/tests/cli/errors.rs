@@ -58,7 +58,7 @@ fn what_is_not_supported_is_named() {
         ("target triple = \"i686-linux\"", "", "the target 'i686-linux'"),
         ("", "-march=x86", "the architecture 'x86'"),
         ("", "-target-abi=lp64d", "the ABI 'lp64d'"),
-        ("", "-mtriple=riscv64-linux-gnu -code-model=large", "the large code model"),
+        ("", "-mtriple=riscv64-linux-gnu -code-model=kernel", "the kernel code model"),
         ("!llvm.module.flags = !{!0}\n!0 = !{i32 1, !\"Code Model\", i32 0}", "", "the tiny code model"),
     ] {
         assert_has(&Folder::with(module).fail(&format!("lowr {flags} in.ll")), &format!("not yet supported: {what}"));

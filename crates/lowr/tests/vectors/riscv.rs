@@ -72,3 +72,17 @@ fn random_programs_behave_as_interpreted() {
         }
     }
 }
+
+/// These need the recent QEMU, which the tests without vectors do not use.
+#[test]
+fn recent_extensions_behave_as_interpreted() {
+    let profiles = PROFILES.into_iter().filter(|(name, _)| matches!(*name, "ints" | "floats" | "formats" | "shapes"));
+    for (seed, (name, features)) in (500..).zip(profiles) {
+        let text = generate(seed, &Profile { functions: 4, ..Profile::new(features - BEYOND_RISCV) });
+        let expected = Outputs::expected(&text, seed).unwrap_or_else(|failure| panic!("{failure}"));
+        for xlen in [32, 64] {
+            let lowr = compiler(xlen, 128, "+v,+zfa,+zfh,+zfbfmin,+zvfbfmin,+zicond,+zcb,+zba,+zbb,+zbs");
+            lowr.check(&text, seed, &expected).unwrap_or_else(|failure| panic!("{name} {seed}, {lowr}: {failure}"));
+        }
+    }
+}

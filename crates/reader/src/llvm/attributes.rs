@@ -14,6 +14,7 @@ pub struct AttributeSet {
     argument: ArgumentFlags,
     pub align_log2: Option<u8>,
     pub stack_align_log2: Option<u8>,
+    pub least_vscale_log2: u8,
     /// Has `inalloca` or `preallocated`.
     in_callers_frame: bool,
     /// The type of `byval`, `byref` or `elementtype`.
@@ -91,6 +92,13 @@ impl AttributeSet {
         match name {
             b"align" => self.align_log2 = Some(align_log2(value)?),
             b"alignstack" => self.stack_align_log2 = Some(align_log2(value)?),
+            b"vscale_range" => {
+                let (least, most) = ((value >> 32) as u32, value as u32);
+                ensure!(least.is_power_of_two(), "the least vscale must be a power of two");
+                ensure!(most == 0 || most >= least, "the greatest vscale must be 0 or no less than the least");
+                self.least_vscale_log2 = least.ilog2() as u8;
+                self.function.set(FunctionFlags::EXACT_VSCALE, most == least);
+            }
             b"memory" if value & MEMORY_WRITES == 0 => self.add(b"readonly"),
             b"uwtable" if value != 0 => self.add(name),
             _ => {}
@@ -118,6 +126,7 @@ impl AttributeSet {
             argument: self.argument | other.argument,
             align_log2: self.align_log2.or(other.align_log2),
             stack_align_log2: self.stack_align_log2.or(other.stack_align_log2),
+            least_vscale_log2: self.least_vscale_log2.max(other.least_vscale_log2),
             in_callers_frame: self.in_callers_frame || other.in_callers_frame,
             pointee: if self.pointee.is_some() { self.pointee } else { other.pointee },
         }

@@ -84,7 +84,7 @@ pub struct ModuleBuilder<'a> {
     string_lists: Vec<Vec<(String, String)>>,
     /// For each of `Module::attributes`, whether a body has passed the check with it.
     checked: Vec<bool>,
-    attribute_ids: FxHashMap<(lowr_ir::FunctionFlags, Convention, Option<u8>, Strings), u32>,
+    attribute_ids: FxHashMap<(lowr_ir::FunctionFlags, Convention, Option<u8>, u8, Strings), u32>,
 }
 
 /// A global with nothing stated, for a reader to fill in and declare. Declaring sets its kind.
@@ -179,11 +179,19 @@ impl<'a> ModuleBuilder<'a> {
     pub fn declare_function(&mut self, mut global: Global, header: &FunctionHeader) -> Result<GlobalId> {
         let &FunctionHeader { ty, convention, attributes: list, strings, has_body } = header;
         self.unit.context.types.function(ty)?;
-        let (flags, stack_align_log2) = (list.function.function, list.function.stack_align_log2);
-        let attributes =
-            *self.attribute_ids.entry((flags, convention, stack_align_log2, strings)).or_insert_with(|| {
+        let super::AttributeSet { function: flags, stack_align_log2, least_vscale_log2, .. } = list.function;
+        let attributes = *self
+            .attribute_ids
+            .entry((flags, convention, stack_align_log2, least_vscale_log2, strings))
+            .or_insert_with(|| {
                 let strings = self.string_lists[strings.0 as usize].clone();
-                self.unit.module.attributes.push(Attributes { flags, convention, stack_align_log2, strings });
+                self.unit.module.attributes.push(Attributes {
+                    flags,
+                    convention,
+                    stack_align_log2,
+                    least_vscale_log2,
+                    strings,
+                });
                 self.unit.module.attributes.len() as u32 - 1
             });
         self.checked.resize(self.unit.module.attributes.len(), false);

@@ -163,6 +163,14 @@ impl<'a> Parser<'a> {
                 set.add_type(name, self.ty(types)?);
                 self.lex.expect(Token::CloseParen)?;
             }
+            b"vscale_range" => {
+                self.lex.expect(Token::OpenParen)?;
+                let least = self.lex.unsigned()?;
+                let most = if self.lex.eat(Token::Comma) { self.lex.unsigned()? } else { least };
+                let [least, most] = [least, most].map(|bound: u64| bound.min(u32::MAX.into()));
+                set.add_int(name, least << 32 | most).map_err(|error| error.at(start))?;
+                self.lex.expect(Token::CloseParen)?;
+            }
             b"memory" => set.add_int(name, self.memory_writes()?)?,
             _ => {
                 set.add(name);

@@ -19,7 +19,6 @@ use crate::isa::immediate::is_i12;
 use crate::isa::{Branch, Emitter, Opcode};
 use crate::registers::{BASE_POINTER, FLOAT, FP, RA, SCRATCH, SP, VECTOR, ZERO, dwarf_number};
 
-const STACK_ALIGN: u32 = 16;
 /// The largest step that both the prologue and the epilogue make in one instruction.
 const LARGEST_STEP: i32 = 2032;
 const PROBE_STEP: i32 = 2048;
@@ -57,14 +56,14 @@ impl Frame {
         {
             return Err(Error::Unsupported(format!("a stack-probe-size below {PROBE_STEP}")));
         }
-        let needs = &function.frame;
+        let (needs, stack_align) = (&function.frame, abi.frame_align());
         let outgoing_bytes =
-            needs.outgoing_bytes.next_multiple_of(if needs.has_dynamic_size { STACK_ALIGN } else { 1 });
+            needs.outgoing_bytes.next_multiple_of(if needs.has_dynamic_size { stack_align } else { 1 });
         let slots = SlotOffsets::with_scalable(function, outgoing_bytes)?;
         let mut regs = needs.written & (function.registers.callee_saved | RA);
         let saved_vectors = regs & VECTOR;
         regs -= VECTOR;
-        let step = STACK_ALIGN.div_ceil(abi.vectors.least_vlen() / 8);
+        let step = stack_align.div_ceil(abi.vectors.least_vlen() / 8);
         let vectors = (slots.scalable_end.div_ceil(8) + saved_vectors.len()).next_multiple_of(step);
         let is_scalable: Vec<bool> =
             function.slots.iter().filter(|_| vectors != 0).map(|slot| slot.is_scalable).collect();
@@ -89,9 +88,9 @@ impl Frame {
             (reg, -(depth as i32))
         };
         let saved = regs.iter().map(save).collect();
-        let (vectors, top) = (vectors as i32, depth.next_multiple_of(STACK_ALIGN) as i32);
-        let slots_end = slots.end.next_multiple_of(if vectors != 0 { STACK_ALIGN } else { 1 });
-        let size = (slots_end + depth).next_multiple_of(STACK_ALIGN) as i32;
+        let (vectors, top) = (vectors as i32, depth.next_multiple_of(stack_align) as i32);
+        let slots_end = slots.end.next_multiple_of(if vectors != 0 { stack_align } else { 1 });
+        let size = (slots_end + depth).next_multiple_of(stack_align) as i32;
         let pointer = -(needs.saved_argument_bytes as i32);
         let has_base_pointer = needs.has_dynamic_size && needs.realign_log2 != 0;
         let is_from_above = needs.has_dynamic_size && !has_base_pointer;
@@ -286,7 +285,7 @@ impl Frame {
     pub fn allocate(&self, out: &mut Emitter, reg: Reg, align: i64) {
         out.op(Opcode::SUB, [reg, SP, reg], 0);
         out.add_offset(reg, reg, self.outgoing_bytes);
-        align_down(out, reg, align.max(STACK_ALIGN.into()).ilog2() as u8);
+        align_down(out, reg, align.max(self.abi.frame_align().into()).ilog2() as u8);
         if self.probes {
             probe_down_to(out, reg);
         }

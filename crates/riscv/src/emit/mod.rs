@@ -3,6 +3,7 @@
 mod assembly;
 mod atomic;
 mod frame;
+mod literals;
 mod pseudo;
 mod scalable;
 mod vector;
@@ -31,6 +32,8 @@ struct Writer<'a> {
     function: &'a MFunction,
     frame: Frame,
     at: Cursor,
+    /// Present in the large code model.
+    literals: Option<literals::Literals>,
 }
 
 pub fn emit(
@@ -74,12 +77,14 @@ fn write(
     context: &Context,
 ) -> Result<(), Error> {
     out.linker_alignment = crate::elf::linker_alignment(target.module_features);
-    let mut writer = Writer { out, function, frame, at: Cursor::default() };
-    let has_own_options = target.features != target.module_features;
+    let is_large = crate::is_large(context, target.abi);
+    let mut writer = Writer { out, function, frame, at: Cursor::default(), literals: is_large.then(Vec::new) };
+    let has_own_options = target.features - Features::EXACT_VLEN - Features::UNALIGNED_PAIRS != target.module_features;
     if let Some(mut text) = writer.out.text().filter(|_| has_own_options) {
         writeln!(text, "\t.option\tpush\n{}", crate::elf::options(target.features));
     }
     write_blocks(&mut writer, function, layout, context)?;
+    writer.write_literals();
     if let Some(mut text) = writer.out.text().filter(|_| has_own_options) {
         text.push("\t.option\tpop\n");
     }
@@ -150,7 +155,7 @@ impl<'a> Writer<'a> {
     #[inline]
     fn row(&mut self, inst: &MInst, opcode: Opcode) {
         let (mut out, mut registers) = (Inst::new(opcode, [], 0), self.registers(inst));
-        let mut temporary = SCRATCH;
+        let (mut temporary, mut anchor) = (SCRATCH, inst.anchor);
         for (position, operand) in opcode.row().operands.iter().enumerate() {
             out.args[position] = match operand.kind {
                 Kind::General | Kind::Float | Kind::Vector => {
@@ -167,7 +172,7 @@ impl<'a> Writer<'a> {
                     if offset != 0 {
                         out.args[position - 1] = offset;
                     }
-                    out.reference = reference;
+                    (out.reference, anchor) = (reference, Anchor::None);
                     base.0.into()
                 }
                 Kind::LoadOffset | Kind::StoreOffset => 0,
@@ -177,7 +182,7 @@ impl<'a> Writer<'a> {
                 _ => inst.imm as i32,
             };
         }
-        if let (Anchor::Symbol(symbol), None) = (inst.anchor, out.reference) {
+        if let Anchor::Symbol(symbol) = anchor {
             out.reference = Some(inst.modifier().of(symbol, inst.offset.into()));
             if inst.modifier() == Modifier::ThreadAdd {
                 out.args[2] = TP.0.into();
@@ -198,6 +203,10 @@ impl<'a> Writer<'a> {
                 self.out
                     .inst(&Inst::new(Opcode::LUI, [temporary], 0).with(Modifier::High.of(symbol, inst.offset.into())));
                 (temporary, 0, Some(Modifier::Low.of(symbol, inst.offset.into())))
+            }
+            (Anchor::Symbol(symbol), Modifier::RelativeHigh) if self.is_far(symbol) => {
+                self.load_far_address(temporary, symbol, inst.offset.into());
+                (temporary, 0, None)
             }
             (Anchor::Symbol(symbol), high) => {
                 (temporary, 0, Some(self.out.relative(temporary, high.of(symbol, inst.offset.into()))))

@@ -90,6 +90,10 @@ impl Writer<'_> {
 
     fn transfer(&mut self, inst: &MInst, link: Reg, target: Reg) {
         match inst.anchor {
+            Anchor::Symbol(symbol) if self.is_far(symbol) => {
+                self.load_far_address(SCRATCH, symbol, 0);
+                self.out.access(Opcode::JALR, link, SCRATCH, 0);
+            }
             Anchor::Symbol(symbol) => self.out.call(link, if link == RA { RA } else { SCRATCH }, symbol, 0),
             _ => self.out.access(Opcode::JALR, link, target, 0),
         }

@@ -5,14 +5,15 @@ mod cpus;
 pub use lowr_codegen::features::FeatureSet;
 
 lowr_codegen::feature_set! {
-    /// Only the extensions that add instructions have a bit. `PIC` comes from the relocation model, for the assembler.
+    /// Only the extensions that add instructions have a bit. `PIC` comes from the relocation model, for the assembler,
+    /// `EXACT_VLEN` from `vscale_range`, and `UNALIGNED_PAIRS` from the ABI.
     Features: u128 {
         RV64 E M A F D Q C B V H
         ZICBOM ZICBOP ZICBOZ ZICOND ZICSR ZIFENCEI ZIHINTNTL ZIHINTPAUSE ZIMOP ZMMUL ZAAMO ZABHA ZACAS ZALRSC ZAWRS
         ZFA ZFBFMIN ZFH ZFHMIN ZCA ZCB ZCD ZCF ZBA ZBB ZBC ZBKB ZBKC ZBKX ZBS ZKND ZKNE ZKNH ZKSED ZKSH ZTSO
         ZVBB ZVBC ZVE32F ZVE32X ZVE64D ZVE64F ZVE64X ZVFBFMIN ZVFBFWMA ZVFH ZVFHMIN ZVKB ZVKG ZVKNED ZVKNHA ZVKNHB ZVKSED ZVKSH
         ZVL32B ZVL64B ZVL128B ZVL256B ZVL512B ZVL1024B ZVL2048B ZVL4096B ZVL8192B ZVL16384B ZVL32768B ZVL65536B
-        RELAX PIC UNALIGNED_SCALAR UNALIGNED_VECTOR FORCED_ATOMICS NO_TRAILING_FENCE
+        RELAX PIC UNALIGNED_SCALAR UNALIGNED_VECTOR FORCED_ATOMICS NO_TRAILING_FENCE EXACT_VLEN UNALIGNED_PAIRS
     }
 }
 
@@ -121,7 +122,7 @@ const WITHOUT_EFFECT: &str = "32bit 64bit i rvi20u32 rvi20u64 za128rs za64rs zal
     use-postra-scheduler ventana-veyron vl-dependent-latency vxrm-pipeline-flush";
 
 /// The extensions whose version is not 1.0.
-const VERSIONS: [(&str, &str); 3] = [("m e c zicsr zifencei zihintpause", "2p0"), ("a", "2p1"), ("f d q", "2p2")];
+const VERSIONS: [(&str, &str); 3] = [("m c zicsr zifencei zihintpause", "2p0"), ("a", "2p1"), ("f d q", "2p2")];
 
 impl FeatureSet for Features {
     const NAMED: &[(&str, Self, &str)] = NAMED;
@@ -165,7 +166,8 @@ impl Features {
     /// The ISA string, such as `rv64i2p1_m2p0`, in the canonical order.
     pub fn isa_string(self) -> String {
         const ORDER: &[u8] = b"imafdqlcbkjtpvh";
-        let extensions = NAMED.iter().take_while(|(_, bit, _)| *bit != Self::RELAX);
+        let extensions =
+            NAMED.iter().take_while(|(_, bit, _)| *bit != Self::RELAX).filter(|(_, bit, _)| *bit != Self::E);
         let mut names: Vec<&str> =
             extensions.filter(|(_, bit, _)| self.contains(*bit)).map(|(name, ..)| *name).collect();
         let rank = |name: &str| ORDER.iter().position(|&letter| letter == name.as_bytes()[usize::from(name.len() > 1)]);
@@ -173,7 +175,7 @@ impl Features {
         let version = |name: &str| VERSIONS.iter().find(|(names, _)| names.split(' ').any(|each| each == name));
         let rest: String =
             names.iter().map(|name| format!("_{name}{}", version(name).map_or("1p0", |known| known.1))).collect();
-        format!("rv{}i2p1{rest}", self.xlen())
+        format!("rv{}{}{rest}", self.xlen(), if self.contains(Self::E) { "e2p0" } else { "i2p1" })
     }
 }
 

@@ -27,7 +27,9 @@ pub fn describe(rules: &mut Rules, features: Features) {
     rules.on(&[FrameAddress, ReturnAddress, ThreadPointer, ReadCycleCounter]).legal(ANY);
     rules.on(&[ReadCycleCounter]).custom(ANY, read_halves);
     rules.on(&[VaCopy]).custom(ANY, copy_list);
-    rules.on(&[VaArg]).custom(ANY, next_argument);
+    rules
+        .on(&[VaArg])
+        .custom(ANY, move |cx, inst| next_argument(cx, inst, !features.contains(Features::UNALIGNED_PAIRS)));
 }
 
 /// Reads again if the high half, which `imm` asks for, changed meanwhile.
@@ -47,12 +49,13 @@ fn copy_list(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     Some(Value::NONE)
 }
 
-fn next_argument(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
+fn next_argument(cx: &mut Rewriter, inst: &Inst, aligns_pairs: bool) -> Option<Value> {
     let (pointer, list) = (cx.rules.pointer, inst.args[0]);
     let (word, bytes) = (pointer.store_bytes(), inst.ty.store_bytes());
     let size = if bytes > 2 * word { word } else { bytes.next_multiple_of(word) };
     let mut address = cx.load_aligned(pointer, list);
-    if size > word {
+    let align = if aligns_pairs { size } else { word };
+    if align > word {
         let padded = cx.offset(address, size - 1);
         address = cx.op_with(And, padded, !(size - 1));
     }
@@ -61,5 +64,5 @@ fn next_argument(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     if bytes > size {
         address = cx.load_aligned(pointer, address);
     }
-    Some(cx.build(Inst::new(Load, inst.ty, [address]).with_aux(size.ilog2() as u8)))
+    Some(cx.build(Inst::new(Load, inst.ty, [address]).with_aux(align.ilog2() as u8)))
 }

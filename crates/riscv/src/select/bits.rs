@@ -11,6 +11,11 @@ use crate::features::Features;
 use crate::isa::Opcode::{self, *};
 use crate::isa::immediate::is_i12;
 
+/// The instruction of Zba that multiplies by `factor` if its operands are the same.
+fn shifting_sum(factor: i64) -> Option<Opcode> {
+    [3, 5, 9].iter().position(|&known| known == factor).map(|index| SH1ADD.plus(2 * index as u32))
+}
+
 impl Selector<'_> {
     #[inline]
     pub(super) fn form(&self, value: Value) -> Form {
@@ -136,6 +141,15 @@ impl Selector<'_> {
         self.signed(value).filter(|&mask| mask > 0 && mask & mask.wrapping_add(1) == 0).map(i64::trailing_ones)
     }
 
+    /// The start and length of the one run of ones in a positive constant that would take two instructions here.
+    #[inline]
+    pub(super) fn shifted_mask(&self, value: Value) -> Option<(u32, u32)> {
+        let mask = self.signed(value).filter(|&mask| mask > 0 && !self.selection.hoists_constants())?;
+        let (start, length) = (mask.trailing_zeros(), mask.count_ones());
+        let is_dear = start < 12 || i32::try_from(mask).is_err();
+        (is_dear && start > 0 && (mask >> start).trailing_ones() == length).then_some((start, length))
+    }
+
     /// A constant shift amount, within the width.
     #[inline]
     pub(super) fn amount(&self, value: Value) -> Option<u32> {
@@ -217,13 +231,11 @@ impl Selector<'_> {
     pub(super) fn multiply_by_constant(&mut self, value: Value, factor: i64) -> Option<VReg> {
         let (ty, shift) = (self.low(), factor.trailing_zeros() % 64);
         let log2 = |number: i64| (number.count_ones() == 1).then(|| i64::from(number.trailing_zeros()));
-        let scale =
-            |odd: i64| [3, 5, 9].iter().position(|&known| known == odd).map(|index| SH1ADD.plus(2 * index as u32));
         if let Some(amount) = log2(factor) {
             return Some(self.machine(SLLI, ty, &[value.into(), amount.into()]));
         }
         if let Some(opcode) =
-            scale(factor >> shift).filter(|_| self.has(Features::ZBA) && (shift != 0 || ty == Type::I64))
+            shifting_sum(factor >> shift).filter(|_| self.has(Features::ZBA) && (shift != 0 || ty == Type::I64))
         {
             let odd = self.op(opcode, value, value);
             return Some(if shift == 0 { odd } else { self.machine(SLLI, ty, &[odd.into(), i64::from(shift).into()]) });
@@ -234,6 +246,13 @@ impl Selector<'_> {
                 .or(log2(factor.wrapping_add(1)).filter(fits).map(|amount| (SUB, amount)))?;
         let shifted = self.op(SLLI, value, amount);
         Some(self.machine(opcode, ty, &[shifted.into(), value.into()]))
+    }
+
+    /// `value * factor + addend` by two of Zba's instructions.
+    pub(super) fn add_product(&mut self, value: Value, factor: i64, addend: Value) -> Option<VReg> {
+        let shift = Some(factor.trailing_zeros()).filter(|shift| (1..=3).contains(shift))?;
+        let odd = self.op(shifting_sum(factor >> shift)?, value, value);
+        Some(self.op(shifting_sum((1 << shift) + 1)?, odd, addend))
     }
 
     pub(super) fn extreme(&mut self, opcode: Opcode, left: Value, right: Value) -> VReg {

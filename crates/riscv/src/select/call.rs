@@ -11,7 +11,7 @@ use super::address::Address;
 use super::{Form, Selector};
 use crate::abi::{Location, Place, Places};
 use crate::machine::pseudo;
-use crate::registers::{A0, ALL, FLOAT, T3};
+use crate::registers::{A0, ALL, FLOAT, T0, T3};
 
 /// A copy of an argument that takes more moves is left to `memcpy`.
 const MOST_UNROLLED_MOVES: u32 = 8;
@@ -217,7 +217,7 @@ impl Selector<'_> {
         target
     }
 
-    /// Emits `inst` as a call or tail call of `callee`. The epilogue before a tail call leaves t3 alone.
+    /// Emits `inst` as a call or tail call of `callee`. The epilogue before a tail call leaves t0 and t3 alone.
     fn transfer(&mut self, inst: MInst, callee: Value, fixed: &[Operand]) {
         let module = self.selection.context.module;
         let is_thread_local = |inst: &Inst| inst.op == Op::Global && module[GlobalId(inst.raw())].tls.is_some();
@@ -226,6 +226,12 @@ impl Selector<'_> {
         {
             return self.selection.emit(MInst { anchor: Anchor::Symbol(symbol), ..inst }, fixed);
         }
-        self.transfer_to_register(inst, callee, if inst.opcode == pseudo::TAIL_CALL { T3 } else { Reg::NONE }, fixed);
+        let spare = if self.abi.is_embedded { T0 } else { T3 };
+        self.transfer_to_register(
+            inst,
+            callee,
+            if inst.opcode == pseudo::TAIL_CALL { spare } else { Reg::NONE },
+            fixed,
+        );
     }
 }

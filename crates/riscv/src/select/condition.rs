@@ -10,6 +10,9 @@ use crate::isa::Opcode::{self, *};
 use crate::isa::immediate::is_i12;
 use crate::machine::{Mode, pseudo};
 
+/// How many instructions may lie between a comparison and the branch that makes it.
+const NEAR: u32 = 6;
+
 /// What a branch instruction can test.
 #[derive(Clone, Copy)]
 pub struct Test {
@@ -59,6 +62,7 @@ impl Selector<'_> {
         let is_free = || {
             self.selection.is_in_block(value)
                 || !self.selection.is_outside_loop(value) && self.signed(inst.args[1]) == Some(0)
+                || self.follows_directly(value)
         };
         let test = match inst.op {
             Op::ICmp if is_free() => self.compare(inst),
@@ -66,6 +70,21 @@ impl Selector<'_> {
             _ => Test::of_boolean(value),
         };
         test.inverted_if(inverts)
+    }
+
+    /// Whether the root is the only user of `value`, and comes right after the branch that ends the block of that.
+    #[inline]
+    fn follows_directly(&self, value: Value) -> bool {
+        let (function, selection) = (self.selection.function, &self.selection);
+        let [from] = selection.analysis.cfg.predecessors(selection.block) else { return false };
+        let is_idle =
+            |each: Value| function[each].op.is_floating() || matches!(function[each].op, Op::Freeze | Op::Xor);
+        let end = function.terminator(from.block);
+        selection.use_count(value) == 1
+            && function[from.block].insts.range().contains(&value.index())
+            && end.0 - value.0 <= NEAR
+            && selection.root.0 - function[selection.block].insts.start <= NEAR
+            && (function[selection.block].insts.start..selection.root.0).map(Value).all(is_idle)
     }
 
     #[inline]
@@ -96,6 +115,16 @@ impl Selector<'_> {
     #[inline]
     fn test_bits(&mut self, value: Value) -> Option<Test> {
         let inst = self.look(value);
+        if inst.op == Op::And && inst.ty != Type::I1 && self.has(Features::ZBS) && self.once(value) {
+            for [bit, source] in [[inst.args[0], inst.args[1]], [inst.args[1], inst.args[0]]] {
+                if let &Inst { op: Op::Shl, args: [one, amount, _], .. } = self.look(bit)
+                    && self.signed(one) == Some(1)
+                    && self.once(bit)
+                {
+                    return Some(Test::of_boolean(self.op(BEXT, source, self.bare_amount(amount, self.word))));
+                }
+            }
+        }
         let mask = (inst.op == Op::And && self.once(value))
             .then(|| self.signed(inst.args[1]))?
             .filter(|&mask| !is_i12(mask))?;

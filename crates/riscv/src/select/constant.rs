@@ -110,7 +110,7 @@ impl Selector<'_> {
         match self.selection.reach(id) {
             Reach::Absolute | Reach::Table if self.is_absolute() => Reach::Absolute,
             Reach::Absolute | Reach::Table if self.selection.is_static() => {
-                if is_weak {
+                if is_weak && !crate::is_large(self.selection.context, self.abi) {
                     Reach::Table
                 } else {
                     Reach::Relative

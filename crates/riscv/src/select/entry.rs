@@ -7,7 +7,7 @@ use lowr_ir::{AbiParam, Block, CallFlags, Inst, Type, Value};
 
 use super::address::Address;
 use super::{Form, Selector};
-use crate::abi::{ARGUMENT_REGISTERS, Location, Place};
+use crate::abi::{Location, Place};
 use crate::isa::Opcode;
 use crate::machine::pseudo;
 use crate::registers::{A0, FLOAT, VECTOR};
@@ -92,7 +92,9 @@ impl Selector<'_> {
             }
         }
         let first_unnamed = defined.len();
-        for number in (self.arguments.general..ARGUMENT_REGISTERS).filter(|_| self.reads_unnamed).collect::<Vec<_>>() {
+        for number in
+            (self.arguments.general..self.abi.argument_registers()).filter(|_| self.reads_unnamed).collect::<Vec<_>>()
+        {
             self.define_place(Place::Whole(Location::Reg(Reg(A0.0 + number))), self.word, &mut defined);
         }
         let unnamed = first_unnamed..defined.len();
@@ -121,14 +123,15 @@ impl Selector<'_> {
 
     /// The argument registers without a name go below the arguments on the stack, to make one run with them.
     fn first_unnamed(&self) -> Address {
-        let in_registers = u32::from(ARGUMENT_REGISTERS - self.arguments.general) * self.abi.word_bytes();
+        let in_registers = u32::from(self.abi.argument_registers() - self.arguments.general) * self.abi.word_bytes();
         Address::anchored(Anchor::Incoming, self.arguments.stack_bytes as i32 - in_registers as i32)
     }
 
     pub(super) fn claim_unnamed_area(&mut self) {
         if self.selection.function.signature.flags.contains(CallFlags::VARIADIC) {
             let bytes = self.first_unnamed().offset.min(0).unsigned_abs();
-            self.selection.machine.frame.saved_argument_bytes = bytes.next_multiple_of(2 * self.abi.word_bytes());
+            self.selection.machine.frame.saved_argument_bytes =
+                bytes.next_multiple_of(self.abi.frame_align().min(2 * self.abi.word_bytes()));
         }
     }
 

@@ -54,9 +54,7 @@ pub struct Selector<'a> {
 
 pub fn select(selection: Selection, target: &RiscV) -> Result<(), Error> {
     let (function, features, abi) = (selection.function, target.features, target.abi);
-    if abi.flen > features.flen() {
-        return Err(Error::Invalid("the ABI passes floats in registers that the function's features lack".into()));
-    }
+    abi.check(features)?;
     if selection.context.attributes(function).get("interrupt").is_some() {
         return Err(Error::Unsupported("interrupt handlers".into()));
     }

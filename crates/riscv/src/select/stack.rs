@@ -77,6 +77,7 @@ impl Selector<'_> {
         let table = self.address_in_scope(self.local(Symbol::Table(number), 0), self.selection.scope());
         let entry = match self.low_bits(root.args[0]) {
             None if self.has(Features::ZBA) => self.op(Opcode::SH2ADD, root.args[0], table),
+            Some((index, 32)) if self.has(Features::ZBA) => self.op(Opcode::SH2ADD_UW, index, table),
             low => {
                 let (index, length) = low.unwrap_or((root.args[0], self.abi.xlen));
                 let offset = self.placed(index, length, 2);
@@ -113,7 +114,7 @@ impl Selector<'_> {
         if (GENERAL - SAVED_GENERAL - reserved).len() < FEWEST_TEMPORARIES {
             return Err(Error::Invalid("too many registers are reserved".into()));
         }
-        reserved |= self.selection.settle_frame(4, FP, BASE_POINTER);
+        reserved |= self.selection.settle_frame(self.abi.stack_align().ilog2() as u8, FP, BASE_POINTER);
         let (function, machine) = (self.selection.function, &mut *self.selection.machine);
         // A call keeps only a part of these.
         if self.abi.flen != 0 && self.abi.flen < self.features.flen() {

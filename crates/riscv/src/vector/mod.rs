@@ -4,6 +4,7 @@ mod control;
 mod demand;
 pub mod intrinsics;
 pub(crate) mod modes;
+pub(crate) mod segments;
 
 use lowr_codegen::mir::Class;
 use lowr_ir::Type;
@@ -129,6 +130,16 @@ impl Features {
     pub const fn least_vlen(self) -> u32 {
         let lengths = self.bits() >> Self::ZVL64B.bits().trailing_zeros();
         32 << (lengths & 0x7ff).trailing_ones()
+    }
+
+    /// Adds what `vscale_range` tells. A range that the extensions rule out has no effect, since no processor runs it.
+    pub(crate) fn with_vscale(mut self, least_log2: u8, is_exact: bool) -> Self {
+        const MOST_LOG2: u8 = 10;
+        if self.elen() != 0 && least_log2 <= MOST_LOG2 && (least_log2 != 0 || is_exact) {
+            self |= Self::from_bits_retain(((2 << least_log2) - 1) * Self::ZVL64B.bits());
+            self.set(Self::EXACT_VLEN, is_exact && self.least_vlen() == BLOCK_BITS << least_log2);
+        }
+        self
     }
 
     /// Whether one group, or one mask register, holds a vector of this type.

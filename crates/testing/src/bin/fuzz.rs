@@ -80,8 +80,10 @@ impl Arguments {
             let listing = if self.listing { "-filetype=asm" } else { "" };
             let model = if seed.is_multiple_of(2) { "static" } else { "pic" };
             let target = self.riscv.as_ref().map_or(format!("-mcpu={}", self.cpu), |abi| {
-                let (xlen, model) =
-                    (if abi.starts_with("lp64") { 64 } else { 32 }, ["small", "medium"][seed as usize / 4 % 2]);
+                let (xlen, model) = (
+                    if abi.starts_with("lp64") { 64 } else { 32 },
+                    ["small", "medium", "large"][seed as usize / 4 % 3],
+                );
                 format!("-mtriple=riscv{xlen} -target-abi={abi} -mattr={} -code-model={model}", self.features)
             });
             let options = format!("-O{level} {target} -relocation-model={model} {listing}");

@@ -77,7 +77,8 @@ pub fn trailing(rules: &mut Rules) {
         .lower(ANY)
         .widen_scalar(INT, Exactly(pointer))
         .libcall(SCALAR)
-        .scalarize(VECTOR);
+        .scalarize(VECTOR)
+        .custom(SCALABLE, vector::compute_in_loop);
 }
 
 fn floats(rules: &mut Rules) {

@@ -6,27 +6,44 @@ use crate::legalize::memory::Place;
 use crate::legalize::rewriter::Values;
 use crate::legalize::{High, Rewriter};
 
-pub fn access_each_lane(cx: &mut Rewriter, inst: &Inst, ty: Type) -> Option<Value> {
-    let (data, address, mask) = match (inst.op, inst.args) {
-        _ if ty.is_scalable() => return None,
-        (Op::MaskedLoad | Op::Gather | Op::ExpandLoad, [address, mask, others]) => (others, address, mask),
-        (Op::MaskedStore | Op::Scatter | Op::CompressStore, [value, address, mask]) => (value, address, mask),
-        _ => return None,
+/// The stored vector or the one for disabled lanes, the address or addresses, and the mask.
+pub(super) fn masked_operands(inst: &Inst) -> Option<[Value; 3]> {
+    match (inst.op, inst.args) {
+        (Op::MaskedLoad | Op::Gather | Op::ExpandLoad, [address, mask, others]) => Some([others, address, mask]),
+        (Op::MaskedStore | Op::Scatter | Op::CompressStore, operands) => Some(operands),
+        _ => None,
+    }
+}
+
+/// Loads or stores the element at `position` from `base` on, or at `base` itself for a gather or scatter.
+pub(super) fn access_lane(
+    cx: &mut Rewriter,
+    base: Place,
+    position: Value,
+    element: Type,
+    op: Op,
+    stored: Option<Value>,
+) -> Value {
+    let place = match cx.small(position) {
+        _ if matches!(op, Op::Gather | Op::Scatter) => base,
+        _ if !element.bits().is_multiple_of(8) => return access_bits(cx, base, position, element, stored),
+        Some(position) => base.plus(cx, position * element.store_bytes()),
+        None => base.moved_to(cx.index(base.address, position, element.store_bytes()), element.store_bytes()),
     };
+    if let Some(value) = stored { place.store(cx, value) } else { place.load(cx, element) }
+}
+
+pub fn access_each_lane(cx: &mut Rewriter, inst: &Inst, ty: Type) -> Option<Value> {
+    let [data, address, mask] = masked_operands(inst)?;
+    if ty.is_scalable() {
+        return super::looped::loop_over_lanes(cx, inst, ty);
+    }
     let (element, is_scattered) = (ty.element(), cx.ty(address).is_vector());
     let (mut loaded, mut position) = (Values::new(), cx.constant(cx.ty(address).element(), 0));
     for (lane, is_enabled) in (0..).zip(cx.elements(mask)) {
         let access = |cx: &mut Rewriter, stored: Option<Value>| {
-            let place = match cx.small(position) {
-                _ if is_scattered => Place::like(inst, cx.element(address, lane)),
-                _ if !ty.bits().is_multiple_of(8) => {
-                    return access_bits(cx, Place::like(inst, address), position, element, stored);
-                }
-                Some(position) => Place::like(inst, address).plus(cx, position * element.store_bytes()),
-                None => Place::like(inst, address)
-                    .moved_to(cx.index(address, position, element.store_bytes()), element.store_bytes()),
-            };
-            if let Some(value) = stored { place.store(cx, value) } else { place.load(cx, element) }
+            let address = if is_scattered { cx.element(address, lane) } else { address };
+            access_lane(cx, Place::like(inst, address), position, element, inst.op, stored)
         };
         if inst.ty.is_void() {
             cx.only_if(is_enabled, [], |cx| {

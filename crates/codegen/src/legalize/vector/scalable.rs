@@ -92,6 +92,7 @@ pub fn expand_scalable(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
         Op::Reduce | Op::ReduceOrdered => reduce(cx, inst, ty),
         _ => move_lanes(cx, inst, ty),
     };
+    let value = value.or_else(|| super::looped::loop_over_lanes(cx, inst, ty));
     Some(value.unwrap_or_else(|| cx.unsupported(inst.ty, format!("{} {ty}", inst.op.name()))))
 }
 

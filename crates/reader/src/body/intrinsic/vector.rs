@@ -254,15 +254,14 @@ impl Builder<'_> {
     fn compress(&mut self, vector: Value, mask: Value, rest: Option<Value>) -> Result<Value> {
         let ty = self.function.ty(vector);
         lanes_of(ty)?;
-        if ty.is_scalable() {
-            return Err(Error::unsupported("this operation on scalable vectors"));
-        }
-        let stored = if ty.is_int() { ty.with_int_bits(ty.bits().next_multiple_of(8)) } else { ty };
+        let bits = if ty.bits() <= 64 { ty.bits().next_power_of_two() } else { ty.bits() };
+        let stored = if ty.is_int() { ty.with_int_bits(bits.next_multiple_of(8)) } else { ty };
         let types = &mut self.buffers.context.types;
         let pointer = types.pointer(types.layout.alloca_space)?;
         let (pointer_type, access) = (types[pointer].value, self.plain_access(Operand::undef(pointer)));
         let align_log2 = stored.store_bytes().ilog2().min(4) as u8;
         let slot = self.function.create_slot(stored.store_bytes(), align_log2);
+        self.function.pools.slots[slot.index()].is_scalable = ty.is_scalable();
         let address = self.function.push(Inst::new(Op::Slot, pointer_type, []).with_raw(slot.0));
         let placed = |inst: Inst| inst.with_aux(align_log2).with_imm(access);
         if let Some(rest) = rest {

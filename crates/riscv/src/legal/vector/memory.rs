@@ -2,7 +2,7 @@
 
 use lowr_codegen::legalize::{High, Rewriter, access_each_lane, is_mask};
 use lowr_ir::Op::*;
-use lowr_ir::{Inst, Type, Value};
+use lowr_ir::{Flags, Inst, Type, Value};
 
 use crate::features::Features;
 
@@ -39,6 +39,35 @@ pub fn access(cx: &mut Rewriter, inst: &Inst, features: Features) -> Option<Valu
             Some(cx.unsupported(inst.ty, format!("{what}{} {ty}", inst.op.name())))
         }),
     }
+}
+
+/// A `MemCopy`, `MemMove` or `MemSet` that one group of registers holds, if scalars would take more instructions.
+pub fn move_bytes(cx: &mut Rewriter, inst: &Inst, features: Features) -> Option<Value> {
+    const FEWEST_MOVES: u64 = 4;
+    let length = cx.small(inst.args[2]).filter(|&length| length <= features.least_vlen().into())?;
+    let word = u64::from(features.xlen() / 8);
+    let scalar = if features.contains(Features::UNALIGNED_SCALAR) { word } else { inst.align().min(word) };
+    let moves = length / scalar + u64::from((length % scalar).count_ones());
+    let is_set = inst.op == MemSet;
+    if cx.preferences.no_implicit_vectors
+        || inst.flags.contains(Flags::VOLATILE)
+        || moves << u8::from(!is_set) <= FEWEST_MOVES
+    {
+        return None;
+    }
+    // Few lanes make the length an immediate.
+    let is_bytewise = is_set && cx.small(inst.args[1]) != Some(0);
+    let bytes = if is_bytewise { 1 } else { inst.align().min(1 << length.trailing_zeros()).min(word) };
+    let lane = Type::int((8 * bytes as u32).min(features.elen()));
+    let ty = lane.vector((length / lane.store_bytes()) as u32);
+    let access = |op, ty| Inst { op, ty, flags: Flags::empty(), ..*inst };
+    let value = match () {
+        _ if is_bytewise => cx.splat(inst.args[1], ty),
+        _ if is_set => cx.constant(ty, 0),
+        _ => cx.build(Inst { args: [inst.args[1], Value::NONE, Value::NONE], ..access(Load, ty) }),
+    };
+    cx.build(Inst { args: [value, inst.args[0], Value::NONE], ..access(Store, Type::VOID) });
+    Some(Value::NONE)
 }
 
 fn bytes_of(ty: Type) -> Type {

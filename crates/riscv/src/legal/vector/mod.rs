@@ -7,7 +7,7 @@ mod shuffle;
 
 use lowr_codegen::legalize::Size::{Exactly, Filling, NextPowerOfTwo};
 use lowr_codegen::legalize::{
-    Condition, FIXED, INT, INT_VECTOR, MASK, Rewriter, Rules, SCALABLE, SCALAR, Types, VECTOR, reinterpret_parts,
+    ANY, Condition, FIXED, INT, INT_VECTOR, MASK, Rewriter, Rules, SCALABLE, SCALAR, Types, VECTOR, reinterpret_parts,
 };
 use lowr_ir::Op::*;
 use lowr_ir::{FloatCond, Inst, Kind, Type, Value};
@@ -133,6 +133,10 @@ fn floating_point(rules: &mut Rules, features: Features) {
 
 fn movement(rules: &mut Rules, features: Features) {
     let word = INT.bits(features.xlen(), features.xlen());
+    if features.contains(Features::EXACT_VLEN) {
+        let vscale = u64::from(features.least_vlen() / BLOCK_BITS);
+        rules.on(&[VScale]).custom(INT, move |cx, inst| Some(cx.constant(inst.ty, vscale & inst.ty.mask())));
+    }
     rules.on(&[VScale]).legal(word).custom(INT, lanes::in_word);
     rules.on(&[VectorLength]).custom(INT, with(features, lanes::vector_length)).legal(word);
     rules.on(&[FirstLanes]).legal(MASK.with(word)).custom(MASK, lanes::count_in_word);
@@ -146,6 +150,7 @@ fn movement(rules: &mut Rules, features: Features) {
     rules.on(&[Bitcast]).legal(VECTOR.with(VECTOR)).custom(VECTOR.with(VECTOR), reinterpret_parts);
     rules.on(&[Bitcast]).custom(SCALAR.with(FIXED), with(features, lanes::to_scalar));
     rules.on(&[Bitcast]).custom(FIXED.with(SCALAR), with(features, lanes::from_scalar));
+    rules.on(&[MemCopy, MemMove, MemSet]).custom(ANY, with(features, memory::move_bytes));
     let accesses = [Load, Store, MaskedLoad, MaskedStore, Gather, Scatter, ExpandLoad, CompressStore];
     rules.on(&accesses).custom(VECTOR, with(features, memory::access)).legal(VECTOR);
 }

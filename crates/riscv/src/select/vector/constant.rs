@@ -20,15 +20,6 @@ impl Selector<'_> {
             self.uniform_vector(inst.ty, inst.imm, scope)
         }
     }
-
-    /// The first lane of a constant and the distance between lanes, if that is always the same.
-    pub(super) fn progression(&self, inst: &Inst) -> Option<(i64, i64)> {
-        let lane = |lane: usize| self.selection.function.constant_word(inst, lane, 0);
-        let (start, step) = (inst.op == Op::ConstWords).then(|| (lane(0), lane(1).wrapping_sub(lane(0))))?;
-        let is_on_line =
-            |index: usize| lane(index) == start.wrapping_add(step.wrapping_mul(index as u64)) & inst.ty.mask();
-        (0..inst.ty.lanes() as usize).all(is_on_line).then(|| (inst.ty.sign_extend(start), inst.ty.sign_extend(step)))
-    }
 }
 
 impl Lanes<'_, '_> {
@@ -61,7 +52,7 @@ impl Lanes<'_, '_> {
     }
 
     fn constant_progression(&mut self, inst: &Inst) -> Option<VReg> {
-        let ((start, step), ty) = (self.selector.progression(inst)?, inst.ty);
+        let ((start, step), ty) = (self.selector.selection.function.progression(inst)?, inst.ty);
         let is_small = |number: i64| (-16..32).contains(&number);
         if !is_small(start) && step.unsigned_abs() != 1
             || i32::try_from(start).is_err()

@@ -208,6 +208,8 @@ impl Lanes<'_, '_> {
             Op::Mul if is_steps(1) => self.scalar(inst.args[0]).map(Arg::Value),
             _ => self
                 .selector
+                .selection
+                .function
                 .progression(inst)
                 .filter(|&(start, _)| start == 0)
                 .map(|(_, stride)| Arg::Immediate(stride)),
