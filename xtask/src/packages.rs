@@ -8,6 +8,11 @@ use crate::{Result, process};
 
 /// Each package with a program or an absolute path that shows it to be there, however it was installed.
 const PACKAGES: &[(&str, &str)] = &[
+    ("ccache", "ccache"),
+    ("cmake", "cmake"),
+    ("distcc", "distccd"),
+    ("make", "make"),
+    ("python3-venv", "python3"),
     ("chromium", "chromium"),
     ("g++", "g++"),
     ("libstdc++-12-dev-riscv64-cross", "/usr/riscv64-linux-gnu/include/c++/12"),

@@ -5,8 +5,10 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
+/// What a compilation has to say besides its result.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Report {
+    /// Such as that a processor is unknown.
     pub warnings: Vec<String>,
     /// What `Options::print_after` asks for, in the order of the module.
     pub snapshots: Vec<crate::Snapshot>,
@@ -17,20 +19,27 @@ pub struct Report {
 /// Where an error lies.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Location {
+    /// In no place that can be named.
     Module,
-    /// `line` and `column` count from 1, the column in bytes. `source_line` is the range of the line in the input.
+    /// In a module that is text.
     Text {
+        /// Counts from 1.
         line: usize,
+        /// Counts bytes from 1.
         column: usize,
+        /// The range of the line in the input.
         source_line: Range<usize>,
     },
+    /// In the function of this name.
     Function(String),
 }
 
 /// Why a module was not compiled.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
+    /// Without the location, which `Display` adds.
     pub message: String,
+    /// Where the fault lies.
     pub location: Location,
     /// What was gathered before the failure.
     pub report: Box<Report>,

@@ -12,9 +12,6 @@ use crate::error::guarded;
 use crate::target::Subtargets;
 use crate::{Error, Options, Report, Snapshot, Stage, parallel};
 
-/// The bytes of input that are worth starting a thread for. Each fills buffers and caches of its own.
-const BYTES_PER_THREAD: usize = 512 << 10;
-
 /// The buffers of one thread.
 #[derive(Default)]
 struct Worker {
@@ -83,13 +80,7 @@ fn jobs(reader: &Reader) -> Vec<Job> {
 }
 
 fn thread_count(options: &Options, sizes: &[usize]) -> usize {
-    let useful = sizes.iter().sum::<usize>() / BYTES_PER_THREAD;
-    match options.threads {
-        Some(threads) => threads.get(),
-        // Asking the system takes longer than compiling a small module.
-        None if useful <= 1 => 1,
-        None => std::thread::available_parallelism().map_or(1, NonZeroUsize::get).min(useful),
-    }
+    options.threads.map_or_else(|| parallel::useful_threads(sizes.iter().sum()), NonZeroUsize::get)
 }
 
 impl Worker {

@@ -1,19 +1,31 @@
 //! A fast code generator for LLVM IR that replaces `llc`.
 //!
+//! [`compile`] turns a module, as text or bitcode, into an object file or a listing. [`Jit`] loads it into this process.
+//! Errors are values, and there is no global state: any number of threads may compile at once.
+//!
 //! ```
 //! let options = lowr::Options { file_type: lowr::FileType::Object, ..Default::default() };
 //! let output = lowr::compile(b"@answer = constant i32 42", &options)?;
 //! assert!(output.bytes.starts_with(b"\x7fELF"));
+//!
+//! let error = lowr::compile(b"@answer = constant i32 forty", &options).unwrap_err();
+//! assert!(matches!(error.location, lowr::Location::Text { line: 1, .. }));
 //! # Ok::<(), lowr::Error>(())
 //! ```
+//!
+//! Each target is a cargo feature, and all are on by default.
+
+#![warn(missing_docs)]
 
 mod error;
 mod functions;
+mod jit;
 mod options;
 mod page;
 mod parallel;
 mod target;
 
+use std::num::NonZeroUsize;
 use std::time::Instant;
 
 use lowr_codegen::Context;
@@ -21,9 +33,11 @@ pub use lowr_codegen::{CodeModel, RelocationModel, Snapshot, Stage};
 pub use lowr_ir::FramePointer;
 use lowr_output::{Code, Layout, Machine, Names};
 use lowr_reader::Reader;
+pub use lowr_reader::is_bitcode;
 
 pub use error::{Error, Location, Report};
-pub use options::{FileType, Options};
+pub use jit::{Function, Jit};
+pub use options::{FileType, Named, Options};
 pub use target::Processors;
 use target::Subtargets;
 
@@ -32,13 +46,31 @@ use target::Subtargets;
 pub struct Output {
     /// The object file or the listing.
     pub bytes: Vec<u8>,
+    /// What the compilation has to say besides.
     pub report: Report,
 }
 
 /// Compiles a module in LLVM's text or bitcode format. Any number of threads may call this at once.
 pub fn compile(input: &[u8], options: &Options) -> Result<Output, Error> {
+    compile_with(input, options, |_| {})
+}
+
+/// Compiles each of several modules on its own, sharing [`Options::threads`] among them.
+pub fn compile_all(inputs: &[&[u8]], options: &Options) -> Vec<Result<Output, Error>> {
+    let sizes: Vec<_> = inputs.iter().map(|input| input.len()).collect();
+    let total = sizes.iter().sum::<usize>().max(1);
+    let threads = options.threads.map_or_else(|| parallel::useful_threads(total), NonZeroUsize::get);
+    let job = |(): &mut (), index: usize| {
+        // A module that is most of the work needs most of the threads.
+        let share = NonZeroUsize::new(sizes[index].saturating_mul(threads).div_ceil(total));
+        compile(inputs[index], &Options { threads: share, ..options.clone() })
+    };
+    parallel::run(&sizes, threads, job, |_| false)
+}
+
+fn compile_with(input: &[u8], options: &Options, adjust: fn(&mut lowr_ir::Module)) -> Result<Output, Error> {
     let mut report = Report::default();
-    match error::guarded(|| compile_module(input, options, &mut report)) {
+    match error::guarded(|| compile_module(input, options, adjust, &mut report)) {
         Ok(bytes) => Ok(Output { bytes, report }),
         Err(error) => Err(Error { report: Box::new(report), ..error }),
     }
@@ -66,11 +98,17 @@ pub fn page(input: &[u8], options: &Options) -> String {
     page::render(&compile(input, &options).map_or_else(|error| *error.report, |output| output.report).snapshots)
 }
 
-fn compile_module(input: &[u8], options: &Options, report: &mut Report) -> Result<Vec<u8>, Error> {
+fn compile_module(
+    input: &[u8],
+    options: &Options,
+    adjust: fn(&mut lowr_ir::Module),
+    report: &mut Report,
+) -> Result<Vec<u8>, Error> {
     let start = Instant::now();
     let triple = if options.triple.is_none() { lowr_reader::triple(input)? } else { None };
     let architecture = target::choose(options, triple.as_deref())?;
-    let reader = Reader::new(input, architecture)?;
+    let mut reader = Reader::new(input, architecture)?;
+    adjust(reader.module_mut());
     let module = reader.module();
     if module.has_debug_info {
         report.warnings.push("debug info is not yet supported and is left out".into());

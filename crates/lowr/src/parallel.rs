@@ -7,6 +7,18 @@ use std::thread;
 /// As much as a main thread usually has.
 const STACK_SIZE: usize = 8 << 20;
 
+/// The bytes of input that are worth starting a thread for. Each fills buffers and caches of its own.
+const BYTES_PER_THREAD: usize = 512 << 10;
+
+/// As many threads as the machine has and `bytes` of input can keep busy.
+pub fn useful_threads(bytes: usize) -> usize {
+    match bytes / BYTES_PER_THREAD {
+        // Asking the system takes longer than compiling a small module.
+        0 | 1 => 1,
+        useful => thread::available_parallelism().map_or(1, |count| count.get().min(useful)),
+    }
+}
+
 /// Runs job `0..sizes.len()` on the calling thread and `threads - 1` others, each with a state of its own.
 /// Returns the results in order, up to and including the first that `is_failure`.
 pub fn run<State: Default, T: Send>(

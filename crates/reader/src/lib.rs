@@ -87,6 +87,11 @@ pub struct Reader<'a> {
     format: Format<'a>,
 }
 
+/// Whether `bytes` start as bitcode does.
+pub fn is_bitcode(bytes: &[u8]) -> bool {
+    bitcode::is_bitcode(bytes)
+}
+
 /// The target triple that a module states.
 pub fn triple(bytes: &[u8]) -> Result<Option<String>> {
     if bitcode::is_bitcode(bytes) { bitcode::triple(bytes) } else { text::triple(bytes) }
@@ -106,6 +111,11 @@ impl<'a> Reader<'a> {
 
     pub fn module(&self) -> &Module {
         &self.unit.module
+    }
+
+    /// For changes to linkage and flags, before any body is read.
+    pub fn module_mut(&mut self) -> &mut Module {
+        &mut self.unit.module
     }
 
     /// In the order of the module.

@@ -29,7 +29,7 @@ pub trait Architecture: Platform + Sync {
         true
     }
 
-    /// The description of the object file, and a subtarget for each of `requests`. The first request is empty.
+    /// The description of the object file, and a subtarget for each of `requests`. The first is that of the options.
     fn subtargets(
         &self,
         options: &Options,
@@ -109,7 +109,9 @@ pub fn code_model(architecture: &dyn Architecture, options: &Options, module: &M
 /// The names that `Options::cpu` and `Options::features` take.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Processors {
+    /// In alphabetical order.
     pub cpus: Vec<&'static str>,
+    /// In alphabetical order, and without a sign.
     pub features: Vec<&'static str>,
 }
 
@@ -140,11 +142,11 @@ impl Subtargets {
     ) -> Result<Self, Error> {
         let mut by_attributes = vec![None; module.attributes.len()];
         // Mistakes in the options are reported even if no function depends on them.
-        let mut requests = vec![Request::default()];
+        let mut requests = vec![Request { features: &options.default_features, ..Request::default() }];
         for global in module.globals.iter().filter(|global| global.is_definition()) {
             let GlobalKind::Function { attributes, .. } = global.kind else { continue };
             by_attributes[attributes as usize].get_or_insert_with(|| {
-                let request = Request::of(&module.attributes[attributes as usize]);
+                let request = Request::of(&module.attributes[attributes as usize], options);
                 requests.iter().position(|known| known.is_like(&request, architecture)).unwrap_or_else(|| {
                     requests.push(request);
                     requests.len() - 1
@@ -177,10 +179,10 @@ pub struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    fn of(attributes: &'a Attributes) -> Self {
+    fn of(attributes: &'a Attributes, options: &'a Options) -> Self {
         Self {
             cpu: attributes.get("target-cpu"),
-            features: attributes.get("target-features").unwrap_or_default(),
+            features: attributes.get("target-features").unwrap_or(&options.default_features),
             widths: ["prefer-vector-width", "min-legal-vector-width"].map(|name| attributes.get(name)?.parse().ok()),
             attributes: Some(attributes),
         }

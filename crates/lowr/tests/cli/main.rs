@@ -2,14 +2,17 @@
 
 mod arguments;
 mod assembly;
+mod cc;
 mod data;
 mod errors;
 mod files;
 mod frames;
+mod jit;
 mod languages;
 mod page;
 mod programs;
 mod riscv;
+mod run;
 mod summary;
 mod writers;
 
@@ -52,10 +55,18 @@ impl Folder {
         names
     }
 
-    /// Runs a shell command, in which `lowr` is the command under test.
+    /// A shell command, in which `lowr`, `lowr-cc` and `lowr-cxx` are those under test.
+    fn shell(&self, line: &str) -> Command {
+        let ours = PathBuf::from(LOWR).with_file_name("");
+        let inherited = std::env::var_os("PATH").unwrap();
+        let search_path = std::env::join_paths([ours].into_iter().chain(std::env::split_paths(&inherited))).unwrap();
+        let mut command = Command::new("sh");
+        command.args(["-c", line, LOWR]).env("PATH", search_path).current_dir(self.0.path());
+        command
+    }
+
     fn attempt(&self, line: &str) -> Output {
-        let script = format!("lowr() {{ \"$0\" \"$@\"; }}; {line}");
-        Command::new("sh").args(["-c", &script, LOWR]).current_dir(self.0.path()).output().unwrap()
+        self.shell(line).output().unwrap()
     }
 
     /// The standard output of a command that must succeed.

@@ -6,29 +6,14 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, Command, CommandFactory, FromArgMatches, Parser};
-use lowr::{CodeModel, FileType, FramePointer, Options, RelocationModel, Stage};
+use lowr::{CodeModel, FileType, FramePointer, Named, Options, RelocationModel, Stage};
 
-const FILE_TYPES: [(&str, FileType); 3] =
-    [("asm", FileType::Assembly), ("obj", FileType::Object), ("null", FileType::Null)];
+/// The options that only `--help-hidden` lists.
+const HIDDEN: [&str; 7] =
+    ["time_passes", "print_after", "report", "filter_print_funcs", "verify_machineinstrs", "explain", "march"];
 
-const CODE_MODELS: [(&str, CodeModel); 4] = [
-    ("small", CodeModel::Small),
-    ("kernel", CodeModel::Kernel),
-    ("medium", CodeModel::Medium),
-    ("large", CodeModel::Large),
-];
-
-/// On x86-64, llc treats `dynamic-no-pic` as `pic`.
-const RELOCATION_MODELS: [(&str, RelocationModel); 3] =
-    [("static", RelocationModel::Static), ("pic", RelocationModel::Pic), ("dynamic-no-pic", RelocationModel::Pic)];
-
-const FRAME_POINTERS: [(&str, FramePointer); 5] = [
-    ("all", FramePointer::All),
-    ("non-leaf", FramePointer::NonLeaf),
-    ("non-leaf-no-reserve", FramePointer::NonLeaf),
-    ("reserved", FramePointer::Reserved),
-    ("none", FramePointer::None),
-];
+/// Switches of llc that choose among its own ways to the same behaviour, or add comments.
+const WITHOUT_EFFECT: [&str; 5] = ["addrsig", "asm-verbose", "disable-verify", "fast-isel", "global-isel"];
 
 /// Compiles LLVM IR, as text or bitcode, to assembly or an object file.
 #[derive(Parser)]
@@ -44,7 +29,7 @@ pub struct Arguments {
     #[arg(short = 'O', default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=3))]
     level: u8,
     /// What to write
-    #[arg(long, value_name = "TYPE", default_value = "asm", value_parser = one_of(FILE_TYPES))]
+    #[arg(long, value_name = "TYPE", default_value = "asm", value_parser = one_of(FileType::NAMES))]
     filetype: FileType,
     /// Override the module's target triple
     #[arg(long, value_name = "TRIPLE")]
@@ -62,13 +47,13 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME")]
     target_abi: Option<String>,
     /// Whether the code can be loaded at any address
-    #[arg(long, value_name = "MODEL", default_value = "static", value_parser = one_of(RELOCATION_MODELS))]
+    #[arg(long, value_name = "MODEL", default_value = "static", value_parser = one_of(RelocationModel::NAMES))]
     relocation_model: RelocationModel,
     /// How far apart code and data may be
-    #[arg(long, value_name = "MODEL", value_parser = one_of(CODE_MODELS))]
+    #[arg(long, value_name = "MODEL", value_parser = one_of(CodeModel::NAMES))]
     code_model: Option<CodeModel>,
     /// Which functions keep a frame pointer, of those that do not say
-    #[arg(long, value_name = "WHICH", value_parser = one_of(FRAME_POINTERS))]
+    #[arg(long, value_name = "WHICH", value_parser = one_of(FramePointer::NAMES))]
     frame_pointer: Option<FramePointer>,
     /// Give each function its own section
     #[arg(long)]
@@ -76,6 +61,12 @@ pub struct Arguments {
     /// Give each variable its own section
     #[arg(long)]
     data_sections: bool,
+    /// Run the module's main, with the arguments that follow the input
+    #[arg(long, conflicts_with = "output")]
+    pub run: bool,
+    /// Load a shared library for -run
+    #[arg(long, value_name = "LIBRARY")]
+    pub dlopen: Vec<OsString>,
     /// The number of threads; the output is the same for any
     #[arg(short = 'j')]
     threads: Option<NonZeroUsize>,
@@ -83,7 +74,7 @@ pub struct Arguments {
     #[arg(long)]
     time_passes: bool,
     /// Print each function after these stages
-    #[arg(long, value_name = "STAGES", value_delimiter = ',', value_parser = one_of(Stage::ALL.map(|stage| (stage.name(), stage))))]
+    #[arg(long, value_name = "STAGES", value_delimiter = ',', value_parser = one_of(&Stage::ALL.map(|stage| (stage.name(), stage))))]
     print_after: Vec<Stage>,
     /// Write a web page that shows each function after each stage
     #[arg(long, value_name = "FILE")]
@@ -97,20 +88,36 @@ pub struct Arguments {
     /// Show how an instruction such as 'mul i65' is made legal, and compile nothing
     #[arg(long, value_name = "INSTRUCTION")]
     pub explain: Option<String>,
+    /// Print completions for a shell
+    #[arg(long, value_name = "SHELL")]
+    pub completions: Option<clap_complete::Shell>,
+    /// Print help, with the options for debugging lowr
+    #[arg(long)]
+    pub help_hidden: bool,
+    /// What follows the input of `-run`.
+    #[arg(skip)]
+    pub for_program: Vec<OsString>,
 }
 
-fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
-    choices: [(&'static str, T); N],
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(choices.map(|(name, _)| name))
+fn one_of<T: Copy + Send + Sync + 'static>(choices: &[(&'static str, T)]) -> impl TypedValueParser<Value = T> + use<T> {
+    let choices = choices.to_vec();
+    PossibleValuesParser::new(choices.iter().map(|&(name, _)| name))
         .map(move |given| choices.iter().find(|(name, _)| *name == given).expect("clap has checked the name").1)
 }
 
 impl Arguments {
     pub fn from_words(words: impl Iterator<Item = OsString>) -> Result<Self, clap::Error> {
-        let command = Self::command().mut_args(in_llvm_style);
-        let words = with_clap_dashes(&command, words);
-        Self::from_arg_matches_mut(&mut command.try_get_matches_from(words)?)
+        let without_effect = WITHOUT_EFFECT.map(|name| Arg::new(name).long(name).action(ArgAction::SetTrue).hide(true));
+        let command =
+            HIDDEN.iter().fold(Self::command(), |command, name| command.mut_arg(name, |each| each.hide(true)));
+        let mut for_program = Vec::new();
+        let words = with_clap_dashes(&command, words, &mut for_program);
+        // The help is shorter without what `in_llvm_style` adds.
+        if words.iter().take_while(|word| *word != "--").any(|word| word == "--help" || word == "-h") {
+            command.clone().try_get_matches_from(["lowr", "-h"])?;
+        }
+        let command = command.args(without_effect).mut_args(in_llvm_style);
+        Ok(Self { for_program, ..Self::from_arg_matches_mut(&mut command.try_get_matches_from(words)?)? })
     }
 
     /// Whether `-mcpu=help` or `-mattr=help` is given.
@@ -138,7 +145,8 @@ impl Arguments {
             print_after: self.print_after.clone(),
             print_only: self.filter_print_funcs.clone(),
             time_stages: self.time_passes,
-            leak_memory: true,
+            leak_memory: !self.run,
+            ..Options::default()
         }
     }
 
@@ -176,8 +184,14 @@ fn in_llvm_style(argument: Arg) -> Arg {
 }
 
 /// Gives options of one letter one dash and all others two, and leaves their values alone.
-fn with_clap_dashes(command: &Command, mut words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+/// What follows both `-run` and the input goes to `for_program`.
+fn with_clap_dashes(
+    command: &Command,
+    mut words: impl Iterator<Item = OsString>,
+    for_program: &mut Vec<OsString>,
+) -> Vec<OsString> {
     let mut result: Vec<OsString> = words.next().into_iter().collect();
+    let (mut is_run, mut has_input) = (false, false);
     while let Some(word) = words.next() {
         let text = word.to_string_lossy().into_owned();
         let body = text.strip_prefix("--").or(text.strip_prefix('-')).unwrap_or_default();
@@ -192,12 +206,19 @@ fn with_clap_dashes(command: &Command, mut words: impl Iterator<Item = OsString>
             _ => word,
         });
         let is_named = |argument: &&Arg| argument.get_long() == Some(body) || body.chars().eq(argument.get_short());
+        is_run |= matches!(body, "run" | "run=true" | "run=1");
+        has_input |= body.is_empty();
         if text == "--" {
-            result.extend(&mut words);
-        } else if !body.is_empty()
-            && command.get_arguments().find(is_named).is_some_and(|known| !known.is_require_equals_set())
+            result.extend(words.by_ref().take(if is_run { 1 } else { usize::MAX }));
+        } else if command
+            .get_arguments()
+            .find(is_named)
+            .is_some_and(|known| !body.is_empty() && known.get_action().takes_values())
         {
             result.extend(words.next());
+        }
+        if is_run && has_input {
+            for_program.extend(&mut words);
         }
     }
     result

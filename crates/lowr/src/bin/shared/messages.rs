@@ -4,7 +4,9 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use lowr::{Error, Location, Report};
+use lowr::{Error, Location, Output, Report};
+
+const COMMAND: &str = env!("CARGO_BIN_NAME");
 
 /// How many bytes of a long line are shown on each side of the fault.
 const CONTEXT: usize = 100;
@@ -14,9 +16,26 @@ pub fn print(text: impl Display) {
     _ = io::stderr().write_all(text.to_string().as_bytes());
 }
 
+pub fn error(message: &str) {
+    print(format_args!("{COMMAND}: error: {message}\n"));
+}
+
+/// Prints the report of a compilation of `input`, which is called `name`. Gives the bytes, or the message of the error.
+pub fn conclude(result: Result<Output, Error>, name: &str, input: &[u8]) -> Result<Vec<u8>, String> {
+    let output = result.map_err(|error| explain(&error, name, input))?;
+    report(&output.report);
+    Ok(output.bytes)
+}
+
+/// Prints the report of a failure, and gives its message.
+pub fn explain(error: &Error, name: &str, input: &[u8]) -> String {
+    report(&error.report);
+    describe(error, name, input)
+}
+
 pub fn report(report: &Report) {
     report.snapshots.iter().for_each(|each| print(format_args!("; after {}\n{}\n", each.stage.name(), each.text)));
-    report.warnings.iter().for_each(|warning| print(format_args!("lowr: warning: {warning}\n")));
+    report.warnings.iter().for_each(|warning| print(format_args!("{COMMAND}: warning: {warning}\n")));
     if !report.times.is_empty() {
         let total: Duration = report.times.iter().map(|&(_, time)| time).sum();
         print("stage             ms      %\n");
@@ -27,8 +46,7 @@ pub fn report(report: &Report) {
     }
 }
 
-/// The message for an error in `input`, which is called `name`.
-pub fn describe(error: &Error, name: &str, input: &[u8]) -> String {
+fn describe(error: &Error, name: &str, input: &[u8]) -> String {
     let Location::Text { column, source_line, .. } = &error.location else { return format!("{name}: {error}") };
     let line = input.get(source_line.clone()).unwrap_or_default();
     let (before, after) = line.split_at(column.saturating_sub(1).min(line.len()));

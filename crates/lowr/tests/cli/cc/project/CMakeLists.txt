@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.16)
+project(shapes C CXX)
+add_library(shape SHARED shape.c)
+add_executable(program main.cpp)
+target_link_libraries(program shape)
+message(STATUS "found ${CMAKE_C_COMPILER_ID} ${CMAKE_SIZEOF_VOID_P} ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES}")
