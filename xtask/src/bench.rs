@@ -6,8 +6,8 @@ use std::process::Command;
 use clap::builder::PossibleValuesParser;
 
 use crate::process::{self, Measured};
-use crate::workloads::WORKLOADS;
-use crate::{Result, target_folder};
+use crate::workloads::{WORKLOADS, Workload};
+use crate::{Result, interfaces, profile_folder, target_folder};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -17,9 +17,22 @@ pub struct Arguments {
     /// Runs of each command, of which the fastest counts
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
-    /// Measure this command instead of a fresh release build
+    /// Print only this table
+    #[arg(long)]
+    table: Option<Table>,
+    /// Cargo's profile
+    #[arg(long, default_value = "release")]
+    profile: String,
+    /// For the programs, measure this command instead of a fresh build
     #[arg(long, value_name = "FILE")]
     lowr: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Table {
+    Programs,
+    /// Its large input is the first of the programs
+    Interfaces,
 }
 
 /// What one compiler makes of one module.
@@ -31,21 +44,32 @@ struct Figures {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let target = target_folder();
-    let work = target.join("bench");
+    let work = target_folder().join("bench");
     std::fs::create_dir_all(&work)?;
-    if arguments.lowr.is_none() {
-        process::run(process::cargo().args(["build", "--release", "--package", "lowr"]))?;
+    let is_chosen = |name: &str| arguments.only.is_empty() || arguments.only.iter().any(|only| only == name);
+    let chosen: Vec<_> = WORKLOADS.iter().filter(|workload| is_chosen(workload.name)).collect();
+    if arguments.table != Some(Table::Interfaces) {
+        programs(arguments, &chosen, &work)?;
+        println!();
     }
-    let lowr = arguments.lowr.clone().unwrap_or(target.join("release/lowr"));
+    if arguments.table != Some(Table::Programs) {
+        interfaces::run(chosen[0], &arguments.profile, arguments.rounds, &work)?;
+    }
+    Ok(())
+}
+
+fn programs(arguments: &Arguments, chosen: &[&Workload], work: &Path) -> Result<()> {
+    if arguments.lowr.is_none() {
+        process::run(process::cargo().args(["build", "--package=lowr", "--bin=lowr", "--profile", &arguments.profile]))?;
+    }
+    let lowr = arguments.lowr.clone().unwrap_or(profile_folder(&arguments.profile).join("lowr"));
 
     println!("Each cell is lowr / llc-22. Times are CPU time; × is llc's over lowr's, and % is lowr's of llc's.\n");
     println!("| Program | Level | From bitcode, ms | From text, ms | Run, ms | Code, KiB | Peak memory, MiB |");
     println!("|---|---|--:|--:|--:|--:|--:|");
-    let is_chosen = |name: &str| arguments.only.is_empty() || arguments.only.iter().any(|only| only == name);
     for level in ["-O2", "-O0"] {
-        for workload in WORKLOADS.iter().filter(|workload| is_chosen(workload.name)) {
-            let module = workload.module(level, &work)?;
+        for workload in chosen {
+            let module = workload.module(level, work)?;
             let ours = figures(&lowr, level, &module, arguments.rounds)?;
             let theirs = figures("llc-22".as_ref(), level, &module, arguments.rounds)?;
             if ours.program.output != theirs.program.output {
@@ -83,7 +107,7 @@ fn figures(compiler: &Path, level: &str, module: &Path, rounds: u32) -> Result<F
     Ok(Figures { from_bitcode, from_text, program, code_bytes: code_bytes(&object)? })
 }
 
-fn fastest(command: &mut Command, rounds: u32) -> Result<Measured> {
+pub fn fastest(command: &mut Command, rounds: u32) -> Result<Measured> {
     let runs = (0..rounds).map(|_| process::measure(command)).collect::<Result<Vec<_>>>()?;
     Ok(runs.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).expect("there is at least one round"))
 }

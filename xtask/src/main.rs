@@ -1,6 +1,9 @@
 //! The project's chores, run as `cargo xtask`.
 
 mod bench;
+mod bindings;
+mod install;
+mod interfaces;
 mod packages;
 mod process;
 mod workloads;
@@ -21,7 +24,23 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
-    /// Measure lowr beside llc-22 on real programs
+    /// Build the C library and the Python wheel, and test them
+    Bindings {
+        /// Cargo's profile
+        #[arg(long, default_value = "test")]
+        profile: String,
+    },
+    /// Install the pinned Python tools, and print the folder of their commands
+    PythonTools,
+    /// Install lowr outside the checkout, from the last commit and from the packaged crates, and try it
+    Install,
+    /// Run the unit tests with lowr-cc as the back end that builds them
+    Selftest {
+        /// Passed on to `cargo test` [default: --workspace --lib]
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Measure lowr beside llc-22 on real programs, and each of its interfaces beside LLVM's
     Bench(bench::Arguments),
     /// Compare the code of random programs with the interpreter
     #[command(disable_help_flag = true)]
@@ -37,6 +56,21 @@ fn root() -> &'static Path {
 
 fn target_folder() -> PathBuf {
     root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+fn profile_folder(profile: &str) -> PathBuf {
+    target_folder().join(if matches!(profile, "dev" | "test") { "debug" } else { profile })
+}
+
+/// Everything but the standard library goes through lowr, build scripts and procedural macros too.
+fn selftest(arguments: &[String]) -> Result<()> {
+    process::run(process::cargo().args(["build", "--profile=quick", "--package=lowr", "--bin=lowr-cc"]))?;
+    let flags = format!("-Clinker-plugin-lto\x1f-Clinker={}", profile_folder("quick").join("lowr-cc").display());
+    let mut command = process::cargo();
+    command.env("CARGO_ENCODED_RUSTFLAGS", flags).env("CARGO_TARGET_DIR", target_folder().join("selftest"));
+    // `--lib` would also ask for tests of the bindings, which have none in Rust.
+    let usual = ["--workspace", "--lib", "--exclude=lowr-capi", "--exclude=lowr-python"];
+    process::run(command.args(["test", "--no-fail-fast"]).args(arguments).args(usual.iter().filter(|_| arguments.is_empty())))
 }
 
 /// The fuzzer is a program of its own, so that the interpreter is optimized and xtask quick to build.
@@ -55,6 +89,10 @@ fn run(task: Task) -> Result<()> {
             packages::unpack_recent_qemu(&target_folder().join("qemu"))?;
             process::run(process::cargo().args(["test", "--workspace", "--no-fail-fast"]).args(arguments))
         }
+        Task::Bindings { profile } => bindings::test(&profile),
+        Task::PythonTools => bindings::python_tools().map(|folder| println!("{}", folder.display())),
+        Task::Install => install::check(),
+        Task::Selftest { arguments } => selftest(&arguments),
         Task::Bench(arguments) => bench::run(&arguments),
         Task::Fuzz { arguments } => fuzz(&arguments),
     }

@@ -24,6 +24,12 @@ pub fn run(command: &mut Command) -> Result<()> {
     check(command, status)
 }
 
+/// Runs a command that must print `part`.
+pub fn expect(command: &mut Command, part: &str) -> Result<()> {
+    let printed = String::from_utf8(measure(command)?.output)?;
+    if printed.contains(part) { Ok(()) } else { Err(format!("{command:?} printed no {part:?}:\n{printed}").into()) }
+}
+
 pub fn measure(command: &mut Command) -> Result<Measured> {
     let mut child = spawn(command.stdout(Stdio::piped()))?;
     let mut output = Vec::new();

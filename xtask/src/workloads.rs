@@ -66,10 +66,9 @@ pub const WORKLOADS: [Workload; 6] = [
 impl Workload {
     /// The whole program as one bitcode file, with its text beside it as `.ll`. Both are kept in `work` for later runs.
     pub fn module(&self, level: &str, work: &Path) -> Result<PathBuf> {
-        let drivers = root().join("xtask/workloads");
-        let driver = drivers.join(self.name).with_extension("c");
+        let driver = self.driver();
         let mut hasher = DefaultHasher::new();
-        (self, fs::read(&driver)?, fs::read(drivers.join("sample.h"))?).hash(&mut hasher);
+        (self, fs::read(&driver)?, fs::read(driver.with_file_name("sample.h"))?).hash(&mut hasher);
         let module = work.join(format!("{}{level}-{:x}.bc", self.name, hasher.finish()));
         if module.with_extension("ll").exists() {
             return Ok(module);
@@ -87,6 +86,17 @@ impl Workload {
         process::run(link.arg("-o").arg(&module))?;
         process::run(Command::new("llvm-dis-22").arg(&module))?;
         Ok(module)
+    }
+
+    /// The program's largest C file, and the flags that it needs.
+    pub fn largest_source(&self, work: &Path) -> Result<(PathBuf, &'static [&'static str])> {
+        let files = self.source_files(&self.fetch(work)?)?.into_iter();
+        let largest = files.max_by_key(|file| fs::metadata(file).map_or(0, |metadata| metadata.len()));
+        Ok((largest.unwrap_or_else(|| self.driver()), self.flags))
+    }
+
+    fn driver(&self) -> PathBuf {
+        root().join("xtask/workloads").join(self.name).with_extension("c")
     }
 
     /// Has cargo unpack the crate, and returns the folder of the library.

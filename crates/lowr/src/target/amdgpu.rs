@@ -68,7 +68,7 @@ impl Architecture for AmdGcn {
         // The object is for the processor that its functions name, even if the options name none or another.
         let defined = (0..module.globals.len()).map(GlobalId::new).filter(|&id| module[id].is_definition());
         let mut functions = defined.filter_map(|id| module.attributes_of(id));
-        if chosen.len() > 1 && !functions.any(|each| requests[0].is_like(&Request::of(each), self)) {
+        if chosen.len() > 1 && !functions.any(|each| requests[0].is_like(&Request::of(each, options), self)) {
             chosen[0].chip = chosen[1].chip;
         }
         let chip = chosen[0].chip;
