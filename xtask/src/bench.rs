@@ -60,7 +60,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
 fn programs(arguments: &Arguments, chosen: &[&Workload], work: &Path) -> Result<()> {
     if arguments.lowr.is_none() {
-        process::run(process::cargo().args(["build", "--package=lowr", "--bin=lowr", "--profile", &arguments.profile]))?;
+        process::run(process::cargo().args([
+            "build",
+            "--package=lowr",
+            "--bin=lowr",
+            "--profile",
+            &arguments.profile,
+        ]))?;
     }
     let lowr = arguments.lowr.clone().unwrap_or(profile_folder(&arguments.profile).join("lowr"));
 

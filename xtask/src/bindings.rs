@@ -9,7 +9,8 @@ use crate::{Result, profile_folder, root, target_folder};
 
 /// Makes the virtual environment with the pinned Python tools, and gives the folder of its commands.
 pub fn python_tools() -> Result<PathBuf> {
-    let (environment, requirements) = (target_folder().join("python"), root().join("crates/python/requirements-dev.txt"));
+    let (environment, requirements) =
+        (target_folder().join("python"), root().join("crates/python/requirements-dev.txt"));
     let (commands, installed) = (environment.join("bin"), environment.join("requirements.txt"));
     if fs::read(&installed).ok() != Some(fs::read(&requirements)?) {
         process::run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&environment))?;
@@ -67,7 +68,14 @@ pub fn c_library(profile: &str) -> Result<PathBuf> {
 pub fn c_program(compiler: &str, source: &Path, library: &Path, program: &Path) -> Command {
     let mut command = Command::new(compiler);
     command.args(["-O1", "-Wall", "-Wextra", "-Werror", "-I"]).arg(root().join("crates/capi/include"));
-    command.arg(source).arg("-o").arg(program).arg("-L").arg(library).args(["-Xlinker", "-rpath", "-Xlinker"]).arg(library);
+    command
+        .arg(source)
+        .arg("-o")
+        .arg(program)
+        .arg("-L")
+        .arg(library)
+        .args(["-Xlinker", "-rpath", "-Xlinker"])
+        .arg(library);
     command
 }
 

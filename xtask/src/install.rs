@@ -33,7 +33,10 @@ fn from_git(work: &Path) -> Result<()> {
     process::run(cheap_cargo(work).args(["install", "--quiet", "--locked", "--git", &url, "lowr"]).args(choices))?;
     let (commands, hello) = (work.join("installed/bin"), root().join("examples/hello.ll"));
     expect(Command::new(commands.join("lowr")).args(["-mtriple=riscv64", "-o", "-"]).arg(&hello), "printf")?;
-    expect(Command::new(commands.join("lowr-cc")).args(["--target=riscv64", "-w", "-S", "-o", "-"]).arg(&hello), "printf")?;
+    expect(
+        Command::new(commands.join("lowr-cc")).args(["--target=riscv64", "-w", "-S", "-o", "-"]).arg(&hello),
+        "printf",
+    )?;
     let refusal = Command::new(commands.join("lowr")).args(["-mtriple=x86_64", "-o", "-"]).arg(&hello).output()?;
     let message = String::from_utf8_lossy(&refusal.stderr);
     if refusal.status.success() || !message.contains("the cargo feature 'x86'") {
@@ -54,10 +57,15 @@ fn from_packages(work: &Path) -> Result<()> {
     let mut manifest = String::from("[workspace]\nmembers = ['lowr-*']\nresolver = '3'\n[patch.crates-io]\n");
     for entry in fs::read_dir(&packages)? {
         let file = entry?.file_name();
-        let Some(name) = file.to_str().and_then(|file| file.strip_suffix(&format!("-{version}.crate"))) else { continue };
+        let Some(name) = file.to_str().and_then(|file| file.strip_suffix(&format!("-{version}.crate"))) else {
+            continue;
+        };
         // A package's files are dated in the past, so cargo would take an earlier build for fresh.
         process::run(Command::new("tar").arg("-xmf").arg(packages.join(&file)).current_dir(work))?;
-        if let Some(absent) = ["LICENSE-APACHE", "LICENSE-MIT"].iter().find(|licence| !work.join(format!("{name}-{version}/{licence}")).is_file()) {
+        if let Some(absent) = ["LICENSE-APACHE", "LICENSE-MIT"]
+            .iter()
+            .find(|licence| !work.join(format!("{name}-{version}/{licence}")).is_file())
+        {
             return Err(format!("the package {name} lacks {absent}").into());
         }
         manifest += &format!("{name}.path = '{name}-{version}'\n");

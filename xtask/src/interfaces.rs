@@ -16,9 +16,18 @@ type Times = [f64; 2];
 
 pub fn run(workload: &Workload, profile: &str, rounds: u32, work: &Path) -> Result<()> {
     let (built, drivers) = (profile_folder(profile), root().join("xtask/workloads"));
-    process::run(process::cargo().args(["build", "--package=lowr", "--bins", "--example=timer", "--profile", profile]))?;
+    process::run(process::cargo().args([
+        "build",
+        "--package=lowr",
+        "--bins",
+        "--example=timer",
+        "--profile",
+        profile,
+    ]))?;
     let (wheel, c_timer) = (Wheel::build(profile)?, work.join("timer"));
-    process::run(bindings::c_program("cc", &drivers.join("timer.c"), &bindings::c_library(profile)?, &c_timer).arg("-llowr"))?;
+    process::run(
+        bindings::c_program("cc", &drivers.join("timer.c"), &bindings::c_library(profile)?, &c_timer).arg("-llowr"),
+    )?;
 
     let (small_source, small) = (drivers.join("small.c"), work.join("small.ll"));
     process::run(Command::new("clang-22").args(["-O1", "-S", "-emit-llvm"]).arg(&small_source).arg("-o").arg(&small))?;
@@ -58,7 +67,12 @@ pub fn run(workload: &Workload, profile: &str, rounds: u32, work: &Path) -> Resu
     for level in ["-O2", "-O0"] {
         let flags = [&[level, "-w", "-c"], large_flags].concat();
         let driver = |program: &Path| whole_process(program, &flags, [&small_source, &large_source]);
-        print_row(&format!("`lowr-cc {level}`"), "clang", driver(&built.join("lowr-cc"))?, driver("clang-22".as_ref())?);
+        print_row(
+            &format!("`lowr-cc {level}`"),
+            "clang",
+            driver(&built.join("lowr-cc"))?,
+            driver("clang-22".as_ref())?,
+        );
     }
     let peer = in_process(&|| python("llvmlite"))?;
     let libraries = [

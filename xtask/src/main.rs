@@ -70,7 +70,9 @@ fn selftest(arguments: &[String]) -> Result<()> {
     command.env("CARGO_ENCODED_RUSTFLAGS", flags).env("CARGO_TARGET_DIR", target_folder().join("selftest"));
     // `--lib` would also ask for tests of the bindings, which have none in Rust.
     let usual = ["--workspace", "--lib", "--exclude=lowr-capi", "--exclude=lowr-python"];
-    process::run(command.args(["test", "--no-fail-fast"]).args(arguments).args(usual.iter().filter(|_| arguments.is_empty())))
+    process::run(
+        command.args(["test", "--no-fail-fast"]).args(arguments).args(usual.iter().filter(|_| arguments.is_empty())),
+    )
 }
 
 /// The fuzzer is a program of its own, so that the interpreter is optimized and xtask quick to build.

@@ -12,7 +12,9 @@ fn now() -> f64 {
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let [_, path, rounds] = &std::env::args().collect::<Vec<_>>()[..] else { return Err("usage: timer FILE ROUNDS".into()) };
+    let [_, path, rounds] = &std::env::args().collect::<Vec<_>>()[..] else {
+        return Err("usage: timer FILE ROUNDS".into());
+    };
     let module = std::fs::read(path)?;
     let options = Options { file_type: FileType::Object, relocation_model: RelocationModel::Pic, ..Options::default() };
     for loads in [false, true] {

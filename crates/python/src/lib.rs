@@ -72,11 +72,17 @@ struct Loaded {
 impl Loaded {
     #[new]
     #[expect(unsafe_code, reason = "loading a module runs its constructors")]
-    fn new(ir: &Bound<PyAny>, symbols: HashMap<String, usize>, kept: Py<PyAny>, options: &Bound<PyDict>) -> PyResult<Self> {
+    fn new(
+        ir: &Bound<PyAny>,
+        symbols: HashMap<String, usize>,
+        kept: Py<PyAny>,
+        options: &Bound<PyDict>,
+    ) -> PyResult<Self> {
         let (py, input, options) = (ir.py(), input(ir)?, read_options(options)?);
         let find = |name: &str| symbols.get(name).map(|&address| std::ptr::with_exposed_provenance(address));
         // SAFETY: as with ctypes, the caller vouches for the code and the addresses.
-        let jit = py.detach(|| unsafe { Jit::with_symbols(input, &options, find) }).or_else(|error| raise(py, error))?;
+        let jit =
+            py.detach(|| unsafe { Jit::with_symbols(input, &options, find) }).or_else(|error| raise(py, error))?;
         let loaded = Self { jit, _kept: kept };
         warn(py, loaded.jit.report())?;
         Ok(loaded)
