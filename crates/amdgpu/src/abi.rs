@@ -1,17 +1,19 @@
 //! What a function agrees on with the hardware, its callers and its callees.
 //!
-//! # Inputs
-//!
-//! `prepare` makes each input that the hardware or a caller provides an entry parameter of type i32 or i64, for which
-//! `AbiParam::fixed_register` gives the first register, numbered as in `isa::reg`:
+//! `prepare` applies the calling conventions. After it, every entry parameter, result and argument of a call has a
+//! register, which `AbiParam::fixed_register` gives, numbered as in `isa::reg`. Each fills one register, in its low bits
+//! if it is narrower, or is an i64 in two SGPRs. None is an i1. For an entry parameter:
 //!
 //! - an SGPR or a VGPR holds the value on entry, and is then free for the allocator;
 //! - a number from `reg::SGPRS` to 255 is a read-only source, such as ttmp9 or `reg::SHARED_BASE`, which is copied to an
-//!   SGPR if the parameter is used.
+//!   SGPR if the parameter is used;
+//! - outside entry functions, `STACK_POINTER` stands for the address of the arguments on the stack, which are the first
+//!   `Interface::incoming_bytes` of the frame;
+//! - `AbiParam::leading_zeros` tells how many of its highest bits are zero.
 //!
-//! `AbiParam::leading_zeros` tells how many of its highest bits are zero. A kernel has only such parameters. In other
-//! functions they follow the stated ones, which the convention places. A call likewise has further arguments with fixed
-//! registers after the stated ones. The registers that only a prologue reads are no parameters: [`Interface`] names them.
+//! A call's arguments on the stack are plain stores at offsets from an `Op::StackSave`. It keeps `CallFlags::TAIL` only
+//! if a return of its results follows. The registers that only a prologue reads are no parameters: [`Interface`] names
+//! them.
 
 use lowr_ir::{Attributes, Convention, GlobalId};
 
@@ -116,6 +118,9 @@ pub struct Interface {
     pub segment: Segment,
     /// For a pixel shader: the inputs that have registers, and those that the hardware must fill.
     pub pixel_inputs: [u32; 2],
+    /// The bytes of its own arguments on the stack, and the most that one of its calls puts there.
+    pub incoming_bytes: u32,
+    pub outgoing_bytes: u32,
     pub lds_bytes: u32,
     pub has_dynamic_lds: bool,
     pub callees: Vec<GlobalId>,

@@ -7,6 +7,7 @@ pub mod intrinsics;
 pub mod isa;
 pub mod legal;
 pub mod object;
+pub mod prepare;
 mod subtarget;
 mod target;
 

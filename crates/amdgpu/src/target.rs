@@ -1,25 +1,29 @@
 //! The steps that the pipeline asks of this target.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use lowr_codegen::legalize::Rules;
-use lowr_codegen::{Context, Error, Target, Tuning, Workspace};
+use lowr_codegen::{Bodies, Context, Error, Target, Tuning, Workspace};
 use lowr_ir::{Function, Type, Value};
 use lowr_output::{Code, Names};
 
 use crate::abi::Interface;
 use crate::back::{Back, Job};
+use crate::prepare::{Prepare, Survey};
 use crate::{Subtarget, legal};
 
 /// A processor with one set of features and one floating-point mode.
 pub struct AmdGpu {
     subtarget: Subtarget,
     rules: OnceLock<Rules>,
+    /// Shared by the targets of a module.
+    survey: Arc<OnceLock<Survey>>,
 }
 
 /// What each thread keeps.
 #[derive(Default)]
 struct Buffers {
+    prepare: Prepare,
     interface: Interface,
     back: Back,
 }
@@ -27,7 +31,8 @@ struct Buffers {
 impl AmdGpu {
     /// The targets for the functions of one module.
     pub fn for_module(subtargets: Vec<Subtarget>) -> impl Iterator<Item = Self> {
-        subtargets.into_iter().map(move |subtarget| Self { subtarget, rules: OnceLock::new() })
+        let survey = Arc::default();
+        subtargets.into_iter().map(move |subtarget| Self { subtarget, rules: OnceLock::new(), survey: Arc::clone(&survey) })
     }
 }
 
@@ -54,9 +59,20 @@ impl Target for AmdGpu {
         self.rules.get_or_init(|| legal::rules(&self.subtarget))
     }
 
+    fn survey(&self, context: &Context, bodies: &Bodies) -> Result<(), Error> {
+        self.survey.get_or_init(|| Survey::new(&self.subtarget, context.module, bodies));
+        Ok(())
+    }
+
+    fn prepare(&self, context: &Context, function: &mut Function, workspace: Workspace) -> Result<(), Error> {
+        let (buffers, survey) = (workspace.own.get::<Buffers>(), self.survey.get().expect("the survey comes first"));
+        buffers.interface = buffers.prepare.run((&self.subtarget, context, survey), function, &workspace.analysis.cfg)?;
+        Ok(())
+    }
+
     fn compile_legal(&self, context: &Context, function: &mut Function, workspace: Workspace) -> Result<Code, Error> {
         let Workspace { analysis, buffer, observer, own } = workspace;
-        let Buffers { interface, back } = own.get();
+        let Buffers { interface, back, .. } = own.get();
         let job = Job { subtarget: &self.subtarget, context, interface, analysis, buffer, observer };
         Ok(back.compile(job, function)?.0)
     }

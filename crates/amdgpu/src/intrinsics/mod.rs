@@ -144,7 +144,7 @@ pub fn entry(number: u32) -> Option<&'static Entry> {
 
 /// The number of the intrinsic with this whole name, and whether it is an `Op::Intrinsic`.
 pub fn find(name: &[u8]) -> Option<(u32, bool)> {
-    let name = name.strip_prefix(b"llvm.amdgcn.")?;
+    let name = name.strip_prefix(if name.starts_with(b"llvm.r600.") { &b"llvm."[..] } else { b"llvm.amdgcn." })?;
     let index = ENTRIES.binary_search_by(|entry| entry.name().as_bytes().cmp(name)).ok()?;
     Some((FIRST_ID + index as u32, ENTRIES[index].is_pure()))
 }

@@ -26,7 +26,7 @@ pub fn rules(subtarget: &Subtarget) -> Rules {
         (rules.stack_space, rules.stack_pointer) = (space::PRIVATE, Type::I32);
         rules.register_words = TUPLE_BITS / 32;
         rules.marked_split = one_of(&[]);
-        values(rules, processor);
+        values(rules);
         vector::describe(rules, processor);
         integer::describe(rules, processor);
         float::describe(rules, processor);
@@ -34,10 +34,7 @@ pub fn rules(subtarget: &Subtarget) -> Rules {
     })
 }
 
-fn values(rules: &mut Rules, processor: Processor) {
-    if !processor.has(Features::INSTS_16_BIT) {
-        rules.arguments().scalarize(VECTOR.bits(16, 16)).promote_float(FLOAT.bits(16, 16), Type::F32);
-    }
+fn values(rules: &mut Rules) {
     rules
         .values()
         .legal(one_of(&[Type::I32, Type::I64, Type::I1, Type::I16, Type::I8]))
