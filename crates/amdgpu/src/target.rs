@@ -32,7 +32,11 @@ impl AmdGpu {
     /// The targets for the functions of one module.
     pub fn for_module(subtargets: Vec<Subtarget>) -> impl Iterator<Item = Self> {
         let survey = Arc::default();
-        subtargets.into_iter().map(move |subtarget| Self { subtarget, rules: OnceLock::new(), survey: Arc::clone(&survey) })
+        subtargets.into_iter().map(move |subtarget| Self {
+            subtarget,
+            rules: OnceLock::new(),
+            survey: Arc::clone(&survey),
+        })
     }
 }
 
@@ -66,7 +70,8 @@ impl Target for AmdGpu {
 
     fn prepare(&self, context: &Context, function: &mut Function, workspace: Workspace) -> Result<(), Error> {
         let (buffers, survey) = (workspace.own.get::<Buffers>(), self.survey.get().expect("the survey comes first"));
-        buffers.interface = buffers.prepare.run((&self.subtarget, context, survey), function, &workspace.analysis.cfg)?;
+        buffers.interface =
+            buffers.prepare.run((&self.subtarget, context, survey), function, &workspace.analysis.cfg)?;
         Ok(())
     }
 

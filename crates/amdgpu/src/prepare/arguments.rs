@@ -65,7 +65,8 @@ impl Preparer<'_> {
         segment.implicit_offset = start + (end as u32).next_multiple_of(implicit_align);
         segment.bytes = (start + end as u32).next_multiple_of(4);
         if self.interface.inputs.contains(Inputs::IMPLICIT_ARGUMENTS) {
-            let stated = number_pair(self.attributes, "amdgpu-implicitarg-num-bytes")[0].map(|bytes| bytes.min(1 << 16));
+            let stated =
+                number_pair(self.attributes, "amdgpu-implicitarg-num-bytes")[0].map(|bytes| bytes.min(1 << 16));
             segment.implicit_bytes = match os {
                 Os::Mesa => 16,
                 _ => stated.unwrap_or(if self.subtarget.object_version >= 5 { 256 } else { 56 }),
@@ -105,7 +106,8 @@ impl Preparer<'_> {
             _ => Type::I32.vector(dwords),
         };
         let value = if first + dwords <= self.interface.segment.preloaded_dwords.into() {
-            let parts: super::Values = (first..first + dwords).map(|dword| Value(self.first_preloaded.0 + dword)).collect();
+            let parts: super::Values =
+                (first..first + dwords).map(|dword| Value(self.first_preloaded.0 + dword)).collect();
             let parts = if dwords == 1 { parts[0] } else { self.build_vector(&parts) };
             self.bitcast(parts, whole)
         } else {

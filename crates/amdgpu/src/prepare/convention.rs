@@ -285,7 +285,9 @@ impl Preparer<'_> {
         }
         let mut assigner = self.assigner(convention, callee);
         let (mut operands, mut params) = (Values::from_elem(self.value(address), 1), Params::new());
-        for (value, register) in self.place_arguments(&passed, &mut assigner)?.into_iter().chain(self.inputs_for(convention, callee)) {
+        for (value, register) in
+            self.place_arguments(&passed, &mut assigner)?.into_iter().chain(self.inputs_for(convention, callee))
+        {
             operands.push(value);
             params.push(AbiParam::fixed(self.function.ty(value), register));
         }
@@ -402,7 +404,8 @@ impl Preparer<'_> {
             return Vec::new();
         }
         let wanted = self.survey.inputs_of(self.module, callee);
-        let mut inputs: Vec<_> = self.passed(wanted).map(|(input, register, _)| (self.input(input), register)).collect();
+        let mut inputs: Vec<_> =
+            self.passed(wanted).map(|(input, register, _)| (self.input(input), register)).collect();
         inputs.push((self.packed_items(wanted), PASSED_ITEMS));
         inputs.retain(|(value, _)| value.is_some());
         inputs

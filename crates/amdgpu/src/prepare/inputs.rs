@@ -136,7 +136,8 @@ impl Preparer<'_> {
         self.interface.entry_sgprs = next;
         self.interface.wave_offset = (!chip.has(Features::ARCHITECTED_FLAT_SCRATCH)).then_some(next);
 
-        let is_wanted = |&axis: &usize| self.interface.inputs.contains(Inputs::ITEMS[axis]) && self.item_bits(axis) != 0;
+        let is_wanted =
+            |&axis: &usize| self.interface.inputs.contains(Inputs::ITEMS[axis]) && self.item_bits(axis) != 0;
         let last = (1..3).rfind(is_wanted).unwrap_or(0);
         (0..3).for_each(|axis| self.interface.inputs.set(Inputs::ITEMS[axis], axis <= last));
         if chip.has(Features::PACKED_TID) {

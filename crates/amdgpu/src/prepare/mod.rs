@@ -15,7 +15,9 @@ mod survey;
 use lowr_codegen::analysis::refill;
 use lowr_codegen::edit::{close_block, start_rebuild};
 use lowr_codegen::{Context, Error};
-use lowr_ir::{AbiParam, Attributes, Block, Cfg, Flags, Function, GlobalId, Inst, Module, Op, Span, Traits, Type, Value};
+use lowr_ir::{
+    AbiParam, Attributes, Block, Cfg, Flags, Function, GlobalId, Inst, Module, Op, Span, Traits, Type, Value,
+};
 use query::Query;
 pub use survey::{Survey, is_known};
 

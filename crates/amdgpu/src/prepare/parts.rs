@@ -105,7 +105,8 @@ impl Preparer<'_> {
             }
             Shape::Lanes => {
                 let lanes = parts.chunks((count / ty.lanes()) as usize);
-                let lanes: Values = lanes.map(|parts| self.join(AbiParam { ty: ty.element(), ..param }, parts)).collect();
+                let lanes: Values =
+                    lanes.map(|parts| self.join(AbiParam { ty: ty.element(), ..param }, parts)).collect();
                 self.build_vector(&lanes)
             }
             Shape::Pairs => {

@@ -129,7 +129,8 @@ impl Survey {
     }
 
     fn note_addresses(&mut self, module: &Module, function: &Function) {
-        let operands = function.insts.iter().flat_map(|inst| &function.operands(inst)[usize::from(inst.op == Op::Call)..]);
+        let operands =
+            function.insts.iter().flat_map(|inst| &function.operands(inst)[usize::from(inst.op == Op::Call)..]);
         for &value in operands.chain(function.edges.iter().flat_map(|edge| function.edge_args(edge))) {
             if function[value].op == Op::Global {
                 self.has_address_taken[resolve(module, GlobalId(function[value].raw())).0.index()] = true;
