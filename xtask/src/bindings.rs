@@ -59,8 +59,7 @@ impl Wheel {
 
 /// Builds the C library, and gives its folder.
 pub fn c_library(profile: &str) -> Result<PathBuf> {
-    // With both packages their dependencies have the features that they have in the whole workspace.
-    process::run(cargo().args(["build", "--package=lowr-capi", "--package=lowr-python", "--profile", profile]))?;
+    process::run(cargo().args(["build", "--package=lowr-capi", "--profile", profile]))?;
     Ok(profile_folder(profile))
 }
 
