@@ -212,3 +212,9 @@ pub struct Resources {
     pub spilled_sgprs: u32,
     pub spilled_vgprs: u32,
 }
+
+impl Resources {
+    pub fn uses_stack(&self) -> bool {
+        self.stack_bytes != 0 || self.has_dynamic_stack
+    }
+}

@@ -9,6 +9,7 @@ use lowr_output::{Code, Names};
 
 use crate::abi::Interface;
 use crate::back::{Back, Job};
+use crate::object::{self, Summary};
 use crate::prepare::{Prepare, Survey};
 use crate::{Subtarget, legal};
 
@@ -79,7 +80,16 @@ impl Target for AmdGpu {
         let Workspace { analysis, buffer, observer, own } = workspace;
         let Buffers { interface, back, .. } = own.get();
         let job = Job { subtarget: &self.subtarget, context, interface, analysis, buffer, observer };
-        Ok(back.compile(job, function)?.0)
+        let (mut code, resources) = back.compile(job, function)?;
+        code.align_log2 = code.align_log2.max(if interface.convention.is_entry() { 8 } else { 2 });
+        let (interface, header) = (std::mem::take(interface), function.header.take().unwrap_or_default());
+        let summary = Summary { function: function.global, subtarget: self.subtarget, interface, resources, header };
+        code.summary.0 = Some(Arc::new(summary));
+        Ok(code)
+    }
+
+    fn conclude(&self, context: &Context, functions: &mut [Code]) -> Result<Option<Code>, Error> {
+        object::conclude(&self.subtarget, context, functions).map(Some)
     }
 
     fn assemble(&self, text: &[u8], _: Option<&Names>) -> Result<Code, Error> {

@@ -173,6 +173,7 @@ fn write(
     let bytes = match options.file_type {
         FileType::Assembly => layout.listing(),
         FileType::Object => layout.object(),
+        FileType::Hsaco => layout.shared_object(),
         FileType::Null => Ok(Vec::new()),
     };
     release(options, layout);

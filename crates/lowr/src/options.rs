@@ -12,6 +12,8 @@ pub enum FileType {
     Assembly,
     /// A relocatable ELF object.
     Object,
+    /// For AMDGPU: a code object that is ready to load, as `ld.lld -shared` would make it.
+    Hsaco,
     /// Compiles everything and gives no bytes.
     Null,
 }
@@ -23,7 +25,7 @@ pub trait Named: Copy + 'static {
 }
 
 impl Named for FileType {
-    const NAMES: &[(&str, Self)] = &[("asm", Self::Assembly), ("obj", Self::Object), ("null", Self::Null)];
+    const NAMES: &[(&str, Self)] = &[("asm", Self::Assembly), ("obj", Self::Object), ("hsaco", Self::Hsaco), ("null", Self::Null)];
 }
 
 impl Named for CodeModel {

@@ -18,7 +18,7 @@ mod text;
 pub use assembly::{Declaration, Definition, Fragment, Frame, SectionRequest};
 pub use code::*;
 pub use layout::Layout;
-pub use machine::{Attributes, Differences, LinkerAlignment, Machine, Unwinding};
+pub use machine::{Attributes, Differences, Fixup, LinkerAlignment, Linking, Machine, Unwinding};
 pub use names::Names;
 pub use text::Text;
 

@@ -25,11 +25,35 @@ pub struct Machine {
     pub padding: u32,
     /// The address spaces whose variables are not in the object, because the target gives them their addresses.
     pub unplaced_spaces: &'static [u32],
+    /// Present if all the target's code is for shared objects, which can then be written without a linker.
+    pub linking: Option<&'static Linking>,
     pub differences: Option<&'static Differences>,
     /// Present if the linker may delete bytes of the code.
     pub linker_alignment: Option<LinkerAlignment>,
     pub attributes: Option<Attributes>,
     pub unwinding: Unwinding,
+}
+
+/// How relocations are applied.
+#[derive(Debug)]
+pub struct Linking {
+    /// `None` for a type that a shared object cannot have.
+    pub fixup: fn(u32) -> Option<Fixup>,
+    /// The types that make the loader store its base, or a symbol's address, plus the addend.
+    pub base_relative: u32,
+    pub symbolic: u32,
+}
+
+/// What a type of relocation stores.
+#[derive(Clone, Copy, Debug)]
+pub struct Fixup {
+    /// The distance from the place. Otherwise it is a whole address.
+    pub is_relative: bool,
+    /// The target is the symbol's entry in the global offset table.
+    pub is_through_table: bool,
+    /// The low bits that are dropped.
+    pub shift: u8,
+    pub bytes: u8,
 }
 
 /// The pairs of relocation types that make the linker store one address minus another.

@@ -41,6 +41,11 @@ impl<'a> Text<'a> {
         }
     }
 
+    /// Writes the name of a global, as a directive takes it.
+    pub fn name(&mut self, id: GlobalId) {
+        spell_name(&mut self.code.bytes, self.names.get(id));
+    }
+
     /// Writes the line that defines `Symbol::Offset(position)`.
     pub fn position(&mut self, position: u32) {
         self.symbol(Symbol::Offset(position));

@@ -228,7 +228,7 @@ impl<'a> File<'a> {
         match section.body {
             _ if section.size_in_file() == 0 => {}
             Body::Bytes(bytes) => self.writer.write(bytes),
-            Body::Pieces(pieces) => self.write_pieces(own.offset, pieces),
+            Body::Pieces(pieces) => write_pieces(&mut self.writer, self.layout, own.offset, pieces),
         }
         if let Some(slot) = relocations {
             self.writer.pad_until(slot.offset);
@@ -237,34 +237,6 @@ impl<'a> File<'a> {
                     if relocation.r_sym == NO_SYMBOL { 0 } else { self.symbol_indices[relocation.r_sym as usize] };
                 self.writer.write_relocation(true, &Rel { r_sym, ..*relocation });
             }
-        }
-    }
-
-    fn write_pieces(&mut self, start: usize, section: &Section) {
-        let padding = [self.layout.machine.padding.to_le_bytes(); 16];
-        let padding = padding.as_flattened();
-        let is_code = section.header.flags & elf::SHF_EXECINSTR != 0;
-        for piece in &section.pieces {
-            let offset = start + piece.offset as usize;
-            while is_code
-                && matches!(piece.content, Content::Function(_) | Content::Fragment(_) | Content::Prefix(..))
-                && self.writer.len() < offset
-            {
-                self.writer.write(&padding[..padding.len().min(offset - self.writer.len())]);
-            }
-            self.writer.pad_until(offset);
-            self.writer.write(match piece.content {
-                Content::Function(index) => &self.layout.functions[index as usize].code.bytes,
-                Content::Constant(index) => self.layout.constants[index as usize].bytes,
-                Content::Variable(_, initializer) => &initializer.bytes,
-                Content::Fragment(fragment) => &fragment.code.bytes,
-                Content::Prefix(bytes, _) => bytes,
-                Content::Exceptions(index) => {
-                    self.layout.functions[index as usize].exceptions.as_ref().map_or(&[], |(table, _)| &table.bytes)
-                }
-                Content::Table(..) | Content::Pointer(_) | Content::Indirection(_) => &[],
-            });
-            self.writer.pad_until(offset + piece.size as usize);
         }
     }
 
@@ -308,6 +280,34 @@ impl<'a> File<'a> {
     }
 }
 
+    pub(super) fn write_pieces(writer: &mut Writer, layout: &Layout, start: usize, section: &Section) {
+        let padding = [layout.machine.padding.to_le_bytes(); 16];
+        let padding = padding.as_flattened();
+        let is_code = section.header.flags & elf::SHF_EXECINSTR != 0;
+        for piece in &section.pieces {
+            let offset = start + piece.offset as usize;
+            while is_code
+                && matches!(piece.content, Content::Function(_) | Content::Fragment(_) | Content::Prefix(..))
+                && writer.len() < offset
+            {
+                writer.write(&padding[..padding.len().min(offset - writer.len())]);
+            }
+            writer.pad_until(offset);
+            writer.write(match piece.content {
+                Content::Function(index) => &layout.functions[index as usize].code.bytes,
+                Content::Constant(index) => layout.constants[index as usize].bytes,
+                Content::Variable(_, initializer) => &initializer.bytes,
+                Content::Fragment(fragment) => &fragment.code.bytes,
+                Content::Prefix(bytes, _) => bytes,
+                Content::Exceptions(index) => {
+                    layout.functions[index as usize].exceptions.as_ref().map_or(&[], |(table, _)| &table.bytes)
+                }
+                Content::Table(..) | Content::Pointer(_) | Content::Indirection(_) => &[],
+            });
+            writer.pad_until(offset + piece.size as usize);
+        }
+    }
+
 fn section_header(slot: Slot, sh_type: u32, flags: u32, sh_size: u64) -> SectionHeader {
     let (name, sh_flags, sh_offset) = (Some(slot.name), flags.into(), slot.offset as u64);
     SectionHeader {
@@ -330,7 +330,7 @@ fn member_count(sections: &[FileSection], group: &FileGroup) -> usize {
 }
 
 /// A vector that reports a failed allocation, since one line of IR can ask for terabytes.
-struct Buffer(Vec<u8>);
+pub(super) struct Buffer(pub Vec<u8>);
 
 impl WritableBuffer for Buffer {
     fn len(&self) -> usize {

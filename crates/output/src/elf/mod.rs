@@ -2,6 +2,7 @@
 
 mod file;
 mod references;
+mod shared;
 mod unwind;
 
 use lowr_ir::Span;
