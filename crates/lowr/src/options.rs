@@ -25,7 +25,8 @@ pub trait Named: Copy + 'static {
 }
 
 impl Named for FileType {
-    const NAMES: &[(&str, Self)] = &[("asm", Self::Assembly), ("obj", Self::Object), ("hsaco", Self::Hsaco), ("null", Self::Null)];
+    const NAMES: &[(&str, Self)] =
+        &[("asm", Self::Assembly), ("obj", Self::Object), ("hsaco", Self::Hsaco), ("null", Self::Null)];
 }
 
 impl Named for CodeModel {

@@ -136,7 +136,10 @@ impl<'a> Layout<'a> {
         };
         let chooser = Chooser {
             names,
-            options: Options { position_independent: options.position_independent || machine.linking.is_some(), ..options },
+            options: Options {
+                position_independent: options.position_independent || machine.linking.is_some(),
+                ..options
+            },
             retained: special::retained(module),
             has_far_sections: machine.e_machine == elf::EM_X86_64,
         };

@@ -50,7 +50,7 @@ pub fn machine(features: Features, abi: Abi) -> Machine {
         uses_only_address: |_| false,
         padding: 0,
         unplaced_spaces: &[],
-linking: None,
+        linking: None,
         differences: Some(&DIFFERENCES),
         linker_alignment: linker_alignment(features),
         attributes: Some(attributes(features, abi.stack_align() as u8)),

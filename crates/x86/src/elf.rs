@@ -22,7 +22,7 @@ pub static MACHINE: Machine = Machine {
     // int3
     padding: 0xcccc_cccc,
     unplaced_spaces: &[],
-linking: None,
+    linking: None,
     differences: None,
     linker_alignment: None,
     attributes: None,

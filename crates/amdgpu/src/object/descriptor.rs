@@ -55,14 +55,18 @@ impl Placed<'_> {
         let input = |input| u32::from(interface.inputs.contains(input));
         let [is_recent, has_modes] = [chip.generation >= Generation::Gfx10, chip.generation < Generation::Gfx12];
         let [is_architected, preloads, splits] =
-            [Features::ARCHITECTED_FLAT_SCRATCH, Features::KERNARG_PRELOAD, Features::GFX90A].map(|each| chip.has(each));
+            [Features::ARCHITECTED_FLAT_SCRATCH, Features::KERNARG_PRELOAD, Features::GFX90A]
+                .map(|each| chip.has(each));
         let stack = u32::from(self.total.uses_stack());
         [
             (true, Field("group_segment_fixed_size", 0, 0, interface.lds_bytes)),
             (true, Field("private_segment_fixed_size", 1, 0, self.total.stack_bytes)),
             (true, Field("kernarg_size", 2, 0, segment.bytes)),
             (true, Field("user_sgpr_count", RSRC2, 1, interface.user_sgprs.into())),
-            (!is_architected, Field("user_sgpr_private_segment_buffer", PROPERTIES, 0, interface.has_scratch_resource.into())),
+            (
+                !is_architected,
+                Field("user_sgpr_private_segment_buffer", PROPERTIES, 0, interface.has_scratch_resource.into()),
+            ),
             (true, Field("user_sgpr_dispatch_ptr", PROPERTIES, 1, input(Inputs::DISPATCH))),
             (true, Field("user_sgpr_queue_ptr", PROPERTIES, 2, input(Inputs::QUEUE))),
             (true, Field("user_sgpr_kernarg_segment_ptr", PROPERTIES, 3, input(Inputs::ARGUMENTS))),
@@ -70,7 +74,10 @@ impl Placed<'_> {
             (!is_architected, Field("user_sgpr_flat_scratch_init", PROPERTIES, 5, input(Inputs::FLAT_SCRATCH))),
             (preloads, Field("user_sgpr_kernarg_preload_length", PROPERTIES, 16, segment.preloaded_dwords.into())),
             (is_recent, Field("wavefront_size32", PROPERTIES, 10, (!chip.is_wave64()).into())),
-            (subtarget.object_version >= 5, Field("uses_dynamic_stack", PROPERTIES, 11, self.total.has_dynamic_stack.into())),
+            (
+                subtarget.object_version >= 5,
+                Field("uses_dynamic_stack", PROPERTIES, 11, self.total.has_dynamic_stack.into()),
+            ),
             (is_architected, Field("enable_private_segment", RSRC2, 0, stack)),
             (!is_architected, Field("system_sgpr_private_segment_wavefront_offset", RSRC2, 0, stack)),
             (true, Field("system_sgpr_workgroup_id_x", RSRC2, 7, input(Inputs::GROUP_X))),

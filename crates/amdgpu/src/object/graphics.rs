@@ -113,12 +113,13 @@ pub fn describe_for_pal(appendix: &mut Appendix, functions: &[Placed]) {
         if interface.convention == Convention::AMDGPU_GFX {
             let sizes = counts.with(".backend_stack_size", total.stack_bytes).with(".lds_size", interface.lds_bytes);
             called = called.with(function.name, sizes.with(".stack_frame_size_in_bytes", total.stack_bytes));
-continue;
+            continue;
         }
         if !interface.convention.is_entry() {
             continue;
         }
-        let Stage { name, first_resource_word: first, modes: [ordered, paired], narrow_waves } = stage(interface.convention);
+        let Stage { name, first_resource_word: first, modes: [ordered, paired], narrow_waves } =
+            stage(interface.convention);
         let entry = counts
             .with_some(".agpr_count", chip.has(Features::MAI).then_some(total.agprs))
             .with(".entry_point", &*format!("_amdgpu_{name}_main"))

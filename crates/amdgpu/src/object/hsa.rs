@@ -143,7 +143,10 @@ fn argument(header: &Header, index: usize, offset: u32) -> Map {
     Map::default()
         .with_some(".access", text("kernel_arg_access_qual").filter(|&access| access != b"none"))
         .with_some(".actual_access", actual.map(|(_, name)| name))
-        .with_some(".address_space", address_space.filter(|_| is_pointer).and_then(|at| spaces.get(at as usize).copied()))
+        .with_some(
+            ".address_space",
+            address_space.filter(|_| is_pointer).and_then(|at| spaces.get(at as usize).copied()),
+        )
         .with_some(".is_const", qualified("const"))
         .with_some(".is_pipe", qualified("pipe"))
         .with_some(".is_restrict", qualified("restrict"))

@@ -144,7 +144,8 @@ impl Placed<'_> {
             Generation::Gfx11 => 256 * ((1 << 15) - 1),
             _ => 1024 * ((1 << 13) - 1),
         };
-        let (name, bytes, most) = (self.name.escape_ascii(), self.total.stack_bytes, for_wave / self.chip().wave_size());
+        let (name, bytes, most) =
+            (self.name.escape_ascii(), self.total.stack_bytes, for_wave / self.chip().wave_size());
         if bytes <= most || !self.own.interface.convention.is_entry() {
             return Ok(());
         }
@@ -248,7 +249,8 @@ fn add_header(context: &Context, kernel: &Placed, code: &mut Code) -> Result<(),
         code.declarations.push(Declaration { name, st_type, ..Declaration::default() });
     }
     for inst in hsa::preload_header(kernel.own) {
-        let encoded = inst.encode(chip).map_err(|_| Error::Internal(format!("cannot encode {}", inst.describe(chip))))?;
+        let encoded =
+            inst.encode(chip).map_err(|_| Error::Internal(format!("cannot encode {}", inst.describe(chip))))?;
         let line = || format!("\t{}\n", inst.describe(chip)).into_bytes();
         header.bytes.extend(if is_listing { line() } else { to_bytes(encoded.words()) });
     }
@@ -262,13 +264,13 @@ pub fn conclude(subtarget: &Subtarget, context: &Context, functions: &mut [Code]
     let summaries: Vec<_> = functions.iter_mut().map(|code| summary(code).expect("each function has one")).collect();
     let summaries: Vec<&Summary> = summaries.iter().map(|summary| &**summary).collect();
     let totals = totals::totals(context.module, &summaries);
-let placed = summaries.into_iter().zip(totals).map(|(own, total)| Placed {
+    let placed = summaries.into_iter().zip(totals).map(|(own, total)| Placed {
         own,
         name: context.names.get(own.function),
         attributes: context.module.attributes_of(own.function).expect("it is a function"),
         total,
     });
-let placed: Vec<_> = placed.collect();
+    let placed: Vec<_> = placed.collect();
     for (function, code) in placed.iter().zip(functions) {
         function.check_stack()?;
         if function.own.interface.convention.is_kernel() {

@@ -83,7 +83,10 @@ fn add_callees(module: &Module, functions: &[&Summary], totals: &mut [Resources]
     // What still waits can reach a recursion.
     for callee in (0..functions.len()).filter(|&index| waiting[index] != 0) {
         totals[callee].has_dynamic_stack = true;
-        callers[callee].iter().filter(|&&caller| caller != callee).for_each(|&caller| add_stack(totals, caller, callee));
+        callers[callee]
+            .iter()
+            .filter(|&&caller| caller != callee)
+            .for_each(|&caller| add_stack(totals, caller, callee));
     }
 
     let mut work: Vec<usize> = (0..functions.len()).collect();

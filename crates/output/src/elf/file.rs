@@ -280,33 +280,33 @@ impl<'a> File<'a> {
     }
 }
 
-    pub(super) fn write_pieces(writer: &mut Writer, layout: &Layout, start: usize, section: &Section) {
-        let padding = [layout.machine.padding.to_le_bytes(); 16];
-        let padding = padding.as_flattened();
-        let is_code = section.header.flags & elf::SHF_EXECINSTR != 0;
-        for piece in &section.pieces {
-            let offset = start + piece.offset as usize;
-            while is_code
-                && matches!(piece.content, Content::Function(_) | Content::Fragment(_) | Content::Prefix(..))
-                && writer.len() < offset
-            {
-                writer.write(&padding[..padding.len().min(offset - writer.len())]);
-            }
-            writer.pad_until(offset);
-            writer.write(match piece.content {
-                Content::Function(index) => &layout.functions[index as usize].code.bytes,
-                Content::Constant(index) => layout.constants[index as usize].bytes,
-                Content::Variable(_, initializer) => &initializer.bytes,
-                Content::Fragment(fragment) => &fragment.code.bytes,
-                Content::Prefix(bytes, _) => bytes,
-                Content::Exceptions(index) => {
-                    layout.functions[index as usize].exceptions.as_ref().map_or(&[], |(table, _)| &table.bytes)
-                }
-                Content::Table(..) | Content::Pointer(_) | Content::Indirection(_) => &[],
-            });
-            writer.pad_until(offset + piece.size as usize);
+pub(super) fn write_pieces(writer: &mut Writer, layout: &Layout, start: usize, section: &Section) {
+    let padding = [layout.machine.padding.to_le_bytes(); 16];
+    let padding = padding.as_flattened();
+    let is_code = section.header.flags & elf::SHF_EXECINSTR != 0;
+    for piece in &section.pieces {
+        let offset = start + piece.offset as usize;
+        while is_code
+            && matches!(piece.content, Content::Function(_) | Content::Fragment(_) | Content::Prefix(..))
+            && writer.len() < offset
+        {
+            writer.write(&padding[..padding.len().min(offset - writer.len())]);
         }
+        writer.pad_until(offset);
+        writer.write(match piece.content {
+            Content::Function(index) => &layout.functions[index as usize].code.bytes,
+            Content::Constant(index) => layout.constants[index as usize].bytes,
+            Content::Variable(_, initializer) => &initializer.bytes,
+            Content::Fragment(fragment) => &fragment.code.bytes,
+            Content::Prefix(bytes, _) => bytes,
+            Content::Exceptions(index) => {
+                layout.functions[index as usize].exceptions.as_ref().map_or(&[], |(table, _)| &table.bytes)
+            }
+            Content::Table(..) | Content::Pointer(_) | Content::Indirection(_) => &[],
+        });
+        writer.pad_until(offset + piece.size as usize);
     }
+}
 
 fn section_header(slot: Slot, sh_type: u32, flags: u32, sh_size: u64) -> SectionHeader {
     let (name, sh_flags, sh_offset) = (Some(slot.name), flags.into(), slot.offset as u64);

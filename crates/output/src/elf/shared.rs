@@ -79,7 +79,12 @@ impl Layout<'_> {
             Home::Undefined if fixup.is_through_table || !fixup.is_relative => {}
             _ => return refuse("must be defined in this module, or the object needs a linker"),
         }
-        Ok(Use { place: Place { section, offset: relocation.r_offset }, fixup, symbol: relocation.r_sym, addend: relocation.r_addend })
+        Ok(Use {
+            place: Place { section, offset: relocation.r_offset },
+            fixup,
+            symbol: relocation.r_sym,
+            addend: relocation.r_addend,
+        })
     }
 }
 
@@ -244,7 +249,8 @@ impl<'a> Linker<'a> {
 
     fn write(&mut self) -> Result<()> {
         let (layout, machine) = (self.layout, self.layout.machine);
-        let (os_abi, abi_version, e_machine, e_flags) = (machine.os_abi, machine.abi_version, machine.e_machine, machine.e_flags);
+        let (os_abi, abi_version, e_machine, e_flags) =
+            (machine.os_abi, machine.abi_version, machine.e_machine, machine.e_flags);
         let header = FileHeader { os_abi, abi_version, e_type: elf::ET_DYN, e_machine, e_entry: 0, e_flags };
         self.writer.write_file_header(&header).map_err(|_| Error::too_large())?;
         self.write_program_headers();
@@ -311,9 +317,11 @@ impl<'a> Linker<'a> {
         self.writer.write_dynstr();
         self.writer.pad_until(self.offsets.relocations);
         let numbers: FxHashMap<u32, u32> = self.dynamic.iter().map(|each| each.0).zip(1..).collect();
-        let in_table = (0..).zip(&self.table).map(|(entry, &symbol)| (self.offsets.table as u64 + 8 * entry, symbol, 0));
+        let in_table =
+            (0..).zip(&self.table).map(|(entry, &symbol)| (self.offsets.table as u64 + 8 * entry, symbol, 0));
         let in_data = self.uses.iter().filter(|each| each.is_dynamic());
-        let all: Vec<_> = in_table.chain(in_data.map(|each| (self.address(each.place), each.symbol, each.addend))).collect();
+        let all: Vec<_> =
+            in_table.chain(in_data.map(|each| (self.address(each.place), each.symbol, each.addend))).collect();
         for (r_offset, symbol, addend) in all {
             let (r_sym, r_type, r_addend) = match self.address_of(symbol) {
                 Some(address) => (0, self.linking.base_relative, addend.wrapping_add_unsigned(address)),
@@ -342,13 +350,15 @@ impl<'a> Linker<'a> {
         writer.write_dynsym_section_header(offsets.symbols as u64, 1);
         writer.write_hash_section_header(offsets.hash as u64);
         writer.write_dynstr_section_header(offsets.strings as u64);
-        let relocations = header(Some(offsets.names[0]), elf::SHT_RELA, elf::SHF_ALLOC, offsets.relocations, relocation_bytes, 8);
+        let relocations =
+            header(Some(offsets.names[0]), elf::SHT_RELA, elf::SHF_ALLOC, offsets.relocations, relocation_bytes, 8);
         let sh_link = writer.dynsym_index().0;
         writer.write_section_header(&SectionHeader { sh_link, sh_entsize: 24, ..relocations });
         for &index in self.order {
             let (section, (_, offset, name)) = (&self.layout.sections[index as usize], self.sections[index as usize]);
             let flags = section.header.flags & (elf::SHF_ALLOC | elf::SHF_WRITE | elf::SHF_EXECINSTR);
-            let sh_type = if section.header.sh_type == elf::SHT_NOBITS { elf::SHT_PROGBITS } else { section.header.sh_type };
+            let sh_type =
+                if section.header.sh_type == elf::SHT_NOBITS { elf::SHT_PROGBITS } else { section.header.sh_type };
             writer.write_section_header(&header(name, sh_type, flags, offset, section.size, 1 << section.align_log2));
         }
         writer.write_dynamic_section_header(offsets.dynamic as u64);

@@ -35,7 +35,13 @@ const KEYWORDS: [(&str, FunctionFlags); 4] = [
 const FLAGS: [&str; 3] = ["kcfi", "override-stack-alignment", "stack-protector-guard-symbol"];
 
 /// Lists that must be empty.
-pub const LINKER_METADATA: [&str; 5] = ["llvm.dependent-libraries", "llvm.linker.options", "llvm.printf.fmts", "amdgpu.pal.metadata", "amdgpu.pal.metadata.msgpack"];
+pub const LINKER_METADATA: [&str; 5] = [
+    "llvm.dependent-libraries",
+    "llvm.linker.options",
+    "llvm.printf.fmts",
+    "amdgpu.pal.metadata",
+    "amdgpu.pal.metadata.msgpack",
+];
 
 /// For a function with a body.
 pub fn check_attributes(attributes: &Attributes) -> Result<()> {

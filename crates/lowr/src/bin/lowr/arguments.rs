@@ -156,7 +156,7 @@ impl Arguments {
             (Some(output), _) => return output.clone(),
             (None, FileType::Assembly) if self.input != Path::new("-") => "s",
             (None, FileType::Object) if self.input != Path::new("-") => "o",
-(None, FileType::Hsaco) if self.input != Path::new("-") => "hsaco",
+            (None, FileType::Hsaco) if self.input != Path::new("-") => "hsaco",
             (None, _) => return "-".into(),
         };
         match self.input.extension() {
