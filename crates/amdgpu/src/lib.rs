@@ -8,6 +8,7 @@ pub mod isa;
 pub mod legal;
 pub mod object;
 pub mod prepare;
+pub mod stream;
 mod subtarget;
 mod target;
 

@@ -195,6 +195,8 @@ pub enum Control {
     Image(ImageMode),
     Export(ExportMode),
     Gds,
+    /// A flat access to global memory, which needs no wait for LDS.
+    Global,
     /// What an interpolation or a parameter load waits for. The stream sets it.
     Waits {
         count: u8,

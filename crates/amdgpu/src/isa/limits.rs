@@ -127,6 +127,10 @@ impl Chip {
         let row = row(op);
         match row.operands().first() {
             Some(result) if row.unit == Unit::Matrix => row.has(Flags::WMMA) || result.dwords(self) > 4,
+            // After a page fault the load runs again, and may have written a part of its result.
+            Some(result) if row.unit == Unit::Smem => {
+                result.dwords(self) > 1 && self.has(Features::XNACK_SUPPORT | Features::XNACK)
+            }
             _ if matches!(op, op::V_MAD_U64_U32 | op::V_MAD_I64_I32) => self.has(Features::MAD_INTRA_FORWARD_BUG),
             result => result.is_some_and(|result| result.role == Role::EarlyResult),
         }

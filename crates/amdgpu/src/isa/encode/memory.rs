@@ -45,9 +45,9 @@ impl Fields<'_> {
             (Format::Ds, Control::Gds) if chip.has(Features::GDS) && self.row.has(Flags::LOAD | Flags::STORE) => {
                 Control::Gds
             }
-            (Format::Mubuf | Format::Mtbuf, Control::Buffer(_)) | (Format::Mimg, Control::Image(_)) => {
-                inst.mods.control
-            }
+            (Format::Flat, Control::Global)
+            | (Format::Mubuf | Format::Mtbuf, Control::Buffer(_))
+            | (Format::Mimg, Control::Image(_)) => inst.mods.control,
             _ => Control::None,
         };
         let policies = match (self.format, chip.generation) {
