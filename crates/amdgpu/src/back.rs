@@ -2,12 +2,26 @@
 
 use lowr_codegen::analysis::Analysis;
 use lowr_codegen::emit::buffer::Buffer;
-use lowr_codegen::{Context, Error, Observer};
-use lowr_ir::Function;
+use lowr_codegen::{Context, Error, Observer, Stage};
+use lowr_ir::{Function, Value};
 use lowr_output::Code;
 
 use crate::Subtarget;
 use crate::abi::{Interface, Resources};
+use crate::allocate::Allocator;
+use crate::features::Features;
+use crate::flow::Flow;
+use crate::frame::Frame;
+use crate::improve::{self, Hoister, Sweeper};
+use crate::lower::{self, Listing, Lowering};
+use crate::mir::{Bank, Body};
+use crate::schedule::{Limits, Scheduler};
+use crate::select::{self, Selector};
+use crate::stream::{GpuForms, Options, Program};
+use lowr_codegen::emit::Stream;
+
+/// So many vector registers never cost a wave, and go to early loads.
+const FREE_VECTORS: u32 = 8;
 
 /// What the back half has beside the function.
 pub struct Job<'a> {
@@ -21,10 +35,84 @@ pub struct Job<'a> {
 }
 
 #[derive(Default)]
-pub struct Back {}
+pub struct Back {
+    flow: Flow,
+    frame: Frame,
+    code: Body,
+    selection: select::Buffers,
+    sweeper: Sweeper,
+    homes: Vec<u32>,
+    hoister: Hoister,
+    scheduler: Scheduler,
+    allocator: Allocator,
+    listing: Listing,
+    program: Program,
+}
 
 impl Back {
-    pub fn compile(&mut self, _: Job, _: &mut Function) -> Result<(Code, Resources), Error> {
-        Err(Error::Unsupported("instruction selection for AMDGPU".into()))
+    pub fn compile(&mut self, job: Job, function: &mut Function) -> Result<(Code, Resources), Error> {
+        let Job { subtarget, context, interface, analysis, buffer, observer } = job;
+        let Self { flow, frame, code, sweeper, listing, .. } = self;
+        let (chip, optimize, mut output) = (subtarget.chip, context.optimizes(function), Code::new(function.global));
+        flow.compute(subtarget, function, analysis)?;
+        code.clear();
+        (code.wave_size, code.aligns_vectors) = (chip.wave_size(), chip.has(Features::ALIGNED_VGPRS));
+        code.registers = frame.plan(subtarget, interface, function)?;
+        let mut selector = Selector {
+            context,
+            subtarget,
+            interface,
+            function,
+            analysis,
+            flow,
+            frame,
+            code,
+            output: &mut output,
+            buffers: &mut self.selection,
+            chip,
+            optimize,
+            mask_width: chip.wave_size() as usize / 32,
+            position: 0,
+            root: Value::NONE,
+            scc: None,
+            scc_mask: None,
+            stretch_start: 0,
+            is_rebuilding: false,
+        };
+        selector.run()?;
+        sweeper.run(selector.code);
+        selector.expand_accesses(&sweeper.uses);
+        sweeper.run(code);
+        if optimize {
+            self.hoister.run(code);
+            if improve::fuse(code, &chip, &sweeper.uses, &mut self.homes) {
+                sweeper.run(code);
+            }
+            let free_vectors = FREE_VECTORS.min(interface.budget.vgprs) as i32;
+            self.scheduler.run(code, Limits { free_vectors, scalars: interface.budget.sgprs as i32 - 8 });
+        }
+        observer.after_own(Stage::Select, context, function.global, || code.to_string());
+
+        if code.cells.iter().any(|cell| cell.bank == Bank::Accumulator) {
+            code.registers.usable = code.registers.usable - [lower::ACCUMULATOR_PASSAGE].into_iter().collect();
+        }
+        self.allocator.run(code)?;
+        observer.after_own(Stage::Allocate, context, function.global, || code.to_string());
+
+        let resources = frame.settle(code, lower::written(code));
+        Lowering { subtarget, interface, frame, code, listing, floor: 0 }.run()?;
+        listing.fill(&mut self.program, &chip);
+        let used = self.program.finish(Options {
+            is_entry: interface.convention.is_entry(),
+            optimizes: optimize,
+            spare_pair: None,
+        })?;
+        let mut out =
+            Stream::new(buffer, &mut output, context.options.listing.then_some(context.names), self.program.labels());
+        self.program.write(&mut out, |_, _| {})?;
+        out.finish::<GpuForms>();
+        let resources =
+            Resources { sgprs: used.sgprs, vgprs: used.vgprs, agprs: used.agprs, uses_vcc: used.vcc, ..resources };
+        Ok((output, resources))
     }
 }

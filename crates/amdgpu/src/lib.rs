@@ -1,14 +1,23 @@
 //! The AMDGPU target: gfx6 to gfx12.
 
 pub mod abi;
+mod allocate;
 pub mod back;
 pub mod features;
+mod flow;
+mod frame;
+mod improve;
 pub mod intrinsics;
 pub mod isa;
 pub mod legal;
+mod lower;
+mod mir;
 pub mod object;
 pub mod prepare;
 pub mod stream;
+mod schedule;
+#[expect(dead_code, reason = "calls and memory intrinsics are yet to use some helpers")]
+mod select;
 mod subtarget;
 mod target;
 

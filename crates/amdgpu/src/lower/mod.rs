@@ -1,0 +1,247 @@
+//! Turns allocated machine IR into instructions.
+
+mod branches;
+
+use lowr_codegen::Error;
+
+use crate::Subtarget;
+use crate::abi::Interface;
+use crate::features::{Chip, Features, Generation};
+use crate::frame::Frame;
+use crate::isa::{Arg, Flags, Inst, Kind, Reference, Type, Unit, op, reg, row};
+use crate::mir::{Bank, Body, NO_REG, Node, NodeId, Operand, Part, RegSet, pseudo};
+use crate::select::immediate;
+use crate::stream::Program;
+
+/// On gfx908, what moves between AGPRs passes through this register, which the allocator must not use.
+pub const ACCUMULATOR_PASSAGE: u16 = reg::V0 + 32;
+
+/// Instructions in their final order. A branch names a label.
+#[derive(Default)]
+pub struct Listing {
+    pub insts: Vec<Inst>,
+    /// For each label, the index of the instruction that it stands before. The first are those of the blocks.
+    pub labels: Vec<u32>,
+}
+
+impl Listing {
+    pub fn fill(&self, program: &mut Program, chip: &Chip) {
+        program.reset(chip, self.labels.len() as u32);
+        let mut entries: Vec<(u32, u32)> =
+            self.insts.iter().filter_map(branches::target).map(|label| (self.labels[label as usize], label)).collect();
+        entries.sort_unstable();
+        entries.dedup();
+        let mut next = 0;
+        for (index, label) in entries {
+            self.insts[std::mem::replace(&mut next, index as usize)..index as usize]
+                .iter()
+                .for_each(|&inst| program.push(inst));
+            program.bind(label);
+        }
+        self.insts[next..].iter().for_each(|&inst| program.push(inst));
+    }
+}
+
+pub struct Lowering<'a> {
+    pub subtarget: &'a Subtarget,
+    pub interface: &'a Interface,
+    pub frame: &'a Frame,
+    pub code: &'a Body,
+    pub listing: &'a mut Listing,
+    /// The first instruction after the last label.
+    pub floor: usize,
+}
+
+/// The registers that the body writes.
+pub fn written(code: &Body) -> RegSet {
+    let mut written: RegSet = code.spills.holders.iter().copied().collect();
+    for &node in code.order.iter().filter(|&&node| code[node].opcode != pseudo::MARK) {
+        for operand in code.operands_of(node).iter().filter(|operand| operand.reg != NO_REG) {
+            let parts = (operand.reg..).zip(code.parts_of(operand.parts));
+            let changes = |&(reg, part): &(u16, &Part)| {
+                !operand.is_use() || *part != Part::Undef && part.cell().is_none_or(|cell| code[cell].reg != reg)
+            };
+            parts.filter(changes).for_each(|(reg, _)| written.insert(reg));
+        }
+    }
+    written
+}
+
+impl Lowering<'_> {
+    pub fn run(&mut self) -> Result<(), Error> {
+        let code = self.code;
+        self.listing.insts.clear();
+        self.listing.labels.clear();
+        self.listing.labels.resize(code.blocks.len(), 0);
+        self.frame.prologue(self.subtarget, self.interface, &mut self.listing.insts);
+        // Before gfx9, m0 limits every LDS access.
+        let needs_limit = |node: &Node| {
+            self.subtarget.chip.generation < Generation::Gfx9
+                && !node.is_pseudo()
+                && row(node.opcode).unit == Unit::Lds
+                && row(node.opcode).has(Flags::LOAD | Flags::STORE)
+                && !row(node.opcode).has(Flags::READS_M0)
+        };
+        let changes_m0 = |&node: &NodeId| {
+            code[node].is_assembly()
+                || code[node].clobbers != u32::MAX
+                || code.cells_of(node, false).any(|cell| code[cell].reg == reg::M0)
+        };
+        let limit = Inst::new(op::S_MOV_B32, &[Arg::Reg(reg::M0), Arg::Imm(u32::MAX)]);
+        let is_limit_kept =
+            code.order.iter().any(|&node| needs_limit(&code[node])) && !code.order.iter().any(changes_m0);
+        self.listing.insts.extend(is_limit_kept.then_some(limit));
+        for (number, block) in code.blocks.iter().enumerate() {
+            self.floor = self.listing.insts.len();
+            self.listing.labels[number] = self.floor as u32;
+            let mut has_limit = is_limit_kept;
+            for &node in &code.order[block.nodes.range()] {
+                if needs_limit(&code[node]) && !std::mem::replace(&mut has_limit, true) {
+                    self.listing.insts.push(limit);
+                }
+                self.node(node)?;
+                has_limit &= is_limit_kept || !changes_m0(&node) && code[node].opcode != pseudo::REPEAT;
+            }
+        }
+        branches::tidy(self.listing);
+        Ok(())
+    }
+
+    fn push(&mut self, opcode: u16, args: &[Arg]) {
+        self.listing.insts.push(Inst::new(opcode, args));
+    }
+
+    fn node(&mut self, id: NodeId) -> Result<(), Error> {
+        let (code, node, operands) = (self.code, &self.code[id], self.code.operands_of(id));
+        if node.opcode == pseudo::COPY {
+            self.copy(operands[0].reg, code.copied(id).1);
+            return Ok(());
+        }
+        for operand in operands.iter().filter(|operand| operand.is_use() && operand.reg != NO_REG) {
+            (operand.reg..).zip(code.parts_of(operand.parts)).for_each(|(to, &part)| self.copy(to, part));
+        }
+        match node.opcode {
+            pseudo::MARK => {}
+            pseudo::SPILL | pseudo::RELOAD => self.transfer(node, &operands[0]),
+            pseudo::ADDRESS => self.address(operands[0].reg, code.parts_of(operands[1].parts)),
+            pseudo::REPEAT => {
+                self.floor = self.listing.insts.len();
+                self.listing.labels.push(self.floor as u32);
+            }
+            pseudo::UNTIL_DONE => self.push(op::S_CBRANCH_EXECNZ, &[Arg::Block(self.listing.labels.len() as u32 - 1)]),
+            pseudo::RETURN => self.frame.epilogue(self.interface, !operands.is_empty(), &mut self.listing.insts),
+            _ if node.is_pseudo() => return Err(Error::Internal("a pseudo instruction is left".into())),
+            _ => self.instruction(node, operands),
+        }
+        Ok(())
+    }
+
+    fn instruction(&mut self, node: &Node, operands: &[Operand]) {
+        let (row, mut inst) =
+            (row(node.opcode), Inst { mods: node.modifiers, offset: node.offset, ..Inst::new(node.opcode, &[]) });
+        let count = if row.unit == Unit::Image { operands.len() } else { row.operands().len() };
+        for (index, operand) in operands.iter().take(count).enumerate() {
+            let wanted = &row.operands()[index.min(row.operands().len() - 1)];
+            inst.args[index] = match self.code.parts_of(operand.parts) {
+                _ if wanted.kind == Kind::Label => Arg::Block(node.target),
+                [] => Arg::None,
+                _ if operand.reg != NO_REG => Arg::Reg(operand.reg),
+                parts => self.argument(parts, wanted.ty, &mut inst.reference),
+            };
+        }
+        self.listing.insts.push(inst);
+    }
+
+    fn argument(&self, parts: &[Part], ty: Type, reference: &mut Option<Reference>) -> Arg {
+        match parts[0] {
+            Part::Fixed(reg) => Arg::Reg(reg),
+            Part::Cell(cell) => Arg::Reg(self.code[cell].reg),
+            Part::Symbol(index) => {
+                *reference = Some(self.code.references[index as usize]);
+                Arg::Symbol
+            }
+            _ => immediate(parts, ty).expect("the selector leaves only constants that an operand can hold"),
+        }
+    }
+
+    fn copy(&mut self, to: u16, part: Part) {
+        let mut reference = None;
+        let mut from =
+            if part == Part::Undef { Arg::Reg(to) } else { self.argument(&[part], Type::B32, &mut reference) };
+        let (chip, is_accumulator) = (&self.subtarget.chip, from.reg().is_some_and(reg::is_agpr));
+        let opcode = match Bank::of(to) {
+            _ if from == Arg::Reg(to) => return,
+            Bank::Scalar => op::S_MOV_B32,
+            Bank::Vector if is_accumulator => op::V_ACCVGPR_READ_B32,
+            Bank::Vector => op::V_MOV_B32,
+            _ if is_accumulator && chip.has(Features::GFX90A) => op::V_ACCVGPR_MOV_B32,
+            _ => {
+                if !from.is_vgpr() && !from.bits().is_some_and(|bits| chip.is_inline(bits, Type::B32)) {
+                    self.copy(ACCUMULATOR_PASSAGE, part);
+                    from = Arg::Reg(ACCUMULATOR_PASSAGE);
+                }
+                op::V_ACCVGPR_WRITE_B32
+            }
+        };
+        if !self.widen_last_move(opcode, to, from) {
+            self.listing.insts.push(Inst { reference, ..Inst::new(opcode, &[Arg::Reg(to), from]) });
+        }
+    }
+
+    /// Makes the last instruction move a pair, if it moves the low half of one and this is the high half.
+    fn widen_last_move(&mut self, opcode: u16, to: u16, from: Arg) -> bool {
+        let (chip, wide) = (&self.subtarget.chip, if opcode == op::S_MOV_B32 { op::S_MOV_B64 } else { op::V_MOV_B64 });
+        let Some(last) = self.listing.insts[self.floor..].last_mut() else { return false };
+        let source = match (last.args[1], from) {
+            (Arg::Reg(low), Arg::Reg(high))
+                if low % 2 == 0 && high == low + 1 && !(reg::TTMP0..reg::EXEC).contains(&low) =>
+            {
+                Some(Arg::Reg(low))
+            }
+            (Arg::Imm(low), Arg::Imm(high)) => Some(u64::from(high) << 32 | u64::from(low))
+                .filter(|&bits| bits < 1 << 31 || chip.is_inline(bits, Type::B64))
+                .and_then(Arg::wide),
+            _ => None,
+        };
+        let is_pair = matches!(opcode, op::S_MOV_B32 | op::V_MOV_B32)
+            && last.op == opcode
+            && last.mods == Default::default()
+            && to % 2 == 1
+            && last.args[0] == Arg::Reg(to - 1);
+        let Some(source) = source.filter(|_| is_pair && chip.exists(wide)) else { return false };
+        (last.op, last.args[1]) = (wide, source);
+        true
+    }
+
+    fn transfer(&mut self, node: &Node, operand: &Operand) {
+        let stores = node.opcode == pseudo::SPILL;
+        if operand.bank != Bank::Scalar {
+            return self.frame.transfer(self.subtarget, stores, operand.reg, node.target, &mut self.listing.insts);
+        }
+        let holder = Arg::Reg(self.code.spills.holders[(node.target / self.code.wave_size) as usize]);
+        let (own, lane) = (Arg::Reg(operand.reg), Arg::Imm(node.target % self.code.wave_size));
+        if stores {
+            self.push(op::V_WRITELANE_B32, &[holder, own, lane, holder])
+        } else {
+            self.push(op::V_READLANE_B32, &[own, holder, lane])
+        }
+    }
+
+    fn address(&mut self, first: u16, literals: &[Part]) {
+        let [low, high] = [first, first + 1].map(Arg::Reg);
+        self.push(op::S_GETPC_B64, &[low]);
+        // gfx12 leaves the top of the program counter zero.
+        let extends = self.subtarget.chip.generation >= Generation::Gfx12;
+        if extends {
+            self.push(op::S_SEXT_I32_I16, &[high, high]);
+        }
+        for (opcode, half, part, distance) in
+            [(op::S_ADD_U32, low, literals[0], 4), (op::S_ADDC_U32, high, literals[1], 12)]
+        {
+            let mut inst = Inst::new(opcode, &[half, half, Arg::Symbol]);
+            self.argument(&[part], Type::B32, &mut inst.reference);
+            inst.reference.iter_mut().for_each(|reference| reference.addend += distance + 4 * i32::from(extends));
+            self.listing.insts.push(inst);
+        }
+    }
+}
