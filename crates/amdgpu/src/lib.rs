@@ -14,10 +14,10 @@ mod lower;
 mod mir;
 pub mod object;
 pub mod prepare;
-pub mod stream;
 mod schedule;
 #[expect(dead_code, reason = "calls and memory intrinsics are yet to use some helpers")]
 mod select;
+pub mod stream;
 mod subtarget;
 mod target;
 
