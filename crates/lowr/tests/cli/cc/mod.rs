@@ -29,6 +29,8 @@ fn command_lines_act_as_with_clang() {
         "$CC -O2 main.c shape.c && ./a.out",
         "$CC -c -MD main.c shape.c && cat shape.d && $CC main.o shape.o -o out && ./out",
         "$CC -c -MMD -MP shape.c -o other.o && cat other.d",
+        "$CC -c -MD -std=c99 $PWD/shape.c && grep -c '^shape.o: ' shape.d && $CC -c -MMD -MT t main.c -o .o && cat .d",
+        "mkdir 'a $b' && $CC -c -MMD shape.c -o 'a $b/c.d.o' && cat a*/c.d.d && $CC -c -MMD -MF f -MQ t main.c && cat f",
         "$CC -MMD -MF deps -MT 'a b' shape.c main.c -o out && cat deps",
         "$CC -E -DMORE=1 shape.c && $CC -MM shape.c && $CC -fsyntax-only shape.c",
         "$CC -S -O1 shape.c && $CC shape.s main.c && ./a.out",
@@ -49,7 +51,8 @@ fn command_lines_act_as_with_clang() {
         "echo 'int f(void) { int unused; }' > warn.c && $CC -Wall -c warn.c && $CC -Werror -c warn.c",
         "echo 'int f(' > bad.c && touch bad.o && $CC -c bad.c shape.c",
         "echo 'int f(' > bad.c && $CC bad.c shape.c main.c",
-        "$CC -c absent.c",
+        "echo 'int f(' > bad.c && touch bad.o && $CC -c -MD bad.c",
+        "touch absent.o && $CC -c absent.c",
         "$CC -fno-such-option -c shape.c",
         "$CC -c main.c shape.c -o both.o",
         "$CC",
@@ -75,6 +78,8 @@ fn the_code_is_that_of_lowr_with_the_flags_that_the_ir_lacks() {
     ] {
         folder.run(&format!("clang-22 {front} -emit-llvm -c shape.c && lowr {back} -filetype=obj shape.bc -o lowr.o"));
         folder.run(&format!("lowr-cc {front} -c shape.c -o cc.o && cmp lowr.o cc.o"));
+        // Unlike the plainest command lines, this one goes by clang's plan.
+        folder.run(&format!("lowr-cc {front} -c -x c shape.c -o cc.o && cmp lowr.o cc.o"));
     }
     assert_has(&folder.run("lowr-cc --version"), concat!("lowr ", env!("CARGO_PKG_VERSION")));
 }

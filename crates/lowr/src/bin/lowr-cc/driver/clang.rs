@@ -60,6 +60,15 @@ impl Clang {
         job::wait_for(Command::new(&self.0).args(arguments))
     }
 
+    /// Runs clang, and also gives the job that its driver started, if any.
+    pub fn run_logged(&self, arguments: &[OsString], folder: &Path) -> (Result<()>, Option<Job>) {
+        let log = folder.join("jobs");
+        let mut command = Command::new(&self.0);
+        let result = job::wait_for(command.args(arguments).env("CC_PRINT_OPTIONS", "1").env("CC_PRINT_OPTIONS_FILE", &log));
+        let log = fs::read(log).unwrap_or_default();
+        (result, parse(log.strip_prefix(b"[Logging clang options]").unwrap_or(&log)).0.into_iter().next())
+    }
+
     /// The jobs, with their temporary files in `folder`. Nothing is printed if there are none.
     pub fn plan(&self, arguments: &[OsString], folder: &Path, is_verbose: bool) -> Result<Option<Vec<Job>>> {
         let has_colors = io::stderr().is_terminal()

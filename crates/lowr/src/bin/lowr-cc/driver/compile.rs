@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use lowr::{FileType, Options};
 
 use super::Result;
+use super::clang::Clang;
 use super::job::{self, Job};
+use super::plain::Plain;
 use crate::shared::{self, files, messages};
 
 /// How the front end's options start that ask LLVM's back end for what lowr lacks, and how a user spells them.
@@ -38,13 +40,27 @@ pub fn run(mut job: Job, folder: &Path) -> Result<()> {
     job.arguments[action] = "-emit-llvm-bc".into();
     let output = PathBuf::from(std::mem::replace(&mut job.arguments[output], bitcode.clone().into()));
     job.run(folder)?;
+    finish(&job, &options, &bitcode, &output)
+}
 
+pub fn run_plain(clang: &Clang, Plain { output, mut arguments }: Plain, folder: &Path) -> Result<()> {
+    let bitcode = folder.join("front.bc");
+    arguments.extend(["-Xclang".into(), "-emit-llvm-bc".into(), "-o".into(), bitcode.clone().into()]);
+    let (result, job) = clang.run_logged(&arguments, folder);
+    let Some(job) = job else { return result.and(Err(String::from("clang did not log its job").into())) };
+    result
+        .and_then(|()| finish(&job, &Options { file_type: FileType::Object, ..options(&job)? }, &bitcode, &output))
+        .inspect_err(|_| job::remove_stale(&output))
+}
+
+/// Compiles the bitcode that `job` has written.
+fn finish(job: &Job, options: &Options, bitcode: &Path, output: &Path) -> Result<()> {
     let name = job.arguments.last().map(|source| source.to_string_lossy()).unwrap_or_default();
-    let input = files::read(&bitcode).map_err(|error| format!("cannot read the bitcode of {name}: {error}"))?;
+    let input = files::read(bitcode).map_err(|error| format!("cannot read the bitcode of {name}: {error}"))?;
     shared::prepare_heap(input.len());
-    let result = messages::conclude(lowr::compile(&input, &options), &name, &input);
+    let result = messages::conclude(lowr::compile(&input, options), &name, &input);
     _ = std::fs::remove_file(bitcode);
-    job::write(&output, &result?)
+    job::write(output, &result?)
 }
 
 /// What the IR does not carry.

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
-use std::{fmt, io};
+use std::{fmt, fs, io};
 
 use super::{Failure, Result};
 use crate::shared::files;
@@ -87,6 +87,13 @@ fn quoted<'a>(words: impl IntoIterator<Item = &'a OsStr>) -> Vec<u8> {
 
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     Ok(files::write(path, bytes).map_err(|error| format!("cannot write {}: {error}", path.display()))?)
+}
+
+/// After a failure, an old file would pass for the result.
+pub fn remove_stale(output: &Path) {
+    if output != "-" && fs::symlink_metadata(output).is_ok_and(|metadata| metadata.is_file()) {
+        _ = fs::remove_file(output);
+    }
 }
 
 pub fn wait_for(command: &mut Command) -> Result<()> {

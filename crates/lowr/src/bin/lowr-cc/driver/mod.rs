@@ -4,6 +4,7 @@ mod clang;
 mod compile;
 mod job;
 mod link;
+mod plain;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -56,6 +57,9 @@ pub fn run() -> Result<u8> {
     }
     let folder = tempfile::Builder::new().prefix("lowr-cc").tempdir();
     let folder = folder.map_err(|error| format!("cannot make a temporary directory: {error}"))?;
+    if let Some(plain) = plain::recognize(&arguments) {
+        return compile::run_plain(&clang, plain, folder.path()).map(|()| 0);
+    }
     let is_verbose = has(&["-v", "--verbose"]);
     match clang.plan(&arguments, folder.path(), is_verbose)? {
         Some(jobs) => Ok(run_jobs(jobs, folder.path(), is_verbose)),
@@ -93,15 +97,8 @@ fn run_jobs(jobs: Vec<Job>, folder: &Path, is_verbose: bool) -> u8 {
         let Err(failure) = result else { continue };
         let own_status = failure.report();
         status = if status == 0 { own_status } else { status };
-        // An old file would pass for the result.
-        if let Some(stale) = output.as_ref().filter(|path| *path != "-" && is_regular(path)) {
-            _ = std::fs::remove_file(stale);
-        }
+        output.iter().for_each(|path| job::remove_stale(path.as_ref()));
         missing.extend(output.filter(|path| path != "-"));
     }
     status
-}
-
-fn is_regular(path: &OsStr) -> bool {
-    std::fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_file())
 }
