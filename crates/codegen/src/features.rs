@@ -76,7 +76,9 @@ fn lists(names: &str, name: &str) -> bool {
 }
 
 fn find<F: FeatureSet>(name: &str) -> Option<(F, &'static str)> {
-    F::NAMED.iter().find(|(names, ..)| lists(names, name)).map(|&(_, bit, implied)| (bit, implied))
+    // Most features have one name, and then the length alone rules out most rows.
+    let found = F::NAMED.iter().find(|(names, ..)| *names == name);
+    found.or_else(|| F::NAMED.iter().find(|(names, ..)| lists(names, name))).map(|&(_, bit, implied)| (bit, implied))
 }
 
 fn disable<F: FeatureSet>(features: &mut F, bit: F) {

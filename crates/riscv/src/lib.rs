@@ -15,6 +15,8 @@ pub mod vector;
 
 pub use abi::Abi;
 use features::{FeatureSet, Features};
+use std::sync::OnceLock;
+
 use lowr_codegen::emit::buffer::Buffer;
 use lowr_codegen::finish::Layout;
 use lowr_codegen::legalize::Rules;
@@ -52,7 +54,8 @@ pub struct RiscV {
     module_features: Features,
     abi: Abi,
     reserved: RegSet,
-    rules: Rules,
+    /// Made on first use, since a module's plain subtarget often has no function.
+    rules: OnceLock<Rules>,
 }
 
 impl RiscV {
@@ -67,7 +70,7 @@ impl RiscV {
             module_features,
             abi: Abi { vectors: features, ..abi },
             reserved,
-            rules: legal::rules(features),
+            rules: OnceLock::new(),
         }
     }
 }
@@ -94,7 +97,7 @@ impl Target for RiscV {
     }
 
     fn legalizer_rules(&self) -> &Rules {
-        &self.rules
+        self.rules.get_or_init(|| legal::rules(self.features))
     }
 
     fn tuning(&self) -> Tuning {

@@ -15,6 +15,8 @@ mod registers;
 mod select;
 
 use features::Features;
+use std::sync::OnceLock;
+
 use lowr_codegen::emit::buffer::Buffer;
 use lowr_codegen::finish::Layout;
 use lowr_codegen::legalize::Rules;
@@ -28,12 +30,13 @@ use lowr_output::{Code, Names};
 /// An x86-64 processor with one set of features.
 pub struct X86 {
     pub features: Features,
-    rules: Rules,
+    /// Made on first use, since a module's plain subtarget often has no function.
+    rules: OnceLock<Rules>,
 }
 
 impl X86 {
     pub fn new(features: Features) -> Self {
-        Self { features, rules: legal::rules(features) }
+        Self { features, rules: OnceLock::new() }
     }
 }
 
@@ -43,7 +46,7 @@ impl Target for X86 {
     }
 
     fn legalizer_rules(&self) -> &Rules {
-        &self.rules
+        self.rules.get_or_init(|| legal::rules(self.features))
     }
 
     fn tuning(&self) -> Tuning {

@@ -46,6 +46,8 @@ fn names_may_look_like_options() {
 fn help_needs_no_input() {
     let folder = Folder::with(DATA);
     assert_has(&folder.run("lowr -help"), "--filetype");
+    assert!(folder.run("lowr --help").lines().count() < 32);
+    assert_has(&folder.run("lowr -help-hidden"), "--print-after");
     assert_has(&folder.run("lowr -version"), env!("CARGO_PKG_VERSION"));
     assert_has(&folder.run("lowr -mcpu=help"), "\n  x86-64-v3\n");
     assert_has(&folder.run("lowr -mattr=help"), "\n  avx2\n");
@@ -80,4 +82,40 @@ fn an_explanation_names_the_rules_and_shows_the_result() {
     assert_has(&folder.run("lowr -explain 'zext <4 x i8> to <4 x i32>'"), "zext v4i32 v4i8");
     assert_has(&folder.fail("lowr -explain 'mull i65'"), "unknown operation `mull`");
     assert_has(&folder.fail("lowr -explain 'fadd i32'"), "does not take such operands");
+}
+
+#[test]
+fn bash_completes_options_and_their_values() {
+    let folder = Folder::with(DATA);
+    let complete = |before: &str, word: &str| {
+        let script = format!("COMP_WORDS=(lowr {before} {word}); COMP_CWORD=2; _lowr lowr {word} {before}; echo ${{COMPREPLY[@]}}");
+        folder.run(&format!("lowr -completions=bash > lowr.bash && bash -c '. ./lowr.bash; {script}'"))
+    };
+    assert_eq!(complete("in.ll", "--reloc"), "--relocation-model\n");
+    assert_eq!(complete("--filetype", "o"), "obj\n");
+    assert_has(&folder.run("lowr -completions zsh"), "#compdef lowr");
+}
+
+#[test]
+fn the_manual_tells_the_truth_about_the_options_of_llc() {
+    let (folder, manual) = (Folder::with("define void @f() { ret void }"), include_str!("../../../../docs/command.md"));
+    let (plain, mut count) = (folder.run("lowr < in.ll"), 0);
+    for row in manual.split_once("## llc's options").unwrap().1.lines().skip_while(|line| !line.starts_with("|---")).skip(1) {
+        let [_, status, flags, _] = row.split('|').map(str::trim).collect::<Vec<_>>()[..] else { break };
+        for flag in flags.split('`').skip(1).step_by(2) {
+            assert!(!String::from_utf8_lossy(&folder.attempt(&format!("llc-22 {flag} < in.ll")).stderr).contains("command line argument"), "{flag}");
+            let line = format!("lowr {flag} < in.ll");
+            match status {
+                "Works" => _ = folder.run(&line),
+                "Has no effect" => assert_eq!(folder.run(&line), plain),
+                "Is an error" => assert_has(&folder.fail(&line), "lowr: error: "),
+                _ => panic!("{row}"),
+            }
+            count += 1;
+        }
+    }
+    assert!(count > 40);
+    for option in folder.run("lowr -help-hidden").split_whitespace().filter_map(|word| word.strip_prefix("--")) {
+        assert!([" `-", " `--"].iter().any(|start| manual.contains(&format!("{start}{option}"))), "{option}");
+    }
 }

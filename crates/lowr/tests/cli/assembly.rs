@@ -35,6 +35,33 @@ fn inline_assembly_reaches_other_sections_and_statements() {
 }
 
 #[test]
+fn integers_pass_through_mask_registers() {
+    let module = |ty: &str| {
+        format!(
+            "define {ty} @f({ty} %a, {ty} %b, <16 x i32> %v) {{
+               %c = call {ty} asm \"kandw $1, $2, $0\", \"=&k,k,{{k5}}\"({ty} %a, {ty} %b)
+               %d = call {ty} asm \"vptestmd $2, $2, $0 {{$1}}\", \"=k,^Yk,v,0\"({ty} %c, <16 x i32> %v, {ty} %a)
+               ret {ty} %d
+             }}"
+        )
+    };
+    for (ty, cpu, mov) in [("i8", "knl", "kmovw"), ("i16", "skx", "kmovw"), ("i32", "skx", "kmovd"), ("i64", "skx", "kmovq")] {
+        for level in ["-O0", "-O2"] {
+            let build = format!("lowr {level} -mcpu={cpu} -verify-machineinstrs -filetype=obj in.ll");
+            let code = Folder::with(module(ty)).run(&format!("{build} && llvm-objdump-22 -d in.o"));
+            let row = |name: &str| code.lines().rfind(|line| line.contains(name)).unwrap();
+            let masks = |name: &str| row(name).split("%k").skip(1).map(|rest| &rest[..1]).collect::<Vec<_>>();
+            let (and, test) = (masks("kandw"), masks("vptestmd"));
+            assert!(and[1] == "5" && and[0] != "5" && !and[..2].contains(&and[2]) && test[1] != "0", "{code}");
+            assert_eq!(masks(mov), [test[0]], "{code}");
+        }
+    }
+    for (ty, cpu) in [("i16", "haswell"), ("i32", "knl"), ("float", "skx")] {
+        assert_has(&Folder::with(module(ty).replace("<16 x", "<4 x")).fail(&format!("lowr -mcpu={cpu} in.ll")), "constraint 'k' for this");
+    }
+}
+
+#[test]
 fn a_symbol_with_several_values_stays_in_its_statements() {
     let calls = ["a = 1", "push $$a", "a = 2"].map(|text| format!("call void asm sideeffect \"{text}\", \"\"()\n"));
     let folder = Folder::with(format!("define void @f() {{\n{}ret void\n}}", calls.concat()));

@@ -8,6 +8,7 @@ use lowr_ir::{AsmConstraint, AsmRole, InlineAsm, Type, Value};
 
 use super::address::Address;
 use super::{Selector, wide};
+use crate::features::Features;
 use crate::isa::{self, Cond, Opcode, Size};
 use crate::machine::{Mode, instruction, pseudo};
 use crate::registers::*;
@@ -36,7 +37,7 @@ fn on_stack(depth: u8) -> AsmArgument {
 }
 
 fn bank_of(reg: Reg) -> RegSet {
-    if VECTOR.contains(reg) { VECTOR } else { GENERAL }
+    [VECTOR, MASKS].into_iter().find(|bank| bank.contains(reg)).unwrap_or(GENERAL)
 }
 
 impl<'a> Constraints<'a> for Selector<'a> {
@@ -51,8 +52,11 @@ impl<'a> Constraints<'a> for Selector<'a> {
 
     fn place_for(&self, code: &str, constraint: &AsmConstraint, named: &mut RegSet) -> Result<Option<Place>, Error> {
         let (ty, is_input) = (constraint.ty, constraint.role == AsmRole::Input);
-        let fits = |bank: RegSet| {
-            if bank == GENERAL { (1..=8).contains(&ty.store_bytes()) } else { !ty.is_void() && ty != Type::F80 }
+        let fits = |bank: RegSet| match bank {
+            GENERAL => (1..=8).contains(&ty.store_bytes()),
+            MASKS if !ty.is_scalar_int() || ty.bits() > 64 => false,
+            MASKS => self.has(if ty.bits() > 16 { Features::AVX512BW } else { Features::AVX512F }),
+            _ => !ty.is_void() && ty != Type::F80,
         };
         let suits_x87 = matches!(ty, Type::F32 | Type::F64 | Type::F80) && !(is_input && constraint.indirect);
         if suits_x87 && (stack_depth(code).is_some() || code == "f" && is_input) {
@@ -61,9 +65,10 @@ impl<'a> Constraints<'a> for Selector<'a> {
         let flag = code.strip_prefix("{@cc").and_then(|name| Cond::parse(name.strip_suffix('}')?));
         let place = match (code, named_register(code), flag) {
             (_, _, Some(cond)) if !is_input => return Ok(Some(Place::Flag(cond as u8))),
-            (_, Some(reg), _) if (GENERAL | VECTOR).contains(reg) => Place::Register(bank_of(reg), reg),
+            (_, Some(reg), _) if (GENERAL | VECTOR | MASKS).contains(reg) => Place::Register(bank_of(reg), reg),
             ("r" | "q" | "l" | "g" | "p", ..) => Place::Register(GENERAL, Reg::NONE),
             ("x" | "v" | "Yi" | "Yt" | "Y2", ..) => Place::Register(VECTOR, Reg::NONE),
+            ("k" | "Yk", ..) => Place::Register(MASKS, Reg::NONE),
             ("X", ..) => Place::Register(if ty.is_scalar_int() { GENERAL } else { VECTOR }, Reg::NONE),
             ("Q" | "R", ..) => {
                 let choice = if code == "Q" { WITH_HIGH_BYTE } else { WITH_HIGH_BYTE | RSI | RDI };
@@ -77,7 +82,12 @@ impl<'a> Constraints<'a> for Selector<'a> {
     }
 
     fn class_in(&self, bank: RegSet, ty: Type) -> Class {
-        if bank == GENERAL { general_class(ty.store_bytes() as u8) } else { vector_class(ty.store_bytes() as u8) }
+        match bank {
+            GENERAL => general_class(ty.store_bytes() as u8),
+            MASKS if self.has(Features::AVX512BW) => MASK_64,
+            MASKS => MASK_16,
+            _ => vector_class(ty.store_bytes() as u8),
+        }
     }
 
     fn in_memory(&mut self, value: Value) -> VReg {
@@ -94,11 +104,17 @@ impl<'a> Constraints<'a> for Selector<'a> {
         } else {
             self.reg(value)
         };
-        self.change_bank(vreg, constraint.ty, constraint.ty.is_scalar_int(), bank == GENERAL)
+        match bank {
+            MASKS => self.integer_to_mask(vreg, constraint.ty),
+            _ => self.change_bank(vreg, constraint.ty, constraint.ty.is_scalar_int(), bank == GENERAL),
+        }
     }
 
     fn output(&mut self, vreg: VReg, ty: Type, bank: RegSet, target: Value, is_indirect: bool) {
-        let vreg = self.change_bank(vreg, ty, bank == GENERAL, ty.is_scalar_int());
+        let vreg = match bank {
+            MASKS => self.mask_to_integer(vreg, ty),
+            _ => self.change_bank(vreg, ty, bank == GENERAL, ty.is_scalar_int()),
+        };
         if is_indirect {
             let address = self.address(target);
             self.store_register(address, vreg, ty);

@@ -21,14 +21,7 @@ impl Selector<'_> {
     pub(super) fn pure_intrinsic(&mut self, root: &Inst, request: Request) -> VReg {
         let result = self.emit_request(root, request, true)[0];
         match request.opcode.row().operands()[0].bank {
-            Bank::Mask if root.ty.is_scalar_int() => {
-                let opcode = match root.ty.bits() {
-                    64 => KMOVQ_RK,
-                    32 if self.has(Features::AVX512BW) => KMOVD_RK,
-                    _ => KMOVW_RK,
-                };
-                self.machine(opcode, root.ty, &[result.into()])
-            }
+            Bank::Mask if root.ty.is_scalar_int() => self.mask_to_integer(result, root.ty),
             _ => result,
         }
     }
@@ -52,12 +45,24 @@ impl Selector<'_> {
     /// The register of a mask, which may be an integer.
     pub(super) fn mask_operand(&mut self, mask: Value) -> VReg {
         let (ty, vreg) = (self.ty(mask), self.local_reg(mask));
-        match ty {
-            Type::I64 => self.machine(KMOVQ_KR, ty, &[vreg.into()]),
-            Type::I32 if self.has(Features::AVX512BW) => self.machine(KMOVD_KR, ty, &[vreg.into()]),
-            _ if ty.is_scalar_int() => self.machine(KMOVW_KR, ty, &[vreg.into()]),
-            _ => vreg,
-        }
+        if ty.is_scalar_int() { self.integer_to_mask(vreg, ty) } else { vreg }
+    }
+
+    pub(super) fn integer_to_mask(&mut self, integer: VReg, ty: Type) -> VReg {
+        self.move_mask([KMOVW_KR, KMOVD_KR, KMOVQ_KR], integer, ty)
+    }
+
+    pub(super) fn mask_to_integer(&mut self, mask: VReg, ty: Type) -> VReg {
+        self.move_mask([KMOVW_RK, KMOVD_RK, KMOVQ_RK], mask, ty)
+    }
+
+    fn move_mask(&mut self, [word, double, quad]: [isa::Opcode; 3], source: VReg, ty: Type) -> VReg {
+        let opcode = match ty.bits() {
+            64 => quad,
+            32 if self.has(Features::AVX512BW) => double,
+            _ => word,
+        };
+        self.machine(opcode, ty, &[source.into()])
     }
 
     /// Gives the row's result, if it has one, and the implicit ones.
