@@ -65,13 +65,7 @@ impl RiscV {
         if features.contains(Features::E) {
             reserved |= registers::UPPER_GENERAL;
         }
-        Self {
-            features,
-            module_features,
-            abi: Abi { vectors: features, ..abi },
-            reserved,
-            rules: OnceLock::new(),
-        }
+        Self { features, module_features, abi: Abi { vectors: features, ..abi }, reserved, rules: OnceLock::new() }
     }
 }
 

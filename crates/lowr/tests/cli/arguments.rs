@@ -88,7 +88,9 @@ fn an_explanation_names_the_rules_and_shows_the_result() {
 fn bash_completes_options_and_their_values() {
     let folder = Folder::with(DATA);
     let complete = |before: &str, word: &str| {
-        let script = format!("COMP_WORDS=(lowr {before} {word}); COMP_CWORD=2; _lowr lowr {word} {before}; echo ${{COMPREPLY[@]}}");
+        let script = format!(
+            "COMP_WORDS=(lowr {before} {word}); COMP_CWORD=2; _lowr lowr {word} {before}; echo ${{COMPREPLY[@]}}"
+        );
         folder.run(&format!("lowr -completions=bash > lowr.bash && bash -c '. ./lowr.bash; {script}'"))
     };
     assert_eq!(complete("in.ll", "--reloc"), "--relocation-model\n");
@@ -100,10 +102,16 @@ fn bash_completes_options_and_their_values() {
 fn the_manual_tells_the_truth_about_the_options_of_llc() {
     let (folder, manual) = (Folder::with("define void @f() { ret void }"), include_str!("../../../../docs/command.md"));
     let (plain, mut count) = (folder.run("lowr < in.ll"), 0);
-    for row in manual.split_once("## llc's options").unwrap().1.lines().skip_while(|line| !line.starts_with("|---")).skip(1) {
+    for row in
+        manual.split_once("## llc's options").unwrap().1.lines().skip_while(|line| !line.starts_with("|---")).skip(1)
+    {
         let [_, status, flags, _] = row.split('|').map(str::trim).collect::<Vec<_>>()[..] else { break };
         for flag in flags.split('`').skip(1).step_by(2) {
-            assert!(!String::from_utf8_lossy(&folder.attempt(&format!("llc-22 {flag} < in.ll")).stderr).contains("command line argument"), "{flag}");
+            assert!(
+                !String::from_utf8_lossy(&folder.attempt(&format!("llc-22 {flag} < in.ll")).stderr)
+                    .contains("command line argument"),
+                "{flag}"
+            );
             let line = format!("lowr {flag} < in.ll");
             match status {
                 "Works" => _ = folder.run(&line),

@@ -45,7 +45,9 @@ fn integers_pass_through_mask_registers() {
              }}"
         )
     };
-    for (ty, cpu, mov) in [("i8", "knl", "kmovw"), ("i16", "skx", "kmovw"), ("i32", "skx", "kmovd"), ("i64", "skx", "kmovq")] {
+    for (ty, cpu, mov) in
+        [("i8", "knl", "kmovw"), ("i16", "skx", "kmovw"), ("i32", "skx", "kmovd"), ("i64", "skx", "kmovq")]
+    {
         for level in ["-O0", "-O2"] {
             let build = format!("lowr {level} -mcpu={cpu} -verify-machineinstrs -filetype=obj in.ll");
             let code = Folder::with(module(ty)).run(&format!("{build} && llvm-objdump-22 -d in.o"));
@@ -57,7 +59,10 @@ fn integers_pass_through_mask_registers() {
         }
     }
     for (ty, cpu) in [("i16", "haswell"), ("i32", "knl"), ("float", "skx")] {
-        assert_has(&Folder::with(module(ty).replace("<16 x", "<4 x")).fail(&format!("lowr -mcpu={cpu} in.ll")), "constraint 'k' for this");
+        assert_has(
+            &Folder::with(module(ty).replace("<16 x", "<4 x")).fail(&format!("lowr -mcpu={cpu} in.ll")),
+            "constraint 'k' for this",
+        );
     }
 }
 

@@ -223,12 +223,14 @@ fn demands_that_are_not_met_are_named() {
         ("define swiftcc void @f(ptr swiftasync %e) { ret void }".into(), "swiftasync"),
         (
             "define void @f() personality ptr @f { invoke void @f() to label %done unwind label %pad
-             pad: %p = cleanuppad within none [] cleanupret from %p unwind to caller done: ret void }".into(),
+             pad: %p = cleanuppad within none [] cleanupret from %p unwind to caller done: ret void }"
+                .into(),
             "cleanuppad",
         ),
         (
             "define void @f() personality ptr @f { invoke void asm unwind \"\", \"\"() to label %done unwind label %pad
-             pad: landingpad i8 cleanup br label %done done: ret void }".into(),
+             pad: landingpad i8 cleanup br label %done done: ret void }"
+                .into(),
             "assembly",
         ),
         (function("partition \"part\""), "partitions"),
@@ -250,7 +252,8 @@ fn demands_that_are_not_met_are_named() {
 fn conventions_attributes_and_far_data_show_in_the_listing() {
     let listing = |module: &str, flags: &str| Folder::with(module).run(&format!("lowr {flags} < in.ll"));
     let call = |convention: &str| {
-        let body = format!("%y = call {convention} double @f(i32 1, double %x, i32 %n) %z = fadd double %x, %y ret double %z");
+        let body =
+            format!("%y = call {convention} double @f(i32 1, double %x, i32 %n) %z = fadd double %x, %y ret double %z");
         listing(&format!("define {convention} double @f(i32 %n, double %x, i32 %m) {{ {body} }}"), "")
     };
     ["fastcc", "coldcc", "x86_64_sysvcc"].iter().for_each(|convention| assert_eq!(call(convention), call("ccc")));
@@ -259,8 +262,11 @@ fn conventions_attributes_and_far_data_show_in_the_listing() {
         %a = alloca [3000 x i8] call void asm sideeffect \"\", \"r\"(ptr %a) call void @f() ret void }";
     assert_eq!(listing(framed, "").matches("$1024, %rsp").count(), 2);
 
-    let untracked = listing("define void @f(ptr %p) nocf_check { call void %p() nocf_check ret void }
-        !llvm.module.flags = !{!0} !0 = !{i32 8, !\"cf-protection-branch\", i32 1}", "");
+    let untracked = listing(
+        "define void @f(ptr %p) nocf_check { call void %p() nocf_check ret void }
+        !llvm.module.flags = !{!0} !0 = !{i32 8, !\"cf-protection-branch\", i32 1}",
+        "",
+    );
     assert!(untracked.contains("notrack") && !untracked.contains("endbr64"), "{untracked}");
 
     let far = "@a = global i8 0, code_model \"large\" @b = global i8 1, code_model \"large\"

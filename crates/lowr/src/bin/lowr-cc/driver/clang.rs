@@ -64,7 +64,8 @@ impl Clang {
     pub fn run_logged(&self, arguments: &[OsString], folder: &Path) -> (Result<()>, Option<Job>) {
         let log = folder.join("jobs");
         let mut command = Command::new(&self.0);
-        let result = job::wait_for(command.args(arguments).env("CC_PRINT_OPTIONS", "1").env("CC_PRINT_OPTIONS_FILE", &log));
+        let result =
+            job::wait_for(command.args(arguments).env("CC_PRINT_OPTIONS", "1").env("CC_PRINT_OPTIONS_FILE", &log));
         let log = fs::read(log).unwrap_or_default();
         (result, parse(log.strip_prefix(b"[Logging clang options]").unwrap_or(&log)).0.into_iter().next())
     }
