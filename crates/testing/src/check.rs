@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::native::{file_of, output_of};
-use crate::{Outputs, Program, run_emulated, run_native, run_riscv};
+use crate::{Outputs, Program, gpu, run_emulated, run_native, run_riscv};
 
 /// More than any generated loop takes, yet soon spent by one that shrinking has made endless.
 const STEPS_PER_LINE: u64 = 100;
@@ -99,6 +99,10 @@ impl Compiler {
         }
     }
 
+    fn gpu(&self) -> Option<&str> {
+        self.options.iter().find_map(|option| option.strip_prefix("-mcpu=")).filter(|name| name.starts_with("gfx"))
+    }
+
     fn riscv_abi(&self) -> Option<&str> {
         self.options.iter().find_map(|option| option.strip_prefix("-target-abi="))
     }
@@ -106,15 +110,24 @@ impl Compiler {
     /// The object file for a module of LLVM text.
     pub fn compile(&self, text: &str) -> Result<Vec<u8>, Failure> {
         let is_listing = self.options.iter().any(|option| option == "-filetype=asm");
+        let output = self.output(text, if is_listing { "-filetype=asm" } else { "-filetype=obj" })?;
+        if is_listing { self.assemble(&output) } else { Ok(output) }
+    }
+
+    fn output(&self, text: &str, file_type: &str) -> Result<Vec<u8>, Failure> {
         let mut command = Command::new("timeout");
-        command.args(["--verbose", COMPILE_SECONDS]).arg(&self.program).args(&self.options);
+        command
+            .args(["--verbose", COMPILE_SECONDS])
+            .arg(&self.program)
+            .args(self.options.iter().filter(|option| !option.starts_with("-filetype")));
         // Looking up the names in a backtrace takes llc longer than compiling.
         command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
-        command.args((!is_listing).then_some("-filetype=obj"));
-        let output = filter(&mut command, text.as_bytes()).map_err(|message| Symptom::NotCompiled.with(message))?;
-        if !is_listing {
-            return Ok(output);
-        }
+        let kernels = self.gpu().map(|_| gpu::as_kernels(text));
+        filter(command.arg(file_type), kernels.as_deref().unwrap_or(text).as_bytes())
+            .map_err(|message| Symptom::NotCompiled.with(message))
+    }
+
+    fn assemble(&self, listing: &[u8]) -> Result<Vec<u8>, Failure> {
         let target = self
             .options
             .iter()
@@ -124,8 +137,9 @@ impl Compiler {
         assembler
             .args(target.map(|triple| format!("-{triple}")))
             .args(abi)
+            .args(self.gpu().map(|chip| format!("-mcpu={chip}")))
             .args(self.options.iter().filter(|option| option.starts_with("-mattr=")));
-        filter(assembler.arg("-filetype=obj"), &output).map_err(|message| Symptom::NotAssembled.with(message))
+        filter(assembler.arg("-filetype=obj"), listing).map_err(|message| Symptom::NotAssembled.with(message))
     }
 
     /// Compiles and runs a module, which must write what [`Outputs::expected`] gave for it.
@@ -133,6 +147,11 @@ impl Compiler {
         let object = self.compile(text)?;
         let outputs = match self.riscv_abi() {
             Some(abi) => run_riscv(&object, abi, self.vlen, seed),
+            None if let Some(chip) = self.gpu() => {
+                let listing = chip.starts_with("gfx6") || chip.starts_with("gfx7");
+                let listing = listing.then(|| self.output(text, "-filetype=asm")).transpose()?;
+                gpu::run_gpu(text, &object, listing.as_deref(), seed)
+            }
             None if self.is_emulated => run_emulated(&object, seed),
             None => run_native(&object, seed),
         };

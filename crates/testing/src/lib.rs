@@ -7,6 +7,7 @@
 mod check;
 mod emulate;
 mod generate;
+mod gpu;
 mod native;
 mod profile;
 mod riscv;
@@ -15,6 +16,7 @@ mod shrink;
 
 pub use check::{Compiler, Failure, Symptom};
 pub use generate::generate;
+pub use gpu::BEYOND_GPU;
 pub use native::{run_emulated, run_native};
 pub use profile::{Features, PROFILES, Profile};
 pub use riscv::{BEYOND_RISCV, RISCV_ABIS, run_riscv};

@@ -10,8 +10,24 @@ use crate::{BUFFER_BYTES, MOST_FUNCTIONS};
 /// How often each function is called.
 pub(crate) const ROUNDS: usize = 3;
 
-/// What `%in` and `%out` hold before a call: runs of small numbers, edge values, ordinary floats and noise.
+/// For some functions, `%in` starts with this many bytes that are the same in all rounds.
+pub(crate) const COMMON_BYTES: usize = 1024;
+
+pub(crate) fn has_common_start(function: usize) -> bool {
+    function % 2 == 1
+}
+
+/// What `%in` and `%out` hold before a call.
 pub(crate) fn buffers(seed: u64, call: usize) -> [Vec<u8>; 2] {
+    let mut own = contents(seed, call);
+    if has_common_start(call / ROUNDS) {
+        own[0][..COMMON_BYTES].copy_from_slice(&contents(seed, call - call % ROUNDS)[0][..COMMON_BYTES]);
+    }
+    own
+}
+
+/// Runs of small numbers, edge values, ordinary floats and noise.
+fn contents(seed: u64, call: usize) -> [Vec<u8>; 2] {
     let mut rng = fastrand::Rng::with_seed(seed.rotate_left(32) ^ call as u64);
     let mut word = || {
         let (noise, small) = (rng.u64(..), rng.i8(-20..20));

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use lowr_testing::{
-    BEYOND_RISCV, Compiler, Failure, Features, Outputs, PROFILES, Profile, RISCV_ABIS, generate, shrink,
+    BEYOND_GPU, BEYOND_RISCV, Compiler, Failure, Features, Outputs, PROFILES, Profile, RISCV_ABIS, generate, shrink,
 };
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -23,7 +23,7 @@ struct Arguments {
     /// What the programs hold [default: each profile in turn]
     #[arg(long, value_delimiter = ',', value_parser = profile_parser())]
     profile: Vec<(&'static str, Features)>,
-    /// The processor to compile for
+    /// The processor to compile for; the code of a gfx one runs in the simulator
     #[arg(long, default_value = "x86-64")]
     cpu: String,
     /// Compile for RISC-V with this ABI, and run the code under qemu-user
@@ -79,7 +79,12 @@ impl Arguments {
         self.levels.iter().find_map(|level| {
             let listing = if self.listing { "-filetype=asm" } else { "" };
             let model = if seed.is_multiple_of(2) { "static" } else { "pic" };
-            let target = self.riscv.as_ref().map_or(format!("-mcpu={}", self.cpu), |abi| {
+            let gpu = match seed / 2 % 3 {
+                _ if !self.is_gpu() => "",
+                0 => "-mtriple=amdgcn-amd-amdhsa -mattr=+wavefrontsize64",
+                _ => "-mtriple=amdgcn-amd-amdhsa",
+            };
+            let target = self.riscv.as_ref().map_or(format!("-mcpu={} {gpu}", self.cpu), |abi| {
                 let (xlen, model) = (
                     if abi.starts_with("lp64") { 64 } else { 32 },
                     ["small", "medium", "large"][seed as usize / 4 % 3],
@@ -98,6 +103,10 @@ impl Arguments {
         })
     }
 
+    fn is_gpu(&self) -> bool {
+        self.cpu.starts_with("gfx")
+    }
+
     fn is_llc(&self) -> bool {
         self.compiler.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"llc"))
     }
@@ -112,6 +121,9 @@ impl Arguments {
         }
         if self.riscv.is_some() {
             features -= BEYOND_RISCV;
+        }
+        if self.is_gpu() {
+            features -= BEYOND_GPU;
         }
         let text = generate(seed, &Profile::new(features));
         let Some((compiler, failure)) = self.check(&text, seed) else { return Ok(true) };
