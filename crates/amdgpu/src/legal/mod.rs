@@ -4,6 +4,7 @@ mod divide;
 mod float;
 mod integer;
 mod memory;
+mod reduce;
 mod vector;
 
 use std::ops::{Deref, DerefMut};
@@ -31,6 +32,7 @@ pub fn rules(subtarget: &Subtarget) -> Rules {
         integer::describe(rules, processor);
         float::describe(rules, processor);
         memory::describe(rules);
+reduce::describe(rules, &subtarget.chip);
     })
 }
 

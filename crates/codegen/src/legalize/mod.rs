@@ -169,6 +169,7 @@ impl Check<'_> {
     fn list(&mut self, code: &Function, pools: &Function, inst: &Inst) -> bool {
         match inst.op {
             Op::Call => self.signature(pools, pools.call_signature(inst)),
+            Op::Intrinsic if self.rules.expansion_of(inst).is_some() => false,
             Op::Return => {
                 code.operands(inst).iter().all(|&operand| self.table.is_passed_whole(self.rules, code.ty(operand)))
             }

@@ -200,7 +200,10 @@ impl Rebuild<'_> {
             Op::Intrinsic | Op::EffectIntrinsic => {
                 let operands = self.values(source.operands(inst));
                 if inst.op == Op::Intrinsic {
-                    return self.cx.intrinsic(inst, &operands, &[inst.ty])[0];
+                    return match self.cx.rules.expansion_of(inst) {
+ Some(expansion) => (expansion.expand)(&mut self.cx, inst, &operands),
+ None => self.cx.intrinsic(inst, &operands, &[inst.ty])[0],
+};
                 }
                 // Results that were dropped keep their numbers.
                 let mut types = SmallVec::<[Type; 4]>::new();

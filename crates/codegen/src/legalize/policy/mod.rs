@@ -10,6 +10,6 @@ mod table;
 pub use condition::*;
 pub use query::{Facts, Query, is_mask};
 pub(super) use rules::Action;
-pub use rules::{MemoryMoves, Rules, Sentence};
+pub use rules::{IntrinsicExpansion, MemoryMoves, Rules, Sentence};
 pub(super) use shortcuts::Shortcuts;
 pub(super) use table::{Step, Table};

@@ -54,6 +54,13 @@ pub struct MemoryMoves {
     pub limit: usize,
 }
 
+/// Which of a target's `Op::Intrinsic`s become other operations, and how, given their operands.
+#[derive(Clone, Copy)]
+pub struct IntrinsicExpansion {
+    pub applies: fn(u64) -> bool,
+    pub expand: fn(&mut Rewriter, &Inst, &[Value]) -> Value,
+}
+
 /// For each operation the first rule applies whose condition holds and whose expansion does not decline.
 pub struct Rules {
     pub(super) ops: Vec<OpSet>,
@@ -75,6 +82,7 @@ pub struct Rules {
     /// The constraint of inline assembly that stands for two registers, and those for the low and the high one.
     pub register_pair: Option<[&'static str; 3]>,
     pub memory_moves: MemoryMoves,
+    pub intrinsics: Option<IntrinsicExpansion>,
     /// Without this, no rule applies to a scalable vector.
     pub has_scalable_vectors: bool,
 }
@@ -96,6 +104,7 @@ impl Rules {
             marked_split: ANY,
             has_scalable_vectors: false,
             register_pair: None,
+ intrinsics: None,
             memory_moves: MemoryMoves {
                 types: &[Type::I32, Type::I16, Type::I8],
                 misaligned: false,
@@ -107,6 +116,10 @@ impl Rules {
         describe(&mut rules);
         shared::trailing(&mut rules);
         rules
+    }
+
+    pub(in crate::legalize) fn expansion_of(&self, intrinsic: &Inst) -> Option<IntrinsicExpansion> {
+        self.intrinsics.filter(|expansion| (expansion.applies)(intrinsic.imm))
     }
 
     pub fn on(&mut self, ops: &[Op]) -> Sentence<'_> {
