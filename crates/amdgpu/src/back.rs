@@ -85,7 +85,8 @@ impl Back {
         sweeper.run(code);
         if optimize {
             self.hoister.run(code);
-            if improve::fuse(code, &chip, &sweeper.uses, &mut self.homes) {
+            let has_folded = improve::fold_lane_moves(code, &chip, &sweeper.uses);
+            if improve::fuse(code, &chip, &sweeper.uses, &mut self.homes) || has_folded {
                 sweeper.run(code);
             }
             let free_vectors = FREE_VECTORS.min(interface.budget.vgprs) as i32;

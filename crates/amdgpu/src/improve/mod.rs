@@ -1,9 +1,11 @@
 //! Passes over machine IR between selection and scheduling.
 
 mod dead;
+mod dpp;
 mod fuse;
 mod hoist;
 
 pub use dead::Sweeper;
+pub use dpp::fold_lane_moves;
 pub use fuse::fuse;
 pub use hoist::Hoister;

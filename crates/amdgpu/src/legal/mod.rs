@@ -32,7 +32,7 @@ pub fn rules(subtarget: &Subtarget) -> Rules {
         integer::describe(rules, processor);
         float::describe(rules, processor);
         memory::describe(rules);
-reduce::describe(rules, &subtarget.chip);
+        reduce::describe(rules, &subtarget.chip);
     })
 }
 

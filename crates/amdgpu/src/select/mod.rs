@@ -11,6 +11,8 @@ mod emit;
 mod float;
 mod integer;
 mod intrinsic;
+mod lanes;
+mod matrix;
 mod memory;
 mod moves;
 mod wide;
@@ -110,7 +112,7 @@ impl Selector<'_> {
         use Op::*;
         match inst.op {
             Freeze | Bitcast | Extract | Insert | Shuffle | Splat | BuildVector => Ok(self.select_move(inst)),
-            Select => Ok(self.select_choice(inst)),
+            Select => Ok(self.choose_floats(inst).unwrap_or_else(|| self.select_choice(inst))),
             ICmp => Ok(self.compare_values(inst.int_cond(), inst.args[0], inst.args[1])),
             Load => self.select_load(inst),
             Store => self.select_store(inst).map(|()| Parts::default()),

@@ -201,9 +201,9 @@ impl Rebuild<'_> {
                 let operands = self.values(source.operands(inst));
                 if inst.op == Op::Intrinsic {
                     return match self.cx.rules.expansion_of(inst) {
- Some(expansion) => (expansion.expand)(&mut self.cx, inst, &operands),
- None => self.cx.intrinsic(inst, &operands, &[inst.ty])[0],
-};
+                        Some(expansion) => (expansion.expand)(&mut self.cx, inst, &operands),
+                        None => self.cx.intrinsic(inst, &operands, &[inst.ty])[0],
+                    };
                 }
                 // Results that were dropped keep their numbers.
                 let mut types = SmallVec::<[Type; 4]>::new();

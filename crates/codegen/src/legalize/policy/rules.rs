@@ -104,7 +104,7 @@ impl Rules {
             marked_split: ANY,
             has_scalable_vectors: false,
             register_pair: None,
- intrinsics: None,
+            intrinsics: None,
             memory_moves: MemoryMoves {
                 types: &[Type::I32, Type::I16, Type::I8],
                 misaligned: false,

@@ -1,0 +1,72 @@
+//! WMMA and MFMA, and their sparse forms.
+
+use lowr_ir::Inst;
+
+use super::Selector;
+use crate::features::Features;
+use crate::intrinsics::{self, Entry, How};
+use crate::isa::{Control, Flags, Kind, row};
+use crate::mir::{Bank, Node, NodeFlags, NodeId, Operand, Part, Parts, Role};
+
+/// The place of the addend among the sources.
+const ADDEND: usize = 2;
+
+impl Selector<'_> {
+    /// A result takes the registers of its addend, or else shares none with any source.
+    pub(super) fn select_matrix(&mut self, inst: &Inst, entry: &Entry) -> Option<Parts> {
+        let operands = self.function.operands(inst);
+        let mut plan = self.plan_by_roles(entry.opcode(&self.chip, inst.ty)?, entry, operands);
+        if let How::Scaled(_, unscaled) = entry.how {
+            if plan.sources[ADDEND + 1..].iter().all(|scale| self.code.part(scale.parts, 0) == Part::ZERO) {
+                (plan.opcode, plan.modifiers.op_sel, plan.modifiers.op_sel_hi_flip) = (unscaled, 0, 0);
+                plan.sources.truncate(ADDEND + 1);
+            }
+            let formats =
+                if let Control::Matrix { cbsz, blgp, .. } = plan.modifiers.control { [cbsz, blgp] } else { [0; 2] };
+            for (factor, format) in plan.sources.iter_mut().zip(formats) {
+                let (given, dwords) = (factor.parts, [8, 8, 6, 6, 4][usize::from(format.min(4))]);
+                factor.parts =
+                    self.build(dwords, |cx, index| cx.code.parts_of(given).get(index).copied().unwrap_or(Part::Undef));
+            }
+        }
+        let (row, node) =
+            (row(plan.opcode), Node { modifiers: plan.modifiers, ..Node::new(plan.opcode).with(NodeFlags::PINNED) });
+        let addend = &row.sources()[ADDEND];
+        if addend.kind != Kind::Addend {
+            return Some(self.emit(node, &Self::inputs(&plan))[0]);
+        }
+        let is_kept = entry.operands().iter().any(|place| place.role == intrinsics::Role::Kept);
+        let parts = plan.sources[ADDEND].parts;
+        // An inline constant does not fill both halves of a word.
+        if is_kept || inst.ty.bits() == 16 && self.code.parts_of(parts).iter().any(|&part| part != Part::ZERO) {
+            plan.sources[ADDEND].parts = self
+                .map(parts, |cx, part| if part.constant().is_some() { cx.copy_to(Bank::Vector, part) } else { part });
+        }
+        let is_accumulated = !row.has(Flags::WMMA) && !self.chip.has(Features::GFX90A);
+        let result =
+            self.code.fresh(if is_accumulated { Bank::Accumulator } else { Bank::Vector }, self.width(inst.ty));
+        let id = self.emit_into(node, &[result], &Self::inputs(&plan));
+        let sums = entry.operands().iter().zip(operands).filter(|(place, _)| !place.is_constant).nth(ADDEND);
+        let is_shared =
+            sums.is_some_and(|(_, &value)| self.flow.uses(value) > 1 && !self.function[value].op.is_floating());
+        let is_inline = self.code.operands_of(id)[1 + ADDEND].bank == Bank::Scalar;
+        self.set_result_role(
+            id,
+            if is_inline || is_shared && !is_kept { Role::EarlyDef } else { Role::TiedDef(1 + ADDEND as u8) },
+        );
+        Some(result)
+    }
+
+    fn set_result_role(&mut self, node: NodeId, role: Role) {
+        let first = self.code[node].operands.start as usize;
+        self.code.operands[first].role = role;
+    }
+
+    /// Makes the result of the last node keep `old` in the lanes that it does not write.
+    pub fn keep_in_result(&mut self, node: NodeId, old: Part) {
+        let (count, parts) = (self.code[node].operands.len(), self.code.list([old]));
+        self.code.operands.push(Operand { needs_register: true, ..Operand::new(Role::Use, Bank::Vector, parts) });
+        self.code[node].operands.end += 1;
+        self.set_result_role(node, Role::TiedDef(count as u8));
+    }
+}
