@@ -117,10 +117,8 @@ impl Groups {
                 _ => match parts {
                     &[Part::Cell(cell)] if code[cell].bank == bank => cell.0,
                     &[Part::Cell(cell), ..] if code[cell].is_fixed && code.is_run(parts) => cell.0,
-                    _ if operand.is_use() => match self.in_place(code, operand) {
-                        Some(web) => web,
-                        None => self.place_use(code, operand, position, frequency),
-                    },
+                    _ if let Some(web) = self.in_place(code, operand) => web,
+                    _ if operand.is_use() => self.place_use(code, operand, position, frequency),
                     _ => {
                         let first = self.create_group(code, operand);
                         self.bind(first, parts)

@@ -77,6 +77,15 @@ impl Spiller {
 
     /// Webs whose lives do not overlap share a slot. A web that is one constant needs none.
     fn share_slots(&mut self, code: &mut Body, groups: &mut Groups, bank: Bank) {
+        // A mask that is changed in place goes as a whole.
+        for cell in
+            (0..code.cells.len()).filter(|&cell| code.cells[cell].life == Life::Variable && bank == Bank::Scalar)
+        {
+            let web = groups.find(cell as u32) as usize;
+            let first = web - usize::from(groups.webs[web].offset);
+            groups.webs[web].is_spilled =
+                groups.webs[first..][..groups.webs[first].width.into()].iter().any(|each| each.is_spilled);
+        }
         let can_leave = |cell: &usize| code.cells[*cell].bank == bank && code.cells[*cell].life != Life::Brief;
         let mut cells: Vec<(u32, u32, usize)> = Vec::new();
         for cell in (0..code.cells.len()).filter(can_leave) {

@@ -7,7 +7,7 @@ use rustc_hash::FxBuildHasher;
 use super::words::{Logic, Shift, are_disjoint};
 use super::{Selector, ins};
 use crate::isa::op;
-use crate::mir::{Node, Part, Parts};
+use crate::mir::{Bank, Node, Part, Parts};
 
 pub const RECENT: usize = 128;
 
@@ -51,8 +51,13 @@ impl Selector<'_> {
         let (node, kind) = (self.code.nodes.len() as u32, 2 * usize::from(carry.is_some()) + usize::from(subtracts));
         let result = if self.is_scalar(x) && self.is_scalar(y) && carry.is_none_or(|mask| self.is_whole(mask)) {
             carry.inspect(|&mask| self.set_scc(mask));
-            let sum = self.word([op::S_ADD_U32, op::S_SUB_U32, op::S_ADDC_U32, op::S_SUBB_U32][kind], ins![x, y]);
-            (sum, self.mask_from_scc())
+            // An earlier sum would not do, since its carry has left scc.
+            let (opcode, sum) = (
+                [op::S_ADD_U32, op::S_SUB_U32, op::S_ADDC_U32, op::S_SUBB_U32][kind],
+                self.code.fresh(Bank::Scalar, 1),
+            );
+            self.emit_into(Node::new(opcode), &[sum], ins![x, y]);
+            (self.code.part(sum, 0), self.mask_from_scc())
         } else {
             let opcode = [op::V_ADD_CO_U32, op::V_SUB_CO_U32, op::V_ADD_CO_CI_U32, op::V_SUB_CO_CI_U32][kind];
             let inputs = ins![x, y, carry.unwrap_or_default()];
