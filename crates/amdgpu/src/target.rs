@@ -77,7 +77,7 @@ impl Target for AmdGpu {
     }
 
     fn compile_legal(&self, context: &Context, function: &mut Function, workspace: Workspace) -> Result<Code, Error> {
-        let Workspace { analysis, buffer, observer, own } = workspace;
+        let Workspace { analysis, buffer, observer, own, .. } = workspace;
         let Buffers { interface, back, .. } = own.get();
         let job = Job { subtarget: &self.subtarget, context, interface, analysis, buffer, observer };
         let (mut code, resources) = back.compile(job, function)?;

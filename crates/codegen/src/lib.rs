@@ -6,6 +6,7 @@ pub mod assemble;
 pub mod branches;
 pub mod combine;
 mod context;
+pub mod debug;
 pub mod edit;
 pub mod emit;
 pub mod features;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use lowr_ir::{Function, GlobalId, Lineage};
+use lowr_ir::{Function, GlobalId, Lineage, Link};
 
 use crate::mir::{self, MFunction};
 use crate::{Context, Error, Processor, Stage};
@@ -25,6 +25,8 @@ pub struct Observer {
     pub snapshots: Vec<Snapshot>,
     stage_start: Option<Instant>,
     prints: bool,
+    /// The keys under which the values as they were read are followed.
+    followed: std::ops::Range<u32>,
 }
 
 impl Observer {
@@ -33,7 +35,7 @@ impl Observer {
         let is_chosen =
             || options.print_only.is_empty() || options.print_only.iter().any(|each| each.as_bytes() == name);
         self.prints = !options.print_after.is_empty() && is_chosen();
-        function.lineage = Lineage::of(if self.prints { function.insts.len() } else { 0 });
+        self.followed = if self.prints { function.follow_all() } else { 0..0 };
         self.stage_start = options.time_stages.then(Instant::now);
         self.print_ir(Stage::Read, context, function);
     }
@@ -94,7 +96,9 @@ impl Observer {
             self.times[stage as usize] += now - std::mem::replace(start, now);
         }
         if self.prints && context.options.print_after.contains(&stage) {
-            let origins = lineage.0.iter().map(|(origin, now)| (format!("{sigil}{}", now.0), origin.0)).collect();
+            let links = lineage.links.iter().filter(|link| self.followed.contains(&link.key));
+            let origin = |link: &Link| Some((format!("{sigil}{}", link.value()?.0), link.key - self.followed.start));
+            let origins = links.filter_map(origin).collect();
             let function = String::from_utf8_lossy(context.names.get(id)).into();
             self.snapshots.push(Snapshot { function, stage, text: print(), origins });
         }

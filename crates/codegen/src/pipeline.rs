@@ -15,7 +15,7 @@ use crate::legalize::{Legalizer, Outcome, Preferences};
 use crate::loops::Loops;
 use crate::mir::MFunction;
 use crate::select::{self, Selection};
-use crate::{Context, Error, Observer, Processor, Stage, Target, protect};
+use crate::{Context, Error, Observer, Processor, Stage, Target, debug, protect};
 
 /// Compiles one function after another. Each thread has one, which keeps the buffers of every stage.
 #[derive(Default)]
@@ -28,6 +28,7 @@ pub struct Compiler {
     own: Option<Box<dyn Any>>,
     buffer: Buffer,
     dominance: Dominance,
+    debug: debug::Describer,
     pub observer: Observer,
 }
 
@@ -46,6 +47,7 @@ pub struct Workspace<'a> {
     pub buffer: &'a mut Buffer,
     pub observer: &'a mut Observer,
     pub own: OwnBuffers<'a>,
+    debug: &'a mut debug::Describer,
 }
 
 /// The buffers that a target keeps from one function to the next.
@@ -69,6 +71,7 @@ impl Compiler {
             let kind = if inst.op == lowr_ir::Op::Param { "phi" } else { inst.op.name() };
             return Err(Error::Invalid(format!("an instruction ({kind} {}) does not dominate all its uses", inst.ty)));
         }
+        self.debug.begin(context, function);
         target.prepare(context, function, self.workspace())?;
         self.observer.after_ir(Stage::Analyse, context, function)?;
         if context.optimizes(function) {
@@ -100,14 +103,19 @@ impl Compiler {
     }
 
     fn workspace(&mut self) -> Workspace<'_> {
-        let Self { analysis, buffer, observer, own, .. } = self;
-        Workspace { analysis, buffer, observer, own: OwnBuffers(own) }
+        let Self { analysis, buffer, observer, own, debug, .. } = self;
+        Workspace { analysis, buffer, observer, own: OwnBuffers(own), debug }
     }
 }
 
 impl Workspace<'_> {
     /// Runs the shared stages from selection on.
-    pub fn compile_for(self, target: &dyn Processor, context: &Context, function: &Function) -> Result<Code, Error> {
+    pub fn compile_for(
+        self,
+        target: &dyn Processor,
+        context: &Context,
+        function: &mut Function,
+    ) -> Result<Code, Error> {
         let BackHalf { selection, machine, allocator, layout } = self.own.get();
         let optimize = context.optimizes(function);
         target.select(Selection::new(context, function, self.analysis, machine, selection))?;
@@ -120,6 +128,7 @@ impl Workspace<'_> {
             allocate::check(machine, &operands).map_err(|fault| Error::Internal(format!("allocation: {fault}")))?;
         }
 
+        self.debug.after_allocation(context, function, machine);
         target.place_modes(machine);
         if optimize {
             target.polish(machine);
@@ -130,6 +139,9 @@ impl Workspace<'_> {
         self.observer.after_machine(Stage::Finish, target, context, machine, &layout.order);
 
         target.emit(context, machine, layout, self.buffer)?;
+        if let Some(trace) = function.debug.take() {
+            self.debug.finish(target, context, *trace, machine, layout, self.buffer);
+        }
         Ok(std::mem::take(&mut machine.code))
     }
 }

@@ -45,6 +45,11 @@ pub trait Target: Sync {
     /// What the selector takes, and how the legalizer gets there.
     fn legalizer_rules(&self) -> &Rules;
 
+    /// Whether it gives its code debug info. A [`Processor`] then calls `Stream::mark` and has `BlockWriter::locate`.
+    fn keeps_debug_info(&self) -> bool {
+        false
+    }
+
     /// Looks at the module before any function is compiled.
     fn survey(&self, _: &Context, _: &Bodies) -> Result<(), Error> {
         Ok(())
@@ -73,7 +78,7 @@ pub trait Target: Sync {
 }
 
 /// What the shared stages from selection on ask of a target.
-pub trait Processor {
+pub trait Processor: Target {
     /// Fills `selection.machine`, by way of `select::run`.
     fn select(&self, selection: Selection) -> Result<(), Error>;
 
@@ -91,6 +96,9 @@ pub trait Processor {
         layout: &Layout,
         buffer: &mut Buffer,
     ) -> Result<(), Error>;
+
+    /// The number that DWARF has for a register.
+    fn dwarf_number(&self, reg: Reg) -> Option<u16>;
 
     fn register_name(&self, reg: Reg) -> String;
 

@@ -91,6 +91,7 @@ pub struct Function {
     pub lineage: Lineage,
     /// Only for a platform that asks for it.
     pub header: Option<Box<crate::Header>>,
+    pub debug: Option<Box<crate::debug::Trace>>,
 }
 
 impl Index<Value> for Function {
@@ -243,6 +244,8 @@ impl Function {
         assembly.clear();
         externals.clear();
         *handlers = Handlers::default();
+        self.lineage.clear();
+        self.debug = None;
     }
 
     fn clear_code(&mut self) {
@@ -260,6 +263,7 @@ impl Function {
         std::mem::swap(&mut self.edges, &mut source.edges);
         std::mem::swap(&mut self.lists, &mut source.lists);
         (source.global, source.signature) = (self.global, self.signature);
+        self.debug.iter_mut().for_each(|trace| trace.start_rebuild());
         self.clear_code();
     }
 

@@ -5,6 +5,7 @@
 
 mod call;
 mod cfg;
+pub mod debug;
 pub mod eval;
 mod exceptions;
 mod function;
@@ -26,7 +27,7 @@ pub use function::*;
 pub use header::*;
 pub use id::Span;
 pub use inst::*;
-pub use lineage::Lineage;
+pub use lineage::*;
 pub use module::*;
 pub use op::*;
 pub use print::{print, print_inst};

@@ -250,6 +250,8 @@ pub struct Module {
     pub producers: Vec<Vec<u8>>,
     pub sync_scopes: Vec<String>,
     pub has_debug_info: bool,
+    /// Present once the reader has been asked for it.
+    pub debug: Option<crate::debug::ModuleInfo>,
 }
 
 impl Index<GlobalId> for Module {

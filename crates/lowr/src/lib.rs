@@ -109,15 +109,15 @@ fn compile_module(
     let architecture = target::choose(options, triple.as_deref())?;
     let mut reader = Reader::new(input, architecture)?;
     adjust(reader.module_mut());
-    let module = reader.module();
-    if module.has_debug_info {
-        report.warnings.push("debug info is not yet supported and is left out".into());
+    let subtargets = Subtargets::new(architecture, options, reader.module(), &mut report.warnings)?;
+    if reader.module().has_debug_info {
+        report.warnings.extend(read_debug_info(&mut reader, subtargets.plain()));
     }
+    let module = reader.module();
     let names = match options.relocation_model {
         RelocationModel::Static => Names::new(module),
         RelocationModel::Pic => Names::position_independent(module),
     };
-    let subtargets = Subtargets::new(architecture, options, module, &mut report.warnings)?;
     let for_stages = stage_options(options, target::code_model(architecture, options, module)?);
     report.times.extend(options.time_stages.then(|| ("module", start.elapsed())));
 
@@ -129,11 +129,20 @@ fn compile_module(
     let mut assembly = subtargets.plain().assemble(&text, for_stages.listing.then_some(&names)).map_err(Error::new)?;
     assembly.appendix = subtargets.plain().conclude(&context, &mut codes).map_err(Error::new)?.map(Box::new);
     let for_sections = section_options(options, for_stages.code_model, module);
-    let bytes = write(&subtargets.machine, &names, &codes, &assembly, for_sections, options).map_err(Error::new)?;
+    let bytes =
+        write(&subtargets.machine, &names, &codes, &assembly, for_sections, options, report).map_err(Error::new)?;
     report.times.extend(options.time_stages.then(|| ("write", start.elapsed())));
     release(options, (codes, names));
     release(options, reader);
     Ok(bytes)
+}
+
+/// Gives a warning if it is left out.
+fn read_debug_info(reader: &mut Reader, target: &dyn lowr_codegen::Target) -> Option<String> {
+    if !target.keeps_debug_info() {
+        return Some("debug info is not yet supported on this target, and is left out".into());
+    }
+    reader.read_debug_info().err().map(|error| format!("debug info is left out: {error}"))
 }
 
 fn stage_options(options: &Options, code_model: CodeModel) -> lowr_codegen::Options {
@@ -168,8 +177,10 @@ fn write(
     assembly: &Code,
     for_sections: lowr_output::Options,
     options: &Options,
+    report: &mut Report,
 ) -> Result<Vec<u8>, lowr_output::Error> {
     let layout = Layout::new(machine, names, codes, assembly, for_sections)?;
+    report.warnings.extend(layout.has_damaged_debug_info.then(|| "damaged debug info is left out".into()));
     let bytes = match options.file_type {
         FileType::Assembly => layout.listing(),
         FileType::Object => layout.object(),

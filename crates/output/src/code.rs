@@ -2,7 +2,7 @@
 
 use lowr_ir::{GlobalId, Handlers, Label, Span};
 
-use crate::{Declaration, Fragment};
+use crate::{DebugInfo, Declaration, Fragment};
 
 /// What a relocation or an operand in a listing refers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -183,6 +183,7 @@ pub struct Code {
     /// For module-level assembly: fragments, or the text of a listing, that follow everything else.
     pub appendix: Option<Box<Code>>,
     pub summary: Summary,
+    pub debug: Option<Box<DebugInfo>>,
 }
 
 /// What a target remembers of a function until all are compiled. It has no part in comparisons.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::exceptions::ExceptionTable;
 use crate::sections::{Chooser, Group, Header, Kind, explicit_header, structor_header};
 use crate::symbols::{ElfSymbol, Home, Symbols};
-use crate::{Code, Declaration, Error, Fragment, Machine, Names, Options, Result, special};
+use crate::{Code, Declaration, Error, Fragment, Machine, Names, Options, Result, dwarf, special};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Place {
@@ -38,6 +38,7 @@ pub(crate) enum Content<'a> {
     /// The pointer through which unwind tables name a personality or a type.
     Indirection(GlobalId),
     Fragment(&'a Fragment),
+    Debug(dwarf::Part),
 }
 
 pub(crate) struct Piece<'a> {
@@ -102,6 +103,10 @@ pub struct Layout<'a> {
     /// With the place of the code that holds each.
     pub(crate) declarations: Vec<(&'a Declaration, Option<Place>)>,
     pub(crate) assembly_sections: FxHashMap<(&'a [u8], Option<Group<'a>>), Header<'a>>,
+    /// By `dwarf::Part`.
+    pub(crate) debug: Vec<(dwarf::Contents, Place)>,
+    /// Some of the debug info made no sense, and is left out.
+    pub has_damaged_debug_info: bool,
     section_by_header: FxHashMap<Header<'a>, u32>,
     constant_by_value: FxHashMap<(&'a [u8], u8), u32>,
 }
@@ -131,6 +136,8 @@ impl<'a> Layout<'a> {
             fragments: Vec::new(),
             declarations: Vec::new(),
             assembly_sections: FxHashMap::default(),
+            debug: Vec::new(),
+            has_damaged_debug_info: false,
             section_by_header: FxHashMap::default(),
             constant_by_value: FxHashMap::default(),
         };
@@ -162,6 +169,7 @@ impl<'a> Layout<'a> {
             }
         }
         layout.declare_symbols()?;
+        layout.add_debug_info()?;
         Ok(layout)
     }
 

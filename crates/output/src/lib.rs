@@ -4,6 +4,7 @@
 
 mod assembly;
 mod code;
+mod dwarf;
 mod elf;
 mod exceptions;
 mod layout;
@@ -17,6 +18,7 @@ mod text;
 
 pub use assembly::{Declaration, Definition, Fragment, Frame, SectionRequest};
 pub use code::*;
+pub use dwarf::info::*;
 pub use layout::Layout;
 pub use machine::{Attributes, Differences, Fixup, LinkerAlignment, Linking, Machine, Unwinding};
 pub use names::Names;

@@ -8,6 +8,7 @@ use object::elf;
 use rustc_hash::FxHashSet;
 
 use crate::assembly::{FLAG_LETTERS, TYPE_NAMES};
+use crate::dwarf::{self, Part};
 use crate::exceptions::{ExceptionTable, Field, INDIRECT, Point, RELATIVE};
 use crate::layout::{Content, Form, Layout, Piece, Place};
 use crate::sections::Header;
@@ -42,6 +43,8 @@ const START: &str = ".Lstart$";
 const END: &str = ".Lend$";
 const EXCEPTIONS: &str = ".Lexceptions$";
 const INDIRECTION: &str = ".Lpointer$";
+/// The start of a section of debug info.
+const DEBUG: &str = ".Ldebug$";
 
 impl Listing<'_> {
     fn write_fmt(&mut self, arguments: fmt::Arguments) {
@@ -90,6 +93,7 @@ impl Listing<'_> {
         if !layout.file_name().is_empty() {
             self.string_directive(".file", layout.file_name());
         }
+        self.push(if layout.has_only_debug_frames() { "\t.cfi_sections\t.debug_frame\n" } else { "" });
         self.out.extend_from_slice(&layout.assembly.bytes);
         self.note_mentions(layout.assembly);
         // An assembler has its own flags for many names that start with a dot, and one set of flags for each name.
@@ -165,6 +169,7 @@ impl Listing<'_> {
                 self.relocation(start, &layout.pointer_to(global))?;
             }
             Content::Exceptions(index) => self.exceptions(layout.functions[index as usize].code),
+            Content::Debug(part) => self.debug_info(part),
             Content::Fragment(_) => unreachable!("a listing holds the text of assembly"),
         }
         Ok(())
@@ -246,6 +251,56 @@ impl Listing<'_> {
         self.bytes(&table.bytes, written, table.bytes.len() as u64);
     }
 
+    fn debug_info(&mut self, part: Part) {
+        let layout = self.layout;
+        let (contents, mut written) = (&layout.debug[part as usize].0, 0);
+        let owner = |function: u32| layout.functions[function as usize].code.function;
+        writeln!(self, "{DEBUG}{}:", part as u8);
+        for &(offset, field) in &contents.fields {
+            let size = field.size(layout.machine.pointer_size());
+            self.bytes(&contents.bytes, written, offset.into());
+            self.data_directive(size);
+            let addend = match field {
+                dwarf::Field::Offset(part, offset) => {
+                    write!(self, "{DEBUG}{}", part as u8);
+                    offset
+                }
+                dwarf::Field::Code { function, at } => {
+                    self.symbol(owner(function), Symbol::Offset(at.position));
+                    at.is_within.into()
+                }
+                dwarf::Field::Distance { function, to, from, .. } => {
+                    self.symbol(owner(function), Symbol::Offset(to));
+                    self.push("-");
+                    self.symbol(owner(function), Symbol::Offset(from));
+                    0
+                }
+                dwarf::Field::Global(id) | dwarf::Field::ThreadOffset(id) => {
+                    if layout.symbols.get(id).home == Home::Undefined {
+                        self.push("0")
+                    } else {
+                        self.name(id)
+                    }
+                    let suffix = layout.thread_offset().filter(|_| layout.module[id].tls.is_some());
+                    self.push(suffix.map_or("", |(_, suffix)| suffix));
+                    0
+                }
+            };
+            self.end_with_offset(addend.into());
+            written = u64::from(offset) + u64::from(size);
+        }
+        self.bytes(&contents.bytes, written, contents.bytes.len() as u64);
+    }
+
+    fn data_directive(&mut self, size: u8) {
+        self.push(match size {
+            1 => "\t.byte\t",
+            2 => "\t.short\t",
+            4 => "\t.long\t",
+            _ => "\t.quad\t",
+        });
+    }
+
     fn point(&mut self, function: GlobalId, point: Point) {
         match point {
             Point::Start => write!(self, "{START}{}", function.0),
@@ -318,12 +373,7 @@ impl Listing<'_> {
             Form::Relocated { r_type, addend } if r_type == plt_type => Some(addend),
             _ => None,
         };
-        self.push(match relocation.size {
-            1 => "\t.byte\t",
-            2 => "\t.short\t",
-            4 => "\t.long\t",
-            _ => "\t.quad\t",
-        });
+        self.data_directive(relocation.size);
         if let Some(addend) = plt_addend.filter(|_| plt_suffix.starts_with('%')) {
             write!(self, "{plt_suffix}(");
             self.address(relocation.target);

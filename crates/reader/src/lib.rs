@@ -109,6 +109,17 @@ impl<'a> Reader<'a> {
         Ok(Self { unit: builder.finish()?, format })
     }
 
+    /// Fills in `Module::debug`. Bodies then come with their debug info, unless this fails.
+    pub fn read_debug_info(&mut self) -> Result<()> {
+        const VERSION: u64 = 3;
+        error::ensure!(self.module().flag("Debug Info Version") == Some(VERSION), "its version is not {VERSION}");
+        self.unit.module.debug = Some(match &self.format {
+            Format::Bitcode(bitcode) => bitcode.read_debug_info(&self.unit)?,
+            Format::Text(text) => text.read_debug_info(&self.unit)?,
+        });
+        Ok(())
+    }
+
     pub fn module(&self) -> &Module {
         &self.unit.module
     }

@@ -90,6 +90,10 @@ impl Target for RiscV {
         Some(vector::segments::Segments::numbered(number)?.expand(self.pointer_type(), function, arguments, results))
     }
 
+    fn keeps_debug_info(&self) -> bool {
+        true
+    }
+
     fn legalizer_rules(&self) -> &Rules {
         self.rules.get_or_init(|| legal::rules(self.features))
     }
@@ -133,6 +137,10 @@ impl Processor for RiscV {
         buffer: &mut Buffer,
     ) -> Result<(), Error> {
         emit::emit(context, self, function, layout, buffer)
+    }
+
+    fn dwarf_number(&self, reg: Reg) -> Option<u16> {
+        Some(registers::dwarf_number(reg))
     }
 
     fn register_name(&self, reg: Reg) -> String {

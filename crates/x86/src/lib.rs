@@ -45,6 +45,10 @@ impl Target for X86 {
         Type::I64
     }
 
+    fn keeps_debug_info(&self) -> bool {
+        true
+    }
+
     fn legalizer_rules(&self) -> &Rules {
         self.rules.get_or_init(|| legal::rules(self.features))
     }
@@ -98,6 +102,10 @@ impl Processor for X86 {
         buffer: &mut Buffer,
     ) -> Result<(), Error> {
         emit::emit(context, self.features, function, layout, buffer)
+    }
+
+    fn dwarf_number(&self, reg: Reg) -> Option<u16> {
+        registers::physical(reg).dwarf_number()
     }
 
     fn register_name(&self, reg: Reg) -> String {

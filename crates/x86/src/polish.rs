@@ -37,7 +37,7 @@ pub fn polish(function: &mut MFunction) {
                     let copy =
                         before.last().filter(|copy| copy.opcode == opcode::COPY && need == Need::Nothing).copied();
                     if let Some(sum) = copy.and_then(|copy| as_address(function, &inst, opcode, &copy)) {
-                        (inst, index) = (sum, index - 1);
+                        (inst, index) = (MInst { origin: function.insts[index - 1].origin, ..sum }, index - 1);
                     } else if opcode == Opcode::ADD_MI && need < Need::All && matches!(inst.imm, 1 | -1) {
                         inst.opcode = if inst.imm == 1 { Opcode::INC_M } else { Opcode::DEC_M } as u16;
                     }

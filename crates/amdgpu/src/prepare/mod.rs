@@ -107,7 +107,7 @@ impl Prepare {
             written: 0,
         };
         cfg.order().iter().try_for_each(|&block| preparer.block(cfg, block))?;
-        function.lineage.advance_by(&self.map);
+        function.lineage.advance_by(&self.source, &self.map);
         Ok(interface)
     }
 

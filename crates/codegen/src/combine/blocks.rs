@@ -135,6 +135,7 @@ impl Combiner<'_> {
             let is_pending = !self.source[old].op.is_floating() && self.tables.map[old.index()].is_none();
             if is_pending && self.usage.is_live(self.source, old) {
                 (self.origin, self.fuel) = (old, FUEL);
+                self.function.attribute_to(old);
                 self.instruction(old);
             }
         }
@@ -178,6 +179,7 @@ impl Combiner<'_> {
 
     /// Ends the open block, or returns the block that continues it.
     fn terminate(&mut self) -> Option<Block> {
+        self.function.attribute_to(self.source.terminator(self.block));
         let mut inst = self.translated(self.source.terminator(self.block));
         let mut edges = self.source[self.block].edges;
         if let Some(edge) = self.certain_edge(&inst).map(|edge| edges.start as usize + edge) {

@@ -53,7 +53,7 @@ impl Combiner<'_> {
             if copy.is_none() && joined.is_none() {
                 continue;
             }
-            self.function[cell.store] = crate::edit::erased();
+            cell.erase_store(self.function);
             self.tables.cells.remove(index);
             if cell.store == self.since_write {
                 self.since_write = cell.since_write;

@@ -1,6 +1,6 @@
 //! What is known of memory within a block: forwards stores and loads, drops overwritten stores and narrows loads.
 
-use lowr_ir::{Flags, GlobalId, GlobalKind, Inst, Op, Traits, Type, Value};
+use lowr_ir::{Flags, Function, GlobalId, GlobalKind, Inst, Op, SlotId, Traits, Type, Value};
 
 use super::Combiner;
 use super::known::Known;
@@ -47,6 +47,16 @@ pub struct Cell {
     pub store: Value,
     /// The first value since the write before that store.
     pub since_write: Value,
+}
+
+impl Cell {
+    /// Leaves the work of the store to the instruction in hand.
+    pub fn erase_store(&self, function: &mut Function) {
+        function[self.store] = erased();
+        if let (Some(trace), Base::Slot(slot)) = (&mut function.debug, self.place.base) {
+            trace.delay_store(SlotId(slot), self.store);
+        }
+    }
 }
 
 impl Combiner<'_> {
@@ -125,10 +135,10 @@ impl Combiner<'_> {
             return;
         };
         loop {
-            let insts = &mut self.function.insts;
+            let function = &mut *self.function;
             self.tables.cells.retain(|cell| {
                 if cell.place == place && cell.store.is_some() {
-                    insts[cell.store.index()] = erased();
+                    cell.erase_store(function);
                 }
                 !cell.place.may_overlap(place)
             });

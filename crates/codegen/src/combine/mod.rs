@@ -106,7 +106,8 @@ impl Combine {
             changed_edges: false,
         };
         combiner.rebuild();
-        combiner.function.lineage.advance_by(&combiner.tables.map);
+        combiner.function.attribute_to(Value::NONE);
+        combiner.function.lineage.advance_by(combiner.source, &combiner.tables.map);
         self.tables = combiner.tables;
         if combiner.changed_edges {
             analysis.compute(function);

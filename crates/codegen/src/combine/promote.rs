@@ -1,6 +1,7 @@
 //! Turns stack slots that are only loaded and stored, in fixed pieces, into values and block parameters.
 
-use lowr_ir::{Block, CallFlags, Cfg, Flags, Function, Inst, Op, Type, Value};
+use lowr_ir::debug::{Point, Promotion, Trace};
+use lowr_ir::{Block, CallFlags, Cfg, Flags, Function, Inst, Op, SlotId, Type, Value};
 
 use crate::analysis::refill;
 use crate::edit::{Editor, Usage};
@@ -19,6 +20,8 @@ struct Access {
 
 /// One piece of a slot.
 struct Variable {
+    slot: SlotId,
+    offset: u64,
     ty: Type,
     /// What it holds at the point that renaming has reached.
     value: Value,
@@ -132,7 +135,9 @@ impl Promoter {
         refill(&mut self.variable_of, function.insts.len(), NO_VARIABLE);
         for accesses in self.accesses.chunk_by(|a, b| (a.slot, a.offset) == (b.slot, b.offset)) {
             let (variable, ty) = (self.variables.len() as u32, accesses[0].ty);
-            self.variables.push(Variable { ty, value: editor.floating(function, Inst::new(Op::Undef, ty, [])) });
+            let (slot, offset) = (SlotId(accesses[0].slot), accesses[0].offset);
+            let value = editor.floating(function, Inst::new(Op::Undef, ty, []));
+            self.variables.push(Variable { slot, offset, ty, value });
             accesses.iter().for_each(|access| self.variable_of[access.inst.index()] = variable);
             let stores = accesses.iter().filter(|access| function[access.inst].op == Op::Store);
             self.work.extend(stores.map(|store| editor.usage.home(store.inst)));
@@ -164,6 +169,7 @@ impl Promoter {
             }
             for index in self.params_of(block) {
                 self.assign(block, self.params[index].2, self.params[index].1);
+                self.tell_debugger(function, self.params[index].2, |trace| trace.first_point(block));
             }
             function.values(block).for_each(|value| self.rename_access(function, editor, block, value));
             for edge in function[block].edges.range() {
@@ -181,7 +187,7 @@ impl Promoter {
         if matches!(inst.op, Op::LifetimeStart | Op::LifetimeEnd) && self.escapes[inst.raw() as usize] == 0 {
             editor.remove(value);
         }
-        let Some(&Variable { ty, value: held }) = self.variables.get(variable as usize) else { return };
+        let Some(&Variable { ty, value: held, .. }) = self.variables.get(variable as usize) else { return };
         let (mut moved, wanted) =
             if inst.op == Op::Load { (held, inst.ty) } else { (editor.resolve(inst.args[0]), ty) };
         if function.ty(moved) != wanted {
@@ -190,7 +196,24 @@ impl Promoter {
         editor.replace(value, moved);
         if inst.op == Op::Store {
             self.assign(block, variable, moved);
+            self.tell_debugger(function, variable, |trace| trace.origin(value).0.checked_add(1).map(Point));
         }
+    }
+
+    /// Notes the variable's present value, and the point from which it has that.
+    #[inline]
+    fn tell_debugger(&self, function: &mut Function, variable: u32, point: impl FnOnce(&Trace) -> Option<Point>) {
+        let Some(trace) = &mut function.debug else { return };
+        let Some(point) = point(trace) else { return };
+        let Variable { slot, offset, ty, value } = self.variables[variable as usize];
+        trace.promotions.push(Promotion {
+            slot,
+            offset,
+            bytes: ty.store_bytes(),
+            point,
+            key: function.lineage.next_key(),
+        });
+        function.follow(value, 0);
     }
 
     fn assign(&mut self, block: Block, variable: u32, value: Value) {

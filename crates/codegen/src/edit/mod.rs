@@ -4,7 +4,7 @@
 
 mod usage;
 
-use lowr_ir::{Block, BlockData, Cfg, Flags, Function, Inst, Op, Span, Traits, Type, Value};
+use lowr_ir::{Block, BlockData, Cfg, Flags, Function, Holder, Inst, Op, Span, Traits, Type, Value};
 
 pub use usage::Usage;
 
@@ -173,7 +173,13 @@ impl Editor {
         for &block in cfg.order() {
             self.copy_block(&source, function, block);
         }
-        function.lineage.advance_by(&self.map);
+        if let Some(trace) = &mut function.debug {
+            let copied = (0..).zip(&self.map).zip(&self.fates).filter(|(_, fate)| !matches!(fate, Fate::Vanishes(_)));
+            trace.attribute_copies(copied.map(|((old, &new), _)| (Value(old), new)));
+        }
+        function.lineage.advance(&source, |old| {
+            self.map.get(self.resolve(old).index()).filter(|new| new.is_some()).map(|&new| (Holder::Value(new), 0))
+        });
         self.source = source;
     }
 

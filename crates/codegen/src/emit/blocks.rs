@@ -6,8 +6,9 @@ use lowr_output::{CallSite, Code, Handler};
 use super::Stream;
 use super::buffer::CodeLabel;
 use super::entry::write_entry;
+use crate::debug::{FramePlace, Survey};
 use crate::finish::{Framing, Layout};
-use crate::mir::{InstFlags, MEdge, MFunction, MInst, opcode};
+use crate::mir::{Anchor, InstFlags, MEdge, MFunction, MInst, opcode};
 use crate::{Context, Error};
 
 /// The unwind rules that hold at a point of the code.
@@ -71,6 +72,11 @@ pub trait BlockWriter<'a> {
         Err(Error::Unsupported("patchable-function-entry on this target".into()))
     }
 
+    /// Where an anchor in the frame lies, for debug info.
+    fn locate(&self, _: Anchor) -> Option<FramePlace> {
+        None
+    }
+
     fn instructions(&mut self, insts: &[MInst]) -> Result<(), Error>;
 }
 
@@ -78,7 +84,9 @@ pub trait BlockWriter<'a> {
 pub fn take_code(function: &mut MFunction, attributes: &Attributes) -> Code {
     let flags = attributes.flags;
     let unwinds = flags.contains(FunctionFlags::UNWIND_TABLE) || !flags.contains(FunctionFlags::NO_UNWIND);
-    Code { unwind: (unwinds || function.code.handlers.is_some()).then(Vec::new), ..std::mem::take(&mut function.code) }
+    let unwinds = unwinds || function.code.handlers.is_some();
+    function.debug.iter_mut().for_each(|notes| notes.unwinds = unwinds);
+    Code { unwind: (unwinds || function.debug.is_some()).then(Vec::new), ..std::mem::take(&mut function.code) }
 }
 
 pub fn write_blocks<'a>(
@@ -90,6 +98,10 @@ pub fn write_blocks<'a>(
     let attributes = context.module.attributes_of(writer.stream().code.function).expect("a body belongs to a function");
     let is_naked = attributes.flags.contains(FunctionFlags::NAKED);
     let marks_targets = context.module.is_set("cf-protection-branch");
+    if function.debug.is_some() {
+        writer.stream().buffer.survey = Some(Survey::new(function, |anchor| writer.locate(anchor)));
+    }
+    writer.stream().mark();
     write_entry(writer, context, attributes, marks_targets)?;
     let mut is_pad = vec![false; if marks_targets { function.blocks.len() } else { 0 }];
     for &block in layout.order.iter().filter(|_| marks_targets) {
@@ -107,6 +119,7 @@ pub fn write_blocks<'a>(
             writer.align_loop();
         }
         writer.stream().bind(CodeLabel(block));
+        writer.stream().mark();
         let label = function.blocks[block as usize].label;
         if label.is_some() {
             writer.stream().code.labels.push((label, block));
@@ -125,6 +138,7 @@ pub fn write_blocks<'a>(
             writer.instructions(function.insts_of(block))?;
         }
     }
+    writer.stream().mark();
     Ok(())
 }
 

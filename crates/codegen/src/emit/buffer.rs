@@ -80,6 +80,8 @@ struct Difference {
 pub struct Buffer {
     /// How far the code starts from an aligned address.
     pub origin: u32,
+    /// Present while a function with debug info is written.
+    pub survey: Option<Box<crate::debug::Survey>>,
     /// The fixed bytes are `bytes[..len]`; the rest is scratch space.
     bytes: Vec<u8>,
     len: usize,
@@ -95,7 +97,7 @@ pub struct Buffer {
 impl Buffer {
     /// Starts a function whose first `labels` labels exist already, so that blocks can use their own numbers.
     pub fn reset(&mut self, labels: usize) {
-        (self.origin, self.len) = (0, 0);
+        (self.origin, self.len, self.survey) = (0, 0, None);
         self.advance(0);
         self.gaps.clear();
         self.labels.clear();

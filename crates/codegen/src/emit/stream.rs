@@ -80,6 +80,20 @@ impl<'a> Stream<'a> {
         label
     }
 
+    /// Tells debug info that the code of the next machine instruction starts here.
+    #[inline]
+    pub fn mark(&mut self) {
+        if self.buffer.survey.is_some() {
+            self.add_mark();
+        }
+    }
+
+    #[inline(never)]
+    fn add_mark(&mut self) {
+        let mark = if self.is_listing() { self.code.bytes.len() as u32 } else { self.here().0 };
+        self.buffer.survey.iter_mut().for_each(|survey| survey.marks.push(mark));
+    }
+
     /// Pads with nops to a multiple of `1 << log2`, unless that takes more than `max_skip` bytes.
     pub fn align(&mut self, log2: u8, max_skip: u32) {
         self.align_with(log2, max_skip, None);

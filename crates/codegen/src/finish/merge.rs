@@ -63,6 +63,7 @@ impl Tails {
                     });
                 }
                 function.blocks[hosts[index] as usize].frequency += function.blocks[block as usize].frequency;
+                crate::debug::note_shared_tail(function, hosts[index], block);
                 end_in_jump(function, block, length, hosts[index]);
             }
         }

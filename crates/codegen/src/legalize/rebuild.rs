@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use lowr_ir::{AbiParam, Block, BlockData, Function, Inst, Op, Span, Traits, Type, Value};
+use lowr_ir::{AbiParam, Block, BlockData, Function, Inst, Op, Span, Traits, Type, Value, plain_bits};
 use smallvec::SmallVec;
 
 use super::policy::Shortcuts;
@@ -29,15 +29,23 @@ impl Legalizer {
             .extend(source.blocks.iter().map(|block| BlockData { label: block.label, ..Default::default() }));
         function.edges.extend_from_slice(&source.edges);
         function.edges.iter_mut().for_each(|edge| edge.args = Span::default());
-        let mut pass =
-            Rebuild { cx: Rewriter::new(rules, function, state, preferences), source, map, uses, summed, order };
+        let mut pass = Rebuild {
+            cx: Rewriter::new(rules, function, state, preferences),
+            source,
+            map,
+            uses,
+            summed,
+            order,
+            mixes_lanes: false,
+        };
         pass.cx.function.signature = pass.cx.legal_signature(source.signature);
         for &block in order {
             pass.block(block);
         }
-        let mut lineage = std::mem::take(&mut pass.cx.function.lineage);
-        lineage.advance(|old| pass.cx.registers_of(pass.map[old.index()]));
-        pass.cx.function.lineage = lineage;
+        pass.cx.function.attribute_to(Value::NONE);
+        if !pass.cx.function.lineage.links.is_empty() {
+            pass.advance_lineage();
+        }
         pass.cx.error.map_or(Ok(()), Err)
     }
 }
@@ -49,9 +57,35 @@ struct Rebuild<'a> {
     uses: &'a mut Uses,
     summed: &'a mut Summed,
     order: &'a [Block],
+    /// Whether some vector keeps only the sum of its lanes.
+    mixes_lanes: bool,
 }
 
 impl Rebuild<'_> {
+    fn advance_lineage(&mut self) {
+        let mut lineage = std::mem::take(&mut self.cx.function.lineage);
+        lineage.advance_by(self.source, self.map);
+        lineage.split(|value, parts| {
+            let ty = self.cx.ty(value);
+            self.cx.append_parts(value, 0, if self.mixes_lanes && ty.is_vector() { 0 } else { plain_bits(ty) }, parts)
+        });
+        self.cx.function.lineage = lineage;
+    }
+
+    /// Copies as `copy_common` does, and attributes what follows to the instruction at which it stops.
+    #[inline]
+    fn copy_run(&mut self, values: Range<u32>) -> Option<Value> {
+        let start = self.cx.function.insts.len();
+        let stop = self.copy_common(values.clone());
+        let Function { debug: Some(trace), insts, .. } = self.cx.function else { return stop };
+        let end = stop.unwrap_or(Value(values.end));
+        trace.attribute(start, Value::NONE);
+        let pairs = (values.start..end.0).map(|old| (Value(old), self.map[old as usize]));
+        trace.attribute_copies(pairs.filter(|(_, new)| (start..insts.len()).contains(&new.index())));
+        trace.attribute(insts.len(), end);
+        stop
+    }
+
     /// Floating instructions are copied when they are first used.
     #[inline]
     fn value(&mut self, old: Value) -> Value {
@@ -81,10 +115,11 @@ impl Rebuild<'_> {
     fn block(&mut self, block: Block) {
         let source = self.source;
         self.cx.function.begin_block(block);
+        self.cx.function.attribute_to(Value::NONE);
         self.parameters(block);
         let terminator = source.terminator(block);
         let mut next = source[block].insts.start + source[block].param_count;
-        while let Some(value) = self.copy_common(next..terminator.0) {
+        while let Some(value) = self.copy_run(next..terminator.0) {
             next = value.0 + 1;
             let is_traced = self.cx.state.trace.is_some();
             let (mut check, pools) = self.check();
@@ -223,7 +258,9 @@ impl Rebuild<'_> {
                 self.cx.is_summed =
                     inst.op == Op::Add && inst.ty.is_vector() && self.summed.contains(source, self.order, value);
                 let inst = self.translate(inst);
+                let was_summed = self.cx.is_summed;
                 let value = self.cx.build(inst);
+                self.mixes_lanes |= was_summed && !self.cx.is_summed;
                 self.cx.is_summed = false;
                 return value;
             }

@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use lowr_ir::{Block, Flags, Function, Inst, IntCond, Op, Span, Traits, Type, Value};
+use lowr_ir::{Block, Flags, Function, Inst, IntCond, Op, Part, Span, Traits, Type, Value, plain_bits};
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
@@ -136,17 +136,26 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    /// The values of the function that hold `value`, which may be none.
-    pub(super) fn registers_of(&self, value: Value) -> Values {
-        if value.0 < COMPOSITE || value.is_none() {
-            return Values::from_elem(value, 1);
+    /// Appends the registers that hold the low `bits` bits of `value`, which lie at `offset` of some whole.
+    pub(super) fn append_parts(&self, value: Value, offset: u32, bits: u32, out: &mut Vec<Part>) {
+        if self.is_in_register(value) {
+            return out.push(Part { value, offset, bits });
         }
-        match self.state.composites[(value.0 ^ COMPOSITE) as usize].1 {
-            Form::Whole => Values::new(),
-            Form::Wide(inner, _) | Form::Bits(inner) => self.registers_of(inner),
-            Form::Words(parts) | Form::Lanes { parts, .. } => {
-                self.state.parts[parts.range()].iter().flat_map(|&part| self.registers_of(part)).collect()
+        let (inst, form) = self.state.composites[(value.0 ^ COMPOSITE) as usize];
+        let (parts, bits) = match form {
+            Form::Whole => return,
+            Form::Wide(inner, _) if inst.ty.is_vector() => return self.append_parts(inner, offset, 0, out),
+            Form::Wide(inner, _) | Form::Bits(inner) => {
+                return self.append_parts(inner, offset, bits.min(plain_bits(self.ty(inner))), out);
             }
+            Form::Words(parts) | Form::Lanes { parts, skip: 0 } => (parts, bits),
+            Form::Lanes { parts, .. } => (parts, 0),
+        };
+        let mut start = 0u32;
+        for &part in &self.state.parts[parts.range()] {
+            let size = plain_bits(self.ty(part));
+            self.append_parts(part, offset + start.min(bits), size.min(bits.saturating_sub(start)), out);
+            start = start.saturating_add(size);
         }
     }
 

@@ -10,7 +10,7 @@ const MOST_LEVELS: usize = 4;
 /// How many times less often a value must run to be worth a register all through the loop.
 const LEAST_GAIN: f32 = 2.0;
 
-pub fn hoist(function: &Function, analysis: &Analysis, is_tight: &[bool], calls: &[f32], editor: &mut Editor) {
+pub fn hoist(function: &mut Function, analysis: &Analysis, is_tight: &[bool], calls: &[f32], editor: &mut Editor) {
     for &block in
         analysis.cfg.order().iter().filter(|&&block| is_tight.get(analysis.loops.of(block).index()) == Some(&true))
     {
@@ -21,6 +21,7 @@ pub fn hoist(function: &Function, analysis: &Analysis, is_tight: &[bool], calls:
                 && editor.usage.count(value) != 0
             {
                 editor.move_before(value, home, function.terminator(home));
+                function.forget_origin(value);
             }
         }
     }

@@ -118,6 +118,31 @@ macro_rules! pseudo_opcodes {
     };
 }
 
+/// Where an instruction comes from, for debug info: a `Point` until allocation, and then a position in the allocated
+/// code. All origins are equal, so that no comparison of instructions depends on debug info.
+#[derive(Clone, Copy, Debug, Default, Eq)]
+pub struct Origin(u32);
+
+impl Origin {
+    /// `u32::MAX` stands for none.
+    #[inline]
+    pub fn new(number: u32) -> Self {
+        Self(number.wrapping_add(1))
+    }
+
+    #[inline]
+    pub fn get(self) -> Option<u32> {
+        self.0.checked_sub(1)
+    }
+}
+
+impl PartialEq for Origin {
+    #[inline]
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
 /// Only the target knows what `opcode`, `mode`, `offset` and `imm` mean.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct MInst {
@@ -132,6 +157,7 @@ pub struct MInst {
     pub anchor: Anchor,
     pub offset: i32,
     pub imm: i64,
+    pub origin: Origin,
 }
 
 impl MInst {

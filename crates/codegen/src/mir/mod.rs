@@ -100,6 +100,7 @@ pub struct MFunction {
     pub code: Code,
     /// Here the values are the numbers of virtual registers.
     pub lineage: Lineage,
+    pub debug: Option<Box<crate::debug::Notes>>,
 }
 
 impl MFunction {
@@ -117,6 +118,7 @@ impl MFunction {
         self.slots.clone_from(&source.pools.slots);
         let returns_twice = source.pools.signatures.iter().any(|each| each.flags.contains(CallFlags::RETURNS_TWICE));
         self.frame = FrameNeeds { returns_twice, ..FrameNeeds::default() };
+        self.debug = source.debug.as_ref().map(|_| Default::default());
         self.code = Code::new(source.global);
         self.code.handlers = source.pools.handlers.personality.is_some().then(|| source.pools.handlers.clone().into());
     }

@@ -1,10 +1,11 @@
 //! The walk over blocks and roots.
 
-use lowr_ir::{Block, CallFlags, Op, Span, Type, Value};
+use lowr_ir::{Block, CallFlags, Holder, Op, Span, Type, Value};
 
 use super::{PENDING, Selection, Selector, invoke};
 use crate::Error;
-use crate::mir::{MBlock, MEdge, MInst, NO_BLOCK, VReg, opcode};
+use crate::debug::Arrival;
+use crate::mir::{MBlock, MEdge, MFunction, MInst, NO_BLOCK, Origin, VReg, opcode};
 
 pub fn run<'a>(selector: &mut impl Selector<'a>) -> Result<(), Error> {
     let order = selector.selection().analysis.cfg.order();
@@ -63,6 +64,7 @@ fn select_block<'a>(selector: &mut impl Selector<'a>, block: Block) -> Result<()
     let mut params = Span::new(first_param, first_param);
     if block == Block::ENTRY {
         selector.receive_arguments()?;
+        selector.selection().root = Value::NONE;
         selector.selection().close_group(group_start);
     } else {
         for param in function.params(block) {
@@ -96,6 +98,10 @@ impl Selection<'_> {
     #[inline]
     fn close_group(&mut self, start: usize) -> usize {
         self.machine.insts[start..].reverse();
+        if let Some(trace) = &self.function.debug {
+            let origin = Origin::new(trace.origin(self.root).0);
+            self.machine.insts[start..].iter_mut().for_each(|inst| inst.origin = origin);
+        }
         self.machine.insts.len()
     }
 
@@ -129,7 +135,36 @@ impl Selection<'_> {
             }
             values[value].vreg = *vreg;
         }
-        machine.lineage.clone_from(&self.function.lineage);
-        machine.lineage.advance(|value| Some(Value(values[value.index()].vreg.0)).filter(|vreg| vreg.0 & PENDING == 0));
+        self.machine.lineage.clone_from(&self.function.lineage);
+        if !self.machine.lineage.links.is_empty() {
+            self.advance_lineage();
+        }
+    }
+
+    fn advance_lineage(&mut self) {
+        let keeps_arguments = !self.has_required_tail_call();
+        let (values, MFunction { lineage, debug, .. }) = (&self.buffers.values, &mut *self.machine);
+        let arguments = debug.as_ref().map_or(&[][..], |notes| &notes.arguments);
+        lineage.advance(self.function, |mut value| {
+            while values[value.index()].vreg.is_some() && values[value.index()].vreg.0 & PENDING != 0 {
+                value = Value(values[value.index()].vreg.0 ^ PENDING);
+            }
+            let (vreg, argument) = (values[value.index()].vreg, arguments.binary_search_by_key(&value, |each| each.0));
+            match argument.map(|index| arguments[index].1) {
+                Ok(Arrival::Stack(offset)) if keeps_arguments => Some((Holder::Argument(offset), 0)),
+                Ok(Arrival::Copy(offset)) => Some((Holder::Incoming, offset.into())),
+                _ if vreg.is_some() => Some((Holder::Value(Value(vreg.0)), 0)),
+                Ok(Arrival::Register(reg)) => Some((Holder::Received(reg.0), 0)),
+                _ => None,
+            }
+        });
+    }
+
+    /// Tells debug info where the caller puts the parameter `value`, which need not be used. They must come in order.
+    #[inline]
+    pub fn note_argument(&mut self, value: Value, arrival: Arrival) {
+        if let Some(notes) = &mut self.machine.debug {
+            notes.arguments.push((value, arrival));
+        }
     }
 }

@@ -63,6 +63,9 @@ impl Selection<'_> {
                 *slot = hosts[slot.index()];
             }
         }
+        if let Some(notes) = &mut machine.debug {
+            notes.hosts = hosts;
+        }
     }
 }
 

@@ -66,13 +66,6 @@ fn what_is_not_supported_is_named() {
 }
 
 #[test]
-fn debug_info_is_left_out_with_one_warning() {
-    let folder = Folder::with("");
-    let warnings = folder.run("echo 'int a, b;' | clang-22 -g -xc -S -emit-llvm - -o - | lowr -o out.s 2>&1");
-    assert_eq!(warnings, "lowr: warning: debug info is not yet supported and is left out\n");
-}
-
-#[test]
 fn a_use_that_its_definition_does_not_dominate_is_refused() {
     let across_blocks = "br i1 %c, label %a, label %b\na:\n%x = add i32 %n, 1\nbr label %b\nb:\nret i32 %x";
     let through_phi = "br i1 %c, label %a, label %b\na:\n%x = add i32 %n, 1\nbr label %b\nb:\n\

@@ -299,6 +299,7 @@ pub(super) fn write_pieces(writer: &mut Writer, layout: &Layout, start: usize, s
             Content::Variable(_, initializer) => &initializer.bytes,
             Content::Fragment(fragment) => &fragment.code.bytes,
             Content::Prefix(bytes, _) => bytes,
+            Content::Debug(part) => &layout.debug[part as usize].0.bytes,
             Content::Exceptions(index) => {
                 layout.functions[index as usize].exceptions.as_ref().map_or(&[], |(table, _)| &table.bytes)
             }

@@ -22,10 +22,15 @@ impl Layout<'_> {
         let mut sections = self.file_sections(&mut references)?;
 
         let unwind = unwind::table(self)?;
-        let eh_frame = Header::new(".eh_frame", self.machine.unwinding.section_type, elf::SHF_ALLOC);
+        let eh_frame = match unwind.is_for_debugger {
+            true => Header::new(".debug_frame", elf::SHT_PROGBITS, 0),
+            false => Header::new(".eh_frame", self.machine.unwinding.section_type, elf::SHF_ALLOC),
+        };
         if !unwind.distances.is_empty() {
-            let (align_log2, relocations) =
-                (self.machine.pointer_size().ilog2() as u8, references.add_unwind_table(&unwind));
+            let (align_log2, relocations) = (
+                self.machine.pointer_size().ilog2() as u8,
+                references.add_unwind_table(&unwind, sections.len() as u32),
+            );
             sections.push(FileSection::new(&eh_frame, Body::Bytes(&unwind.bytes), align_log2, relocations));
         }
         let producers = self.module.producers.iter().flat_map(|producer| producer.iter().chain(&[0]));

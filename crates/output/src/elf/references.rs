@@ -6,6 +6,7 @@ use object::write::elf::Rel;
 use rustc_hash::FxHashMap;
 
 use super::unwind::UnwindTable;
+use crate::dwarf::{self, Part};
 use crate::exceptions::{Field, Point};
 use crate::layout::{Content, Form, Layout, Place, PlacedFunction};
 use crate::symbols::{ElfSymbol, Home};
@@ -81,17 +82,22 @@ impl<'a> References<'a> {
                 Content::Fragment(fragment) => self.add_code(&fragment.code, start, (&[], &[]))?,
                 Content::Indirection(global) => self.add_data(start, &layout.pointer_to(global))?,
                 Content::Exceptions(index) => self.add_exceptions(start, &layout.functions[index as usize]),
+                Content::Debug(part) => self.add_debug_info(start, part),
                 Content::Constant(_) => {}
             }
         }
         Ok(Span::new(first, self.relocations.len()))
     }
 
-    pub fn add_unwind_table(&mut self, table: &UnwindTable) -> Span {
-        let first = self.relocations.len();
+    /// The table is the section of that number, which follows those of the layout.
+    pub fn add_unwind_table(&mut self, table: &UnwindTable, section: u32) -> Span {
+        let (first, address_size) = (self.relocations.len(), self.layout.machine.pointer_size());
+        let r_type = if table.is_for_debugger { self.absolute_type(address_size) } else { self.distance_type() };
         for &(offset, place) in &table.distances {
-            self.relocate(offset, self.distance_type(), Target::Place(place), 0);
+            self.relocate(offset, r_type, Target::Place(place), 0);
         }
+        self.section_symbols.resize(section as usize + 1, None);
+        table.offsets.iter().for_each(|&(at, offset)| self.add_offset(at, Place { section, offset }));
         table.lengths.iter().for_each(|&(offset, r_types, places)| self.subtract(offset, r_types, places));
         self.relocations[first..].sort_by_key(|relocation| relocation.r_offset);
         Span::new(first, self.relocations.len())
@@ -179,6 +185,51 @@ impl<'a> References<'a> {
         }
     }
 
+    fn add_debug_info(&mut self, start: Place, part: Part) {
+        let layout = self.layout;
+        let (fields, address) =
+            (&layout.debug[part as usize].0.fields, self.absolute_type(layout.machine.pointer_size()));
+        let code = |function: u32, position: u32| layout.functions[function as usize].place.plus(position.into());
+        self.relocations.reserve(fields.len());
+        for &(offset, field) in fields {
+            let offset = start.offset + u64::from(offset);
+            match field {
+                dwarf::Field::Offset(part, at) => {
+                    self.add_offset(offset, layout.debug[part as usize].1.plus(at.into()))
+                }
+                dwarf::Field::Code { function, at } => {
+                    self.relocate(offset, address, Target::Place(code(function, at.position)), at.is_within.into())
+                }
+                dwarf::Field::Distance { function, size, to, from } => {
+                    let differences = layout.machine.differences.expect("only such a machine's code shrinks");
+                    self.subtract(offset, differences.pair(size), [code(function, to), code(function, from)]);
+                }
+                dwarf::Field::Global(id) if layout.symbols.get(id).home == Home::Undefined => {}
+                dwarf::Field::Global(id) => self.relocate(offset, address, self.global(id), 0),
+                dwarf::Field::ThreadOffset(id) => {
+                    layout.thread_offset().inspect(|&(r_type, _)| self.relocate(offset, r_type, self.global(id), 0));
+                }
+            }
+        }
+    }
+
+    fn absolute_type(&self, size: u8) -> u32 {
+        self.layout.machine.data_relocation(size, false).expect("every machine stores addresses and 32 bits")
+    }
+
+    /// Stores in 4 bytes the offset of a place in a section that is not loaded.
+    #[inline]
+    fn add_offset(&mut self, r_offset: u64, place: Place) {
+        let (r_sym, r_type) = (self.section_symbol(place.section), self.absolute_type(4));
+        self.relocations.push(Rel { r_offset, r_sym, r_type, r_addend: place.offset as i64 });
+    }
+
+    #[inline]
+    fn section_symbol(&mut self, section: u32) -> u32 {
+        let add = || list(&mut self.symbols, local(b"", Place { section, offset: 0 }, elf::STT_SECTION));
+        *self.section_symbols[section as usize].get_or_insert_with(add)
+    }
+
     fn add_data(&mut self, start: Place, relocation: &DataRelocation) -> Result<()> {
         let place = start.plus(relocation.offset);
         match self.layout.form(start, relocation)? {
@@ -264,11 +315,7 @@ impl<'a> References<'a> {
         });
         let symbols = &mut self.symbols;
         let (r_sym, r_addend) = match (through_section, target) {
-            (Some(place), _) => {
-                let symbol = local(b"", Place { offset: 0, ..place }, elf::STT_SECTION);
-                let index = self.section_symbols[place.section as usize].get_or_insert_with(|| list(symbols, symbol));
-                (*index, addend.wrapping_add_unsigned(place.offset))
-            }
+            (Some(place), _) => (self.section_symbol(place.section), addend.wrapping_add_unsigned(place.offset)),
             (None, Target::Symbol(index)) => {
                 symbols[index as usize].1 = true;
                 (index, addend)

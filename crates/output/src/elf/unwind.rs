@@ -1,10 +1,10 @@
-//! `.eh_frame`.
+//! `.eh_frame`, or `.debug_frame` if only debuggers need the rules.
 
 use std::ops::Range;
 
 use gimli::write::{
-    Address, CallFrameInstruction, CommonInformationEntry, EhFrame, EndianVec, Expression, FrameDescriptionEntry,
-    FrameTable, Writer,
+    Address, CallFrameInstruction, CommonInformationEntry, DebugFrame, EhFrame, EndianVec, Expression,
+    FrameDescriptionEntry, FrameTable, Writer,
 };
 use gimli::{DwEhPe, Encoding, Format, LittleEndian, Register};
 use rustc_hash::FxHashMap;
@@ -18,6 +18,10 @@ pub(super) struct UnwindTable {
     pub bytes: Vec<u8>,
     /// The offsets of the 4-byte fields that hold the distance to a function, an exception table or a personality.
     pub distances: Vec<(u64, Place)>,
+    /// Those fields then hold whole addresses.
+    pub is_for_debugger: bool,
+    /// The fields that hold an offset in the table itself, with that.
+    pub offsets: Vec<(u64, u64)>,
     /// The fields that hold a length of code which the linker may change, with its end and its start.
     pub lengths: Vec<(u64, [u32; 2], [Place; 2])>,
 }
@@ -28,7 +32,10 @@ pub(super) fn table(layout: &Layout) -> Result<UnwindTable> {
     let return_address = Register(unwinding.return_address);
     let mut common =
         CommonInformationEntry::new(encoding, unwinding.code_alignment, unwinding.data_alignment, return_address);
-    common.fde_address_encoding = DwEhPe(RELATIVE);
+    let is_for_debugger = layout.has_only_debug_frames();
+    if !is_for_debugger {
+        common.fde_address_encoding = DwEhPe(RELATIVE);
+    }
     let mut initial = State::default();
     unwinding.initial.iter().for_each(|&cfi| common.add_instruction(initial.instruction(cfi)));
 
@@ -68,18 +75,29 @@ pub(super) fn table(layout: &Layout) -> Result<UnwindTable> {
         frames.add_fde(common, entry);
         shrinking.push((code, place, range));
     }
-    let mut section = EhFrame(Recorder { places, bytes: EndianVec::new(LittleEndian), distances: Vec::new() });
-    frames.write_eh_frame(&mut section).map_err(|error| Error(format!("the unwind rules are invalid: {error}")))?;
-    let mut table =
-        UnwindTable { bytes: section.0.bytes.into_vec(), distances: section.0.distances, lengths: Vec::new() };
+    let mut recorder =
+        Recorder { places, bytes: EndianVec::new(LittleEndian), distances: Vec::new(), offsets: Vec::new() };
+    let invalid = |error| Error(format!("the unwind rules are invalid: {error}"));
+    if is_for_debugger {
+        let mut section = DebugFrame(recorder);
+        frames.write_debug_frame(&mut section).map_err(invalid)?;
+        recorder = section.0;
+    } else {
+        let mut section = EhFrame(recorder);
+        frames.write_eh_frame(&mut section).map_err(invalid)?;
+        recorder = section.0;
+    }
+    let Recorder { bytes, distances, offsets, .. } = recorder;
+    let mut table = UnwindTable { bytes: bytes.into_vec(), distances, is_for_debugger, offsets, lengths: Vec::new() };
+    let (common_mark, field_size) = if is_for_debugger { (u32::MAX, encoding.address_size) } else { (0, 4) };
     if let Some(differences) = layout.machine.differences {
         let mut entry = 0;
         for (code, place, range) in shrinking {
-            while table.word(entry + 4) == 0 {
+            while table.number(entry + 4, 4) == common_mark {
                 entry += 4 + table.word(entry);
             }
             if code.may_shrink(range.start, range.end) {
-                table.leave_to_linker(entry, differences, code, place, range);
+                table.leave_to_linker(entry, field_size, differences, code, place, range);
             }
             entry += 4 + table.word(entry);
         }
@@ -100,16 +118,20 @@ impl UnwindTable {
     fn leave_to_linker(
         &mut self,
         entry: usize,
+        field_size: u8,
         differences: &Differences,
         code: &Code,
         place: Place,
         range: Range<u32>,
     ) {
-        let (length, end) = (entry + 12, entry + 4 + self.word(entry));
+        let (length, end) = (entry + 8 + usize::from(field_size), entry + 4 + self.word(entry));
         let ends = |to: u32, from: u32| [to, from].map(|offset| place.plus(offset.into()));
         self.bytes[length..][..4].fill(0);
-        self.lengths.push((length as u64, differences.pair(4), ends(range.end, range.start)));
-        let (mut next, mut location) = (length + 5 + usize::from(self.bytes[length + 4]), range.start);
+        self.lengths.push((length as u64, differences.pair(field_size), ends(range.end, range.start)));
+        let (mut next, mut location) = (length + usize::from(field_size), range.start);
+        if !self.is_for_debugger {
+            next += 1 + usize::from(self.bytes[next]);
+        }
         while next < end {
             let (opcode, operand) = (self.bytes[next], next + 1);
             // The field of an advance, which of the pairs suits it, and the distance; or else the numbers to skip.
@@ -181,6 +203,7 @@ struct Recorder {
     places: Vec<Place>,
     bytes: EndianVec<LittleEndian>,
     distances: Vec<(u64, Place)>,
+    offsets: Vec<(u64, u64)>,
 }
 
 impl Writer for Recorder {
@@ -202,9 +225,18 @@ impl Writer for Recorder {
         self.bytes.write_at(offset, bytes)
     }
 
+    fn write_offset(&mut self, offset: usize, _: gimli::SectionId, size: u8) -> gimli::write::Result<()> {
+        self.offsets.push((self.len() as u64, offset as u64));
+        self.write_udata(0, size)
+    }
+
     fn write_eh_pointer(&mut self, address: Address, _: DwEhPe, _: u8) -> gimli::write::Result<()> {
+        self.write_address(address, 4)
+    }
+
+    fn write_address(&mut self, address: Address, size: u8) -> gimli::write::Result<()> {
         let Address::Symbol { symbol, .. } = address else { return Err(gimli::write::Error::InvalidAddress) };
         self.distances.push((self.len() as u64, self.places[symbol]));
-        self.write_u32(0)
+        self.write_udata(0, size)
     }
 }

@@ -10,7 +10,7 @@ use super::shortcuts::skip_attachments;
 use super::stream::{Entry, Extent, Fields, Record, block};
 use super::{Index, damaged, look_up, undefined};
 use crate::Result;
-use crate::body::{Annotation, Builder};
+use crate::body::{Annotation, Builder, Findings};
 use crate::llvm::{Form, Operand, TypeId};
 
 #[derive(Default)]
@@ -47,6 +47,7 @@ pub(super) struct BodyReader<'a, 'b> {
     /// The function's own metadata is only read if something asks for it.
     metadata_extent: Option<Extent>,
     metadata: Metadata<'a>,
+    pub debug: Option<Findings<'b>>,
 }
 
 impl Index<'_> {
@@ -62,6 +63,7 @@ impl Index<'_> {
         let (extent, name) = (self.bodies[number], &builder.unit.module[builder.global()].name);
         let mut reader = BodyReader {
             index: self,
+            debug: builder.findings(),
             builder,
             tables,
             bits: extent.bytes() * 8,
@@ -73,6 +75,9 @@ impl Index<'_> {
             metadata: Metadata::default(),
         };
         let result = reader.read(extent, &mut buffers.record);
+        if let (Ok(()), Some(findings)) = (&result, reader.debug) {
+            reader.builder.finish_debug_info(findings, &reader.tables.marks);
+        }
         buffers.tables = reader.tables;
         result.and_then(|()| reader.builder.finish()).map_err(|error| self.file.explain(error).in_function(name))
     }
@@ -87,7 +92,10 @@ impl<'a> BodyReader<'a, '_> {
             match stream.next(record)? {
                 Entry::Record(code) => self.record(code, record.fields())?,
                 Entry::Block(block::CONSTANTS) => self.constants(stream.inner, record)?,
-                Entry::Block(block::METADATA) => self.metadata_extent = Some(stream.inner),
+                Entry::Block(block::METADATA) => {
+                    self.metadata_extent = Some(stream.inner);
+                    self.debug_nodes(stream.inner, record)?;
+                }
                 Entry::Block(block::ATTACHMENTS) => self.attachments(stream.inner, record)?,
                 Entry::Block(block::NAMES) => self.name_arguments(stream.inner, record)?,
                 Entry::Block(_) => {}
@@ -215,7 +223,9 @@ impl<'a> BodyReader<'a, '_> {
         let (index, mut node_record) = (self.index, Record::default());
         let mut stream = index.stream(extent);
         self.tables.marks.push(self.builder.mark());
-        let wanted = index.annotations.iter().fold(0, |kinds, &(kind, _)| kinds | 1 << (kind % 64));
+        let kinds =
+            index.annotations.iter().map(|&(kind, _)| kind).chain(self.debug.as_ref().and(index.assignment_kind));
+        let wanted = kinds.fold(0, |kinds, kind| kinds | 1 << (kind % 64));
         loop {
             skip_attachments(&mut stream, wanted);
             if stream.next_record(record)?.is_none() {
@@ -223,6 +233,9 @@ impl<'a> BodyReader<'a, '_> {
             }
             // A record of pairs alone belongs to the function itself.
             let (instruction, pairs) = record.fields().0.as_rchunks();
+            if self.debug.is_some() {
+                pairs.iter().for_each(|&pair| self.debug_attachment(instruction.first().copied(), pair));
+            }
             let &[instruction] = instruction else {
                 if self.builder.header().is_some() {
                     pairs.iter().try_for_each(|&[kind, node]| self.attach(kind, node, &mut node_record))?;

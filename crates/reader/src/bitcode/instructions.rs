@@ -3,6 +3,7 @@
 use lowr_ir::{Block, CallFlags, Convention, Flags, GlobalId, Ordering, RmwOp};
 
 use super::body::BodyReader;
+use super::debug::{LOCATION, SAME_LOCATION, VALUE_RECORD};
 use super::operators::{self, FlagKind};
 use super::stream::{Fields, signed};
 use super::{damaged, look_up};
@@ -30,9 +31,7 @@ const INSERT_VALUE: u32 = 27;
 pub const COMPARE: u32 = 28;
 const SELECT: u32 = 29;
 const INDIRECT_BRANCH: u32 = 31;
-const SAME_LOCATION: u32 = 33;
 const CALL: u32 = 34;
-const LOCATION: u32 = 35;
 const FENCE: u32 = 36;
 const RESUME: u32 = 39;
 const ATOMIC_LOAD: u32 = 41;
@@ -47,7 +46,6 @@ const CALL_AND_BRANCH: u32 = 57;
 const FREEZE: u32 = 58;
 const ATOMIC_RMW: u32 = 59;
 const BLOCK_ADDRESS_USERS: u32 = 60;
-const FIRST_DEBUG_RECORD: u32 = 61;
 const LAST_DEBUG_RECORD: u32 = 66;
 
 const UNSUPPORTED: [(u32, &str); 5] =
@@ -66,7 +64,8 @@ impl BodyReader<'_, '_> {
     #[inline(always)]
     pub fn record(&mut self, code: u32, mut fields: Fields) -> Result<()> {
         match code {
-            SAME_LOCATION | LOCATION | BLOCK_ADDRESS_USERS | FIRST_DEBUG_RECORD..=LAST_DEBUG_RECORD => Ok(()),
+            SAME_LOCATION | LOCATION | VALUE_RECORD..=LAST_DEBUG_RECORD => self.debug_record(code, fields),
+            BLOCK_ADDRESS_USERS => Ok(()),
             DECLARE_BLOCKS => self.declare_blocks(fields.next_u32()?),
             OPERAND_BUNDLE => fields.next().map(|tag| self.bundles.push(tag)),
             CALL => self.begin_instruction().and_then(|()| self.call(fields)),
@@ -326,6 +325,9 @@ impl BodyReader<'_, '_> {
             callee.form == Form::Global
                 && matches!(unit.declaration(GlobalId(callee.data as u32)).intrinsic, Some(Intrinsic::Ignored))
         };
+        if self.debug.is_some() && is_ignored() {
+            self.debug_call(&unit.module[GlobalId(callee.data as u32)].name, *fields)?;
+        }
         self.tables.operands.clear();
         for &param in unit.context.types.function(ty)?.1 {
             let argument = match param {

@@ -7,13 +7,13 @@ use super::damaged;
 use super::stream::{Record, Stream};
 use crate::Result;
 
-const VALUE: u32 = 2;
-const NODE: u32 = 3;
+pub const VALUE: u32 = 2;
+pub const NODE: u32 = 3;
 const NAME: u32 = 4;
-const DISTINCT_NODE: u32 = 5;
+pub const DISTINCT_NODE: u32 = 5;
 const KIND: u32 = 6;
 const NAMED_NODE: u32 = 10;
-const STRINGS: u32 = 35;
+pub const STRINGS: u32 = 35;
 const DECLARATION_ATTACHMENT: u32 = 36;
 const INDEX_OFFSET: u32 = 38;
 const INDEX: u32 = 39;
@@ -35,6 +35,21 @@ pub struct Metadata<'a> {
     string_ends: Vec<usize>,
     positions: Vec<usize>,
     named: Vec<(Vec<u8>, Vec<u64>)>,
+    /// The number of a global, the kind of the attachment and its node.
+    pub attachments: Vec<[u64; 3]>,
+}
+
+/// Whether a record other than `STRINGS` takes a number.
+pub fn defines_node(code: u32) -> bool {
+    !matches!(code, NAME | NAMED_NODE | KIND | DECLARATION_ATTACHMENT | INDEX_OFFSET | INDEX)
+}
+
+/// The characters of a `STRINGS` record, and the length of each string.
+pub fn strings([count, offset]: [u64; 2], blob: &[u8]) -> Result<(&[u8], impl Iterator<Item = usize>)> {
+    let split = blob.split_at_checked(offset as usize).filter(|_| count / 2 <= offset);
+    let (lengths, characters) = split.ok_or_else(|| damaged("bad metadata strings"))?;
+    let mut bits = Bits { data: lengths, position: 0 };
+    Ok((characters, (0..count).map(move |_| bits.variable(6) as usize)))
 }
 
 impl<'a> Metadata<'a> {
@@ -51,21 +66,22 @@ impl<'a> Metadata<'a> {
                     let [low, high] = fields.array()?;
                     this.read_index(&mut stream, low | high << 32, &mut record)?;
                 }
-                KIND | DECLARATION_ATTACHMENT | INDEX => {}
-                _ => this.positions.push(position),
+                DECLARATION_ATTACHMENT => {
+                    let global = fields.next()?;
+                    this.attachments.extend(fields.0.as_chunks().0.iter().map(|&[kind, node]| [global, kind, node]));
+                }
+                code => this.positions.extend(defines_node(code).then_some(position)),
             }
             position = stream.position();
         }
         Ok(Self { stream: Some(stream), ..this })
     }
 
-    fn read_strings(&mut self, [count, offset]: [u64; 2], blob: &'a [u8]) -> Result<()> {
-        let split = blob.split_at_checked(offset as usize).filter(|_| count / 2 <= offset);
-        let (lengths, characters) = split.ok_or_else(|| damaged("bad metadata strings"))?;
-        let (mut bits, mut end) = (Bits { data: lengths, position: 0 }, 0usize);
+    fn read_strings(&mut self, head: [u64; 2], blob: &'a [u8]) -> Result<()> {
+        let ((characters, lengths), mut end) = (strings(head, blob)?, 0usize);
         self.characters = characters;
-        self.string_ends.extend((0..count).map(|_| {
-            end = end.wrapping_add(bits.variable(6) as usize);
+        self.string_ends.extend(lengths.map(|length| {
+            end = end.wrapping_add(length);
             end
         }));
         Ok(())

@@ -5,6 +5,7 @@ mod attributes;
 mod bits;
 mod body;
 mod constants;
+mod debug;
 mod file;
 mod instructions;
 mod metadata;

@@ -41,6 +41,9 @@ pub struct Index<'a> {
     pub(super) values: Arc<Vec<Operand>>,
     pub(super) labels: Labels,
     pub(super) metadata: Metadata<'a>,
+    pub(super) metadata_extent: Option<Extent>,
+    /// The kind of `!DIAssignID`.
+    pub(super) assignment_kind: Option<u64>,
     /// The kinds of metadata that change the code.
     pub(super) annotations: Vec<(u64, Annotation<'static>)>,
     pub(super) header_kinds: Vec<(u64, &'static str)>,
@@ -117,7 +120,7 @@ impl ModuleReader<'_, '_, '_> {
             block::TYPES => index.types = TypeTable::read(stream, &mut self.builder.unit.context.types)?,
             block::ATTRIBUTE_GROUPS => index.attributes.read_groups(stream, &index.types, self.builder)?,
             block::ATTRIBUTE_LISTS => index.attributes.read_lists(stream)?,
-            block::METADATA => index.metadata = Metadata::read(stream)?,
+            block::METADATA => (index.metadata, index.metadata_extent) = (Metadata::read(stream)?, Some(extent)),
             block::CONSTANTS => ConstantReader {
                 types: &index.types,
                 context: &mut self.builder.unit.context,
@@ -143,6 +146,9 @@ impl ModuleReader<'_, '_, '_> {
             block::SYNC_SCOPES => self.index.scopes.push(self.builder.sync_scope(&fields.bytes())?),
             _ => {
                 let (kind, name) = (fields.next()?, fields.bytes());
+                if name == b"DIAssignID" {
+                    self.index.assignment_kind = Some(kind);
+                }
                 self.index.annotations.extend(Annotation::named(&name).map(|annotation| (kind, annotation)));
                 self.index.header_kinds.extend(lowr_ir::Header::kind_named(&name).map(|name| (kind, name)));
             }

@@ -7,6 +7,7 @@ mod arithmetic;
 mod assembly;
 mod call;
 mod control;
+mod debug;
 mod exceptions;
 mod finish;
 mod intrinsic;
@@ -17,6 +18,7 @@ use lowr_ir::{Block, CallFlags, Flags, Function, GlobalId, Header, Inst, Label, 
 
 pub use call::Call;
 pub use control::Annotation;
+pub use debug::{DebugRecord, Findings, RecordKind, constant_node};
 pub use exceptions::PadClause;
 pub use memory::MemoryAccess;
 
@@ -102,6 +104,12 @@ impl<'a> Builder<'a> {
 
     pub fn global(&self) -> GlobalId {
         self.function.global
+    }
+
+    /// A place for the body's debug info, if the module's has been read.
+    #[inline]
+    pub fn findings(&self) -> Option<Findings<'a>> {
+        self.unit.module.debug.as_ref().map(|info| Findings::new(&info.nodes))
     }
 
     /// The module's types and constants, and those of this body.

@@ -3,12 +3,13 @@
 use lowr_ir::{Access, Attached, Block, CallFlags, Flags, Label, Ordering, RmwOp};
 use smallvec::SmallVec;
 
-use super::Parser;
+use super::debug::NodeReader;
 use super::lexer::{Lexer, Name, Token};
 use super::locals::Locals;
 use super::metadata::Element;
+use super::{Extent, Parser};
 use crate::Result;
-use crate::body::{Annotation, Builder, Call, MemoryAccess, PadClause};
+use crate::body::{Annotation, Builder, Call, Findings, MemoryAccess, PadClause};
 use crate::error::ensure;
 use crate::llvm::{AssemblyFlags, AttributeList, AttributeSet, Operand, Operation, TypeId, TypeKind, known_sync_scope};
 
@@ -29,29 +30,39 @@ struct Lists {
     weights: Vec<u32>,
 }
 
-struct BodyReader<'a, 'b> {
-    parser: Parser<'a>,
-    builder: Builder<'b>,
+pub(super) struct BodyReader<'a, 'b> {
+    pub parser: Parser<'a>,
+    pub builder: Builder<'b>,
+    pub debug: Option<Findings<'b>>,
+    /// With debug info, the builder's mark before each instruction.
+    pub marks: Vec<u32>,
     locals: Locals<'a>,
     lists: &'a mut Lists,
 }
 
-/// The parser is at the function's attachments or opening brace, `params` are the offsets of the parameters' names, and `end` is that of the
-/// next entity.
+/// The parser is at the function's attachments or opening brace, and `params` are the offsets of the parameters' names.
 pub(super) fn read<'a>(
     parser: Parser<'a>,
     params: &[usize],
-    end: usize,
+    &Extent { end, subprogram, .. }: &Extent,
     builder: Builder,
     buffers: &'a mut Buffers,
 ) -> Result<()> {
     let locals = Locals::new(&mut buffers.numbered, &mut buffers.early_uses, end.saturating_sub(parser.lex.start));
-    let mut reader = BodyReader { parser, builder, locals, lists: &mut buffers.lists };
+    let debug = subprogram.and_then(|_| builder.findings());
+    let mut reader = BodyReader { parser, builder, debug, marks: Vec::new(), locals, lists: &mut buffers.lists };
+    if let (Some(debug), Some(offset)) = (&mut reader.debug, subprogram) {
+        let mut nodes = NodeReader::new(&mut debug.trace.nodes, reader.builder.context());
+        debug.trace.subprogram = nodes.node(&mut reader.parser.at(offset))?;
+    }
     reader.arguments(params)?;
     reader.header(params)?;
     reader.blocks().map_err(|error| error.at(reader.builder.position))?;
     reader.parser.expect_end(end)?;
     reader.locals.finish(&reader.parser.lex)?;
+    if let Some(findings) = reader.debug {
+        reader.builder.finish_debug_info(findings, &reader.marks);
+    }
     reader.builder.finish()
 }
 
@@ -68,7 +79,7 @@ impl<'a> BodyReader<'a, '_> {
     }
 
     fn header(&mut self, params: &[usize]) -> Result<()> {
-        let Some(header) = self.builder.header() else { return self.parser.lex.skip_attachments() };
+        let Some(header) = self.builder.header() else { return self.parser.lex.skip_attachments().map(drop) };
         for (argument, &offset) in header.arguments.iter_mut().zip(params) {
             let name = self.parser.lex.at(offset);
             if let (Token::Local, super::lexer::Name::Text(text)) = (name.token, name.name()) {
@@ -131,14 +142,19 @@ impl<'a> BodyReader<'a, '_> {
 
     #[inline(always)]
     fn statement(&mut self) -> Result<()> {
-        if self.parser.lex.eat(Token::Record) {
-            return self.parser.lex.skip_group();
+        if self.parser.lex.token == Token::Record {
+            let name = self.parser.lex.text;
+            self.parser.lex.advance();
+            return self.debug_record(name.strip_prefix(b"dbg_").unwrap_or_default(), false);
         }
         let name = self.take_name(Token::Local);
         if name.is_some() {
             self.parser.lex.expect(Token::Equals)?;
         }
         let mark = self.builder.mark();
+        if self.debug.is_some() {
+            self.marks.push(mark);
+        }
         let result = self.instruction()?;
         if result.ty == TypeId::VOID {
             ensure!(name.is_none(), "an instruction that gives no value cannot have a name");
@@ -155,6 +171,9 @@ impl<'a> BodyReader<'a, '_> {
         let (kind, marks) = (self.parser.lex.text, mark..self.builder.mark());
         if !self.parser.lex.eat(Token::MetadataName) {
             return Err(self.parser.lex.expected("metadata"));
+        }
+        if self.debug.is_some() && matches!(kind, b"dbg" | b"DIAssignID") {
+            return self.debug_attachment(kind == b"dbg");
         }
         let Some(annotation) = Annotation::named(kind) else { return self.parser.lex.skip_node() };
         if annotation.has_numbers() {
@@ -198,7 +217,7 @@ impl<'a> BodyReader<'a, '_> {
         }
     }
 
-    fn typed_value(&mut self) -> Result<Operand> {
+    pub(super) fn typed_value(&mut self) -> Result<Operand> {
         let ty = self.parser.ty(&mut self.builder.context().types)?;
         self.value(ty)
     }
@@ -550,7 +569,15 @@ impl<'a> BodyReader<'a, '_> {
         let result = self.parser.attributes(types)?;
         let space = self.parser.address_space(types)?.unwrap_or(types.layout.program_space);
         let pointer = types.pointer(space)?;
-        let (mut ty, callee) = (self.ty()?, self.callee(pointer)?);
+        let mut ty = self.ty()?;
+        let lex = &self.parser.lex;
+        let is_named = self.debug.is_some() && lex.token == Token::Global && lex.name_number().is_none();
+        let (name, callee) = (is_named.then_some(lex.text), self.callee(pointer)?);
+        if let Some(name) = name.and_then(|name| name.strip_prefix(b"llvm.dbg.")) {
+            let arguments = self.parser.lex.clone();
+            self.debug_record(name, true)?;
+            self.parser.lex = arguments;
+        }
         self.call_arguments(flow)?;
         let types = &mut self.builder.context().types;
         let function = self.parser.attributes(types)?;

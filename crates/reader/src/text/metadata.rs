@@ -31,12 +31,14 @@ impl Lexer<'_> {
         Ok(())
     }
 
-    /// Skips any number of `!kind !7`.
-    pub(super) fn skip_attachments(&mut self) -> Result<()> {
-        while self.eat(Token::MetadataName) {
+    /// Skips any number of `!kind !7`, and gives where the node of `!dbg` is.
+    pub(super) fn skip_attachments(&mut self) -> Result<Option<usize>> {
+        let mut subprogram = None;
+        while let Some(kind) = self.take((self.token == Token::MetadataName).then_some(self.text)) {
+            subprogram = subprogram.or((kind == b"dbg").then_some(self.start));
             self.skip_node()?;
         }
-        Ok(())
+        Ok(subprogram)
     }
 }
 
@@ -76,6 +78,16 @@ impl<'a> Parser<'a> {
         Ok(self.constant(ty, context)?.as_bits().map_or(Element::Other, Element::Int))
     }
 
+    /// Where in `Names::nodes` the token, a `MetadataNumber`, is.
+    pub(super) fn node_index(&self) -> Result<usize> {
+        let (nodes, number) = (&self.names.nodes, self.lex.number);
+        if nodes.get(number as usize).is_some_and(|node| node.0 == number) {
+            return Ok(number as usize);
+        }
+        let found = nodes.binary_search_by_key(&number, |&(number, _)| number);
+        found.map_err(|_| self.lex.error(format_args!("the metadata {} is not defined", self.lex.spelled())))
+    }
+
     /// Visits the operands of the tuple that is at `offset`, or that a number there names. Other nodes have none.
     pub(super) fn visit_tuple(
         &self,
@@ -85,11 +97,7 @@ impl<'a> Parser<'a> {
     ) -> Result<()> {
         let mut node = self.at(offset);
         if node.lex.token == Token::MetadataNumber {
-            let nodes = &self.names.nodes;
-            let Ok(index) = nodes.binary_search_by_key(&node.lex.number, |&(number, _)| number) else {
-                return Err(node.lex.error(format_args!("the metadata {} is not defined", node.lex.spelled())));
-            };
-            node = self.at(nodes[index].1);
+            node = self.at(self.names.nodes[node.node_index()?].1);
             node.lex.advance();
             node.lex.expect(Token::Equals)?;
             node.lex.eat_word("distinct");

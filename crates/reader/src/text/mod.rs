@@ -6,12 +6,14 @@
 mod attributes;
 mod body;
 mod constants;
+mod debug;
 mod lexer;
 mod locals;
 mod metadata;
 mod module;
 mod numbers;
 mod outline;
+mod records;
 mod types;
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -67,6 +69,16 @@ struct Extent {
     end: usize,
     /// A span of `Index::params`.
     params: Span,
+    /// Where the node of its `!dbg` is.
+    subprogram: Option<usize>,
+}
+
+/// Metadata on a variable.
+struct Attachment<'a> {
+    global: GlobalId,
+    kind: &'a [u8],
+    /// An offset.
+    node: usize,
 }
 
 /// What reading a body needs of the text.
@@ -76,6 +88,9 @@ pub struct Index<'a> {
     bodies: Vec<Extent>,
     /// For each parameter of each body, the offset of its name, or of the token in its place.
     params: Vec<usize>,
+    /// The offsets of the tuples of `llvm.dbg.cu`.
+    units: Vec<usize>,
+    attachments: Vec<Attachment<'a>>,
 }
 
 /// Reads the syntax that the module and the bodies have in common.
@@ -144,7 +159,7 @@ impl Index<'_> {
     pub fn read_body(&self, index: usize, builder: Builder, buffers: &mut Buffers) -> Result<()> {
         let extent = &self.bodies[index];
         let parser = Parser::new(self.source, extent.start, &self.names);
-        body::read(parser, &self.params[extent.params.range()], extent.end, builder, buffers)
+        body::read(parser, &self.params[extent.params.range()], extent, builder, buffers)
             .map_err(|error| error.at(extent.start).in_text(self.source))
     }
 }

@@ -10,7 +10,7 @@ use super::attributes::Extra;
 use super::lexer::{Lexer, Name, Token};
 use super::metadata::Element;
 use super::outline::{Entity, Kind, next_entity};
-use super::{Extent, Index, LazyType, Names, Parser};
+use super::{Attachment, Extent, Index, LazyType, Names, Parser};
 use crate::llvm::{
     AttributeList, AttributeSet, FunctionHeader, LINKER_METADATA, ModuleBuilder, Properties, Side, Strings,
     blank_global,
@@ -40,16 +40,30 @@ pub fn read<'a>(mut lexer: Lexer<'a>, builder: &mut ModuleBuilder) -> Result<Ind
         parser.expect_end(entity.end)?;
         names.groups.insert(number, group);
     }
-    let mut reader =
-        EntityReader { builder, bodies: Vec::new(), params: Vec::new(), attributes: Vec::new(), aliases: Vec::new() };
+    let mut reader = EntityReader {
+        builder,
+        bodies: Vec::new(),
+        params: Vec::new(),
+        attributes: Vec::new(),
+        aliases: Vec::new(),
+        units: Vec::new(),
+        attachments: Vec::new(),
+    };
     for entity in others {
         reader.entity(Parser::new(source, entity.start, &names), entity).map_err(|error| error.at(entity.start))?;
     }
-    let EntityReader { bodies, params, aliases, .. } = reader;
+    let EntityReader { bodies, params, aliases, units, attachments, .. } = reader;
     for (alias, offset) in aliases {
         builder.resolve_alias(alias).map_err(|error| error.at(offset))?;
     }
-    Ok(Index { source, names, bodies, params })
+    let attachment = |(global, offset)| {
+        let mut kind = lexer.at(offset);
+        let name = kind.text;
+        kind.advance();
+        Attachment { global, kind: name, node: kind.start }
+    };
+    let attachments = attachments.into_iter().map(attachment).collect();
+    Ok(Index { source, names, bodies, params, units, attachments })
 }
 
 fn defined_twice(name: &Lexer) -> Error {
@@ -132,6 +146,8 @@ struct EntityReader<'b, 'm> {
     attributes: Vec<AttributeSet>,
     /// With the offset of each.
     aliases: Vec<(GlobalId, usize)>,
+    attachments: Vec<(GlobalId, usize)>,
+    units: Vec<usize>,
 }
 
 impl EntityReader<'_, '_> {
@@ -191,7 +207,10 @@ impl EntityReader<'_, '_> {
         let (name, unit) = (parser.lex.text, &mut self.builder.unit);
         parser.lex.advance();
         parser.lex.expect(Token::Equals)?;
-        unit.module.has_debug_info |= name == b"llvm.dbg.cu";
+        if name == b"llvm.dbg.cu" {
+            unit.module.has_debug_info = true;
+            self.units.push(parser.lex.start);
+        }
         if matches!(name, b"llvm.module.flags" | b"llvm.ident") {
             for node in parser.tuple(parser.lex.start, &mut unit.context)? {
                 let Element::Node(offset) = node else { continue };
@@ -238,9 +257,11 @@ impl EntityReader<'_, '_> {
         } else {
             (!is_declaration).then(|| parser.constant(ty, context)).transpose()?
         };
-        let mut properties = Properties::default();
+        let (mut properties, id) = (Properties::default(), GlobalId::new(self.builder.unit.module.globals.len()));
         while parser.lex.eat(Token::Comma) {
-            if parser.lex.eat(Token::MetadataName) {
+            if parser.lex.token == Token::MetadataName {
+                self.attachments.push((id, parser.lex.start));
+                parser.lex.advance();
                 parser.lex.skip_node()?;
             } else if !parser.property(&mut global, &mut properties)? {
                 return Err(parser.lex.expected("a property of a global"));
@@ -309,9 +330,9 @@ impl EntityReader<'_, '_> {
         personality.map_or(Ok(()), |routine| self.builder.define(global, routine))?;
         if let Some(end) = end {
             let start = parser.lex.start;
-            parser.lex.skip_attachments()?;
+            let subprogram = parser.lex.skip_attachments()?;
             parser.lex.expect(Token::OpenBrace)?;
-            self.bodies.push(Extent { start, end, params: Span::new(first_param, self.params.len()) });
+            self.bodies.push(Extent { start, end, subprogram, params: Span::new(first_param, self.params.len()) });
             self.builder.unit.bodies.push(Body { global, size: end.saturating_sub(start) });
         }
         Ok(())

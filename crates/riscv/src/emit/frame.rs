@@ -6,6 +6,7 @@
 //! Saved vector registers and scalable slots lie above the other slots, or below them if the frame pointer finds those.
 
 use lowr_codegen::Error;
+use lowr_codegen::debug::FramePlace;
 use lowr_codegen::emit::blocks::Unwinding;
 use lowr_codegen::finish::SlotOffsets;
 use lowr_codegen::mir::{Anchor, MFunction, Reg, RegSet};
@@ -135,6 +136,19 @@ impl Frame {
             (Anchor::Incoming, None) => Position { base: SP, offset: self.size, vectors: self.vectors },
             _ => Position::at(SP, 0),
         }
+    }
+
+    /// As `locate`, for a debugger.
+    pub fn describe(&self, anchor: Anchor) -> Option<FramePlace> {
+        if anchor == Anchor::Incoming {
+            return Some(FramePlace::from_caller(0));
+        }
+        let Position { base, offset, vectors } = self.locate(anchor);
+        (vectors == 0).then(|| match self.pointer {
+            Some(pointer) if base == FP => FramePlace::from_caller(offset + pointer),
+            _ if self.is_floating => FramePlace::from_register(dwarf_number(base), offset),
+            _ => FramePlace::from_caller(offset - self.size),
+        })
     }
 
     /// A register and an offset for `offset` from an anchor in the frame.

@@ -8,6 +8,7 @@ mod pseudo;
 mod scalable;
 mod vector;
 
+use lowr_codegen::debug::FramePlace;
 use lowr_codegen::emit::Stream;
 use lowr_codegen::emit::blocks::{BlockWriter, Cursor, Unwinding, take_code, write_blocks};
 use lowr_codegen::emit::buffer::Buffer;
@@ -109,10 +110,15 @@ impl<'a> BlockWriter<'a> for Writer<'a> {
         self.frame.prologue(&mut self.out);
     }
 
+    fn locate(&self, anchor: Anchor) -> Option<FramePlace> {
+        self.frame.describe(anchor)
+    }
+
     #[inline]
     fn instructions(&mut self, mut insts: &[MInst]) -> Result<(), Error> {
         while let [inst, rest @ ..] = insts {
             insts = rest;
+            self.out.mark();
             match Opcode::from_index(inst.opcode) {
                 Some(opcode) if opcode.row().traits.contains(Traits::VECTOR) => self.vector_row(inst, opcode),
                 Some(opcode) => self.row(inst, opcode),

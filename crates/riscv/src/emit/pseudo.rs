@@ -117,6 +117,7 @@ impl Writer<'_> {
             && result != skip.left
             && result != skip.right
         {
+            self.out.mark();
             self.copy(to, from);
             (*rest, result) = (&rest[1..], to);
         }

@@ -1,9 +1,10 @@
 //! What a function receives and returns.
 
 use lowr_codegen::Error;
+use lowr_codegen::debug::Arrival;
 use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, Reg, Role, VReg, opcode};
 use lowr_codegen::select::call::Calls as _;
-use lowr_ir::{AbiParam, Block, CallFlags, Inst, Type, Value};
+use lowr_ir::{AbiParam, Block, CallFlags, Inst, ParamFlags, Type, Value};
 
 use super::address::Address;
 use super::{Form, Selector};
@@ -86,7 +87,16 @@ impl Selector<'_> {
         let (function, mut defined) = (self.selection.function, Operands::new());
         let places = std::mem::take(&mut self.arguments.all);
         let params = || function.params(Block::ENTRY).zip(function.abi_params(function.signature.params)).zip(&places);
-        for ((value, _), &place) in params() {
+        for ((value, param), &place) in params() {
+            match place {
+                Place::Whole(Location::Reg(reg)) if !VECTOR.contains(reg) => {
+                    self.selection.note_argument(value, Arrival::Register(reg))
+                }
+                Place::Whole(Location::Stack(offset)) if !param.flags.contains(ParamFlags::BY_VALUE) => {
+                    self.selection.note_argument(value, Arrival::Stack(offset as i32))
+                }
+                _ => {}
+            }
             if self.selection.is_needed(value) || matches!(place, Place::Behind { .. }) {
                 self.define_place(place, function.ty(value), &mut defined);
             }

@@ -3,6 +3,7 @@
 //! From the top it holds the return address, the saved general and vector registers, the slots, and the arguments of calls.
 
 use lowr_codegen::Error;
+use lowr_codegen::debug::FramePlace;
 use lowr_codegen::emit::blocks::Unwinding;
 use lowr_codegen::emit::entry::number;
 use lowr_codegen::finish::SlotOffsets;
@@ -123,6 +124,16 @@ impl Frame {
             Anchor::None | Anchor::Symbol(_) => return None,
         };
         Some((physical(base), offset))
+    }
+
+    /// As `locate`, for a debugger.
+    pub fn describe(&self, anchor: Anchor) -> Option<FramePlace> {
+        let (base, offset) = self.locate(anchor)?;
+        match () {
+            _ if base == physical(RBP) => Some(FramePlace::from_caller(offset - 16)),
+            _ if self.is_floating => Some(FramePlace::from_register(base.dwarf_number()?, offset)),
+            _ => Some(FramePlace::from_caller(offset - self.depth())),
+        }
     }
 
     /// From the caller's stack pointer to the function's, in a frame that does not float.

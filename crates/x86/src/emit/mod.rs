@@ -5,10 +5,11 @@ mod lower;
 mod pseudo;
 mod upper;
 
+use lowr_codegen::debug::FramePlace;
 use lowr_codegen::emit::Stream;
 use lowr_codegen::emit::blocks::{BlockWriter, Cursor, Unwinding, take_code, write_blocks};
 use lowr_codegen::finish::Layout;
-use lowr_codegen::mir::{MFunction, MInst};
+use lowr_codegen::mir::{Anchor, MFunction, MInst};
 use lowr_codegen::{Context, Error};
 use lowr_ir::FunctionFlags;
 
@@ -96,9 +97,14 @@ impl<'a> BlockWriter<'a> for Writer<'a> {
         Ok(&[0x90])
     }
 
+    fn locate(&self, anchor: Anchor) -> Option<FramePlace> {
+        self.frame.describe(anchor)
+    }
+
     #[inline]
     fn instructions(&mut self, insts: &[MInst]) -> Result<(), Error> {
         for inst in insts {
+            self.out.mark();
             if let Some(is_dirty) = self.dirty_blocks.get_mut(self.at.block as usize) {
                 if *is_dirty && upper::needs_clean(inst) {
                     self.out.inst(&Inst::new(Opcode::VZEROUPPER, Size::S128));

@@ -1,6 +1,7 @@
 //! What a function receives and returns.
 
 use lowr_codegen::Error;
+use lowr_codegen::debug::Arrival;
 use lowr_codegen::mir::{Anchor, InstFlags, MInst, Operand, RegSet, Role, VReg, opcode};
 use lowr_codegen::select::call::Calls as _;
 use lowr_codegen::select::{Operands, Selector as _};
@@ -33,7 +34,16 @@ impl Selector<'_> {
         }
         let mut later = smallvec::SmallVec::<[_; 8]>::new();
         for (value, param) in function.params(Block::ENTRY).zip(function.abi_params(function.signature.params)) {
-            match arguments.place(param)? {
+            let location = arguments.place(param)?;
+            match location {
+                _ if arguments.is_indirect(param) => {}
+                Location::Reg(reg) => self.selection.note_argument(value, Arrival::Register(reg)),
+                Location::Memory(offset) => {
+                    self.selection.note_argument(value, Arrival::on_stack(offset as i32, param))
+                }
+                Location::X87 => {}
+            }
+            match location {
                 _ if !self.selection.is_needed(value) => {}
                 Location::Reg(reg) => {
                     let vreg = self.vreg(if arguments.is_indirect(param) { GENERAL_64 } else { class_of(param.ty) });
