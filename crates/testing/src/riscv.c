@@ -42,6 +42,11 @@ _Float16 __trunctfhf2(long double x) {
 _Float16 __truncsfhf2(float x) { return __trunctfhf2(x); }
 _Float16 __truncdfhf2(double x) { return __trunctfhf2(x); }
 double trunc(double x) { return copysign(floor(fabs(x)), x); }
+// picolibc 1.8 loses a carry in floor and ceil, and spoils large numbers in truncf and llround.
+double floor(double x) { return rint(x) > x ? copysign(rint(x) - 1, x) : rint(x); }
+double ceil(double x) { return -floor(-x); }
+float truncf(float x) { return trunc(x); }
+long long llround(double x) { return round(x); }
 double fma(double x, double y, double z) { return __builtin_fma(x, y, z); }
 float fmaf(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
 float roundevenf(float x) { return rintf(x); }

@@ -58,6 +58,12 @@ impl Segments {
         };
         let steps = function.push(Inst::new(Op::StepVector, addresses, []));
         let offsets = function.push(Inst::new(Op::Mul, addresses, [steps, stride]));
+        let mut lanes = function.push(Inst::constant(word, ty.lanes().into()));
+        if ty.is_scalable() {
+            let vscale = function.push(Inst::new(Op::VScale, word, []));
+            lanes = function.push(Inst::new(Op::Mul, word, [vscale, lanes]));
+        }
+        let length = function.push(Inst::new(Op::UMin, word, [length, lanes]));
         let first_lanes = function.push(Inst::new(Op::FirstLanes, ty.as_bool(), [length]));
         let mask = function.push(Inst::new(Op::And, ty.as_bool(), [mask, first_lanes]));
         let mut loaded = Vec::new();
