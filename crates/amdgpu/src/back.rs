@@ -15,13 +15,10 @@ use crate::frame::Frame;
 use crate::improve::{self, Hoister, Sweeper};
 use crate::lower::{self, Listing, Lowering};
 use crate::mir::{Bank, Body};
-use crate::schedule::{Limits, Scheduler};
+use crate::schedule::Scheduler;
 use crate::select::{self, Selector};
 use crate::stream::{GpuForms, Options, Program};
 use lowr_codegen::emit::Stream;
-
-/// So many vector registers never cost a wave, and go to early loads.
-const FREE_VECTORS: u32 = 8;
 
 /// What the back half has beside the function.
 pub struct Job<'a> {
@@ -86,11 +83,11 @@ impl Back {
         if optimize {
             self.hoister.run(code);
             let has_folded = improve::fold_lane_moves(code, &chip, &sweeper.uses);
-            if improve::fuse(code, &chip, &sweeper.uses, &mut self.homes) || has_folded {
+            let has_fused = improve::fuse(code, &chip, &sweeper.uses, &mut self.homes);
+            if improve::select_fields(code, &chip, &sweeper.uses) || has_fused || has_folded {
                 sweeper.run(code);
             }
-            let free_vectors = FREE_VECTORS.min(interface.budget.vgprs) as i32;
-            self.scheduler.run(code, Limits { free_vectors, scalars: interface.budget.sgprs as i32 - 8 });
+            self.scheduler.run(code, &chip, &interface.budget);
         }
         observer.after_own(Stage::Select, context, function.global, || code.to_string());
 

@@ -47,7 +47,7 @@ impl Target for AmdGpu {
     }
 
     fn tuning(&self) -> Tuning {
-        Tuning { avoids_jump_tables: true, ..Tuning::plain(Type::I64) }
+        Tuning { branches_diverge: true, largest_displacement: 1 << 20, ..Tuning::plain(Type::I64) }
     }
 
     fn expand_intrinsic(

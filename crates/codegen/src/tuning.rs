@@ -18,7 +18,8 @@ pub struct Tuning {
     pub cheap_branches: bool,
     /// Whether vectors have the high half of a product for lanes of every width, and not only of 16 bits.
     pub high_products: bool,
-    pub avoids_jump_tables: bool,
+    /// Whether lanes may take different sides of a branch, so that there are no jump tables, and each branch costs.
+    pub branches_diverge: bool,
     /// Whether a gather or scatter of evenly spaced lanes is cheaper than others.
     pub strided_access: bool,
 }

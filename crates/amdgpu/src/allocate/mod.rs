@@ -10,10 +10,12 @@ mod spill;
 
 use lowr_codegen::Error;
 
-use crate::mir::{Bank, Body, Lives, Part, RegSet};
+use crate::isa::{Unit, row};
+use crate::mir::{Bank, Body, Lives, Part, Point, RegSet, Role};
 
-/// Each round keeps two more registers clear of long-lived values, so the last has no such values left.
-const MOST_ROUNDS: u32 = 128;
+/// The registers that spilling first frees for the reloads. They grow, so the last rounds leave no value in place.
+const SLACK: u32 = 3;
+const MOST_ROUNDS: u32 = 72;
 
 #[derive(Default)]
 pub struct Allocator {
@@ -26,7 +28,8 @@ pub struct Allocator {
 impl Allocator {
     /// Gives each cell and operand its register. Where the parts of an operand lie elsewhere, they are to be copied.
     pub fn run(&mut self, code: &mut Body) -> Result<(), Error> {
-        let mut is_stale = true;
+        self.lives.compute(code);
+        let mut is_stale = untie_sums(code, &self.lives);
         for bank in Bank::ALLOCATED {
             if bank == Bank::Vector {
                 reserve_lanes(code)?;
@@ -34,19 +37,27 @@ impl Allocator {
             if bank == Bank::Accumulator && code.cells.iter().all(|info| info.bank != bank) {
                 continue;
             }
+            let mut slack = SLACK;
             for round in 0.. {
                 if std::mem::take(&mut is_stale) {
                     self.lives.compute(code);
                 }
                 self.groups.compute(code, &self.lives, bank);
                 let room = (code.registers.usable & bank.registers()).len();
-                let fits = !self.spiller.relieve(&mut self.groups, room.saturating_sub(2 * round));
+                let fits = !self.spiller.relieve(
+                    &mut self.groups,
+                    room - (slack - SLACK).min(room),
+                    room.saturating_sub(slack),
+                );
                 if fits && self.occupancy.assign(code, &mut self.groups, bank) {
                     self.groups.write_back(code, bank);
                     break;
                 }
                 if round == MOST_ROUNDS || bank == Bank::Accumulator {
                     return Err(Error::Invalid(format!("an instruction needs more than the {room} {bank}s allowed")));
+                }
+                if fits && !self.groups.webs.iter().any(|web| web.is_spilled) || round % 4 == 3 {
+                    slack += SLACK + slack / 4;
                 }
                 self.spiller.rewrite(code, &mut self.groups, bank);
                 is_stale = true;
@@ -55,6 +66,23 @@ impl Allocator {
         lower_lanes(code);
         Ok(())
     }
+}
+
+/// Gives a matrix product registers of its own if its addend lives on. Returns whether any got them.
+fn untie_sums(code: &mut Body, lives: &Lives) -> bool {
+    let mut has_changed = false;
+    for position in 0..code.order.len() {
+        let node = &code[code.order[position]];
+        if node.target == 1 && !node.is_pseudo() && row(node.opcode).unit == Unit::Matrix {
+            let result = node.operands.start as usize;
+            let Role::TiedDef(addend) = code.operands[result].role else { continue };
+            let parts = code.parts_of(code.operands[result + usize::from(addend)].parts);
+            if parts.iter().filter_map(Part::cell).any(|cell| lives.of(cell).1 > Point::Read.at(position as u32)) {
+                (code.operands[result].role, has_changed) = (Role::EarlyDef, true);
+            }
+        }
+    }
+    has_changed
 }
 
 /// The VGPRs that could hold spilled SGPRs. They must survive calls.

@@ -21,8 +21,8 @@ pub struct Spiller {
 }
 
 impl Spiller {
-    /// Marks the webs to spill so that at most `room` are live at once. Returns whether there are any.
-    pub fn relieve(&mut self, groups: &mut Groups, room: u32) -> bool {
+    /// If more than `most` webs are live at once, marks some to spill, to leave `room`. Returns whether it did.
+    pub fn relieve(&mut self, groups: &mut Groups, most: u32, room: u32) -> bool {
         refill(&mut self.changes, groups.points as usize + 1, 0);
         for segment in groups.webs.iter().flat_map(|web| &web.segments) {
             self.changes[segment.first as usize] += 1;
@@ -31,7 +31,7 @@ impl Spiller {
         let mut live = 0;
         if self.changes.iter().all(|change| {
             live += change;
-            live <= room as i32
+            live <= most as i32
         }) {
             return false;
         }

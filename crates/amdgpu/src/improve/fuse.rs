@@ -134,7 +134,7 @@ fn attempt(
 }
 
 /// Whether the literals and the constant bus allow these sources.
-fn sources_fit(code: &Body, chip: &Chip, opcode: u16, sources: &[Operand]) -> bool {
+pub(super) fn sources_fit(code: &Body, chip: &Chip, opcode: u16, sources: &[Operand]) -> bool {
     let (mut scalars, mut literals) = (SmallVec::<[&[Part]; 4]>::new(), 0);
     for (source, wanted) in sources.iter().zip(row(opcode).sources()).filter(|(source, _)| source.bank == Bank::Scalar)
     {

@@ -4,8 +4,10 @@ mod dead;
 mod dpp;
 mod fuse;
 mod hoist;
+mod sdwa;
 
 pub use dead::Sweeper;
 pub use dpp::fold_lane_moves;
 pub use fuse::fuse;
 pub use hoist::Hoister;
+pub use sdwa::select_fields;

@@ -5,10 +5,13 @@ use std::ops::{AddAssign, SubAssign};
 use lowr_codegen::analysis::refill;
 use lowr_ir::Span;
 
+use crate::features::{Chip, Features, Generation};
 use crate::isa::{Unit as Pipe, row};
 use crate::mir::{Bank, Body, Cell, Life, Lives, Memory, NodeFlags, Point, Spaces};
 
 const NONE: u32 = u32::MAX;
+const MATRIX_LATENCY: u32 = 8;
+const LOAD_LATENCY: u32 = 16;
 
 /// Counts of registers.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -62,6 +65,8 @@ pub struct Unit {
     /// The registers that it fills, and those among them that nothing reads.
     pub fills: Load,
     pub wastes: Load,
+    /// After how many other units its results are best used.
+    pub latency: u32,
 }
 
 /// A cell whose last use lies in the region.
@@ -95,6 +100,8 @@ pub struct Graph {
     /// Indices of `endings`, which are those of the last region.
     pub reads: Vec<u32>,
     pub endings: Vec<Ending>,
+    /// Of most vector instructions, of transcendental ones, and of those that give a mask.
+    latencies: [u32; 3],
     seen: Vec<Seen>,
     chains: Vec<Chain>,
     /// For each unit, the last that has listed it in `before`.
@@ -102,7 +109,12 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub fn reset(&mut self, code: &Body) {
+    pub fn reset(&mut self, code: &Body, chip: &Chip) {
+        self.latencies = match chip.generation {
+            Generation::Gfx10 | Generation::Gfx11 | Generation::Gfx12 => [2, 7, 2],
+            _ if chip.has(Features::GFX940) => [1, 2, 3],
+            _ => [1; 3],
+        };
         self.units.clear();
         self.before.clear();
         self.after.clear();
@@ -147,6 +159,7 @@ impl Graph {
     fn add_unit(&mut self, code: &Body, lives: &Lives, nodes: Span, first: u32, end: u32) {
         let (number, first_edge, first_read) = (self.units.len() as u32, self.before.len(), self.reads.len());
         let (mut kind, mut fills, mut wastes) = (Kind::Compute, Load::default(), Load::default());
+        let mut latency = 1;
         for &id in &code.order[nodes.range()] {
             for cell in code.cells_of(id, true) {
                 let seen = self.seen[cell.index()];
@@ -176,6 +189,22 @@ impl Graph {
                 }
             }
             let node = &code[id];
+            latency = match (!node.is_pseudo()).then(|| row(node.opcode)) {
+                Some(row) if row.unit == Pipe::Transcendental => self.latencies[1],
+                Some(row) if row.unit == Pipe::Valu && fills.scalars > 0 => self.latencies[2],
+                Some(row) if row.unit == Pipe::Valu => self.latencies[0],
+                Some(row) if row.unit == Pipe::Matrix => MATRIX_LATENCY,
+                Some(row)
+                    if row.unit.is_vmem() || matches!(row.unit, Pipe::Smem | Pipe::Lds) && fills != Load::default() =>
+                {
+                    if fills == Load::default() {
+                        1
+                    } else {
+                        LOAD_LATENCY
+                    }
+                }
+                _ => latency,
+            };
             if node.memory.spaces != Spaces::empty() {
                 self.order_access(node.memory);
             }
@@ -188,7 +217,7 @@ impl Graph {
             };
         }
         let (before, reads) = (Span::new(first_edge, self.before.len()), Span::new(first_read, self.reads.len()));
-        self.units.push(Unit { nodes, kind, before, after: Span::default(), reads, fills, wastes });
+        self.units.push(Unit { nodes, kind, before, after: Span::default(), reads, fills, wastes, latency });
         self.listed_by.push(NONE);
     }
 

@@ -24,7 +24,8 @@ pub struct Hoister {
 }
 
 impl Hoister {
-    pub fn run(&mut self, graph: &Graph, order: &[(u32, Load)], limit: Load) -> impl Iterator<Item = u32> {
+    /// Gives the new order, and the most vector registers that are live in it.
+    pub fn run(&mut self, graph: &Graph, order: &[(u32, Load)], limit: Load) -> (&mut [u32], i32) {
         let first = order.iter().map(|each| each.0).min().unwrap_or(0);
         refill(&mut self.keys, order.len(), Key { slot: 0, rank: 0 });
         (0..).zip(order).for_each(|(slot, each)| self.keys[(each.0 - first) as usize] = Key { slot, rank: u32::MAX });
@@ -59,7 +60,9 @@ impl Hoister {
         self.sorted.clear();
         self.sorted.extend(self.keys.iter().copied().zip(first..));
         self.sorted.sort_unstable();
-        self.sorted.iter().map(|each| each.1)
+        self.party.clear();
+        self.party.extend(self.sorted.iter().map(|each| each.1));
+        (&mut self.party, self.live.iter().map(|live| live.vectors).max().unwrap_or(0))
     }
 
     /// Lists what must move with the load to `target`, or else gives a later slot to try.

@@ -1,21 +1,29 @@
 //! Orders the nodes between barriers: first for the fewest vector registers, and then for early loads.
 
 mod graph;
+mod latency;
 mod loads;
 mod pressure;
 
 use lowr_codegen::analysis::refill;
 use lowr_ir::Span;
 
+use crate::abi::Budget;
+use crate::features::Chip;
 use crate::mir::{Body, Cell, Lives, NodeFlags, NodeId, Point};
 use graph::{Graph, Load};
 
-/// What the orders of regions are judged by.
+/// Fewer vector registers than this are not worth saving.
+const FEW_VECTORS: i32 = 12;
+/// Loads are issued early with up to so many more vector registers, if that costs no wave.
+const LOAD_ROOM: i32 = 20;
+/// What tuples and the allocator's copies add to the count of live values.
+const WASTE: i32 = 3;
+
 #[derive(Clone, Copy)]
-pub struct Limits {
-    /// Loads are issued early with up to so many vector registers, or as many as the function needs anyway.
-    pub free_vectors: i32,
-    pub scalars: i32,
+struct Limits {
+    free_vectors: i32,
+    scalars: i32,
 }
 
 #[derive(Default)]
@@ -30,13 +38,15 @@ pub struct Scheduler {
     /// The units in their new order, and the registers that are live as each runs.
     order: Vec<(u32, Load)>,
     hoister: loads::Hoister,
+    filler: latency::Filler,
     nodes: Vec<NodeId>,
 }
 
 impl Scheduler {
-    pub fn run(&mut self, code: &mut Body, limits: Limits) {
+    pub fn run(&mut self, code: &mut Body, chip: &Chip, budget: &Budget) {
+        let limits = Limits { free_vectors: FEW_VECTORS, scalars: budget.sgprs as i32 - 8 };
         self.count_live(code);
-        self.graph.reset(code);
+        self.graph.reset(code, chip);
         self.regions.clear();
         self.order.clear();
         for block in &code.blocks {
@@ -51,12 +61,21 @@ impl Scheduler {
                 }
             }
         }
-        let peak = self.order.iter().map(|each| each.1.vectors).fold(limits.free_vectors, i32::max);
+        let peak = self.order.iter().map(|each| each.1.vectors).max().unwrap_or(0);
+        let limit =
+            (peak + LOAD_ROOM).min(most_vectors_like(chip, budget, (peak + WASTE) as u32) as i32 - WASTE).max(peak);
         self.nodes.clone_from(&code.order);
         for region in &self.regions {
             let order = &self.order[region.range()];
-            let units = self.hoister.run(&self.graph, order, Load { vectors: peak, scalars: limits.scalars / 2 });
-            let nodes = units.flat_map(|unit| &self.nodes[self.graph.units[unit as usize].nodes.range()]);
+            let (units, most) =
+                self.hoister.run(&self.graph, order, Load { vectors: limit, scalars: limits.scalars / 2 });
+            self.filler.run(
+                &self.graph,
+                units,
+                region.start,
+                (limit - most).max(0) + WASTE * i32::from(most + 2 * WASTE < budget.vgprs.min(256) as i32),
+            );
+            let nodes = units.iter().flat_map(|&unit| &self.nodes[self.graph.units[unit as usize].nodes.range()]);
             let start = self.graph.units[region.start as usize].nodes.start as usize;
             code.order[start..].iter_mut().zip(nodes).for_each(|(place, &node)| *place = node);
         }
@@ -91,4 +110,10 @@ impl Scheduler {
         ));
         self.regions.push(units);
     }
+}
+
+/// The most vector registers with which as many waves run as with `count`.
+fn most_vectors_like(chip: &Chip, budget: &Budget, count: u32) -> u32 {
+    let waves = (chip.total_vgprs() / count.next_multiple_of(chip.vgpr_granule())).clamp(1, budget.waves.max(1));
+    (chip.total_vgprs() / waves / chip.vgpr_granule() * chip.vgpr_granule()).min(budget.vgprs).min(256)
 }

@@ -61,6 +61,8 @@ struct Term {
 struct Sum {
     terms: SmallVec<[Term; MOST_TERMS]>,
     constant: u64,
+    /// Whether a term has another extension than in the IR, to match those of its neighbours.
+    is_recast: bool,
 }
 
 impl Selector<'_> {
@@ -136,11 +138,24 @@ impl Selector<'_> {
         let is_exact =
             extension.is_none_or(|op| inst.flags.contains(if op == Op::SExt { Flags::NSW } else { Flags::NUW }));
         let (before, count) = (sum.terms.len(), (inst.op == Op::Shl).then(|| constant(y)).flatten());
-        let constant_before = sum.constant;
+        let (constant_before, was_recast) = (sum.constant, sum.is_recast);
         match inst.op {
             _ if depth == DEEPEST_TERM => sum.terms.push(term),
             Op::SExt | Op::ZExt if extension.is_none() && self.function.ty(x) == Type::I32 => {
-                self.gather(Term { value: x, extension: Some(inst.op), shift }, depth + 1, sum);
+                let (mut value, mut extension) = (x, inst.op);
+                if inst.flags.contains(Flags::NON_NEGATIVE) && (shift > 0 || self.look(x).op == Op::Add) {
+                    // Adding a positive constant cannot have wrapped if the sum is not negative.
+                    let (rest, addend) = self.without_constants(x, false);
+                    let is_short = {
+                        let low = self.low(x);
+                        self.known(low).zeros > 0
+                    };
+                    if !is_short && addend < 1 << 31 && (shift > 0 || addend > 0 && !self.is_sum(x, Some(Op::ZExt))) {
+                        (value, extension, sum.is_recast) = (rest, Op::SExt, true);
+                        sum.constant = sum.constant.wrapping_add(addend << shift);
+                    }
+                }
+                self.gather(Term { value, extension: Some(extension), shift }, depth + 1, sum);
             }
             Op::Shl if is_exact && count.is_some_and(|count| count < (32 - shift).into()) => {
                 self.gather(Term { value: x, extension, shift: shift + count.unwrap_or(0) as u32 }, depth + 1, sum);
@@ -160,7 +175,9 @@ impl Selector<'_> {
         let separates = banks == 3
             && inst.ty.bits() + 32 * u32::from(extension.is_some()) == 64
             && (extension.is_none() || !is_small(self));
-        if sum.terms.len() > MOST_TERMS || sum.constant == constant_before && !separates {
+        if sum.terms.len() > MOST_TERMS
+            || sum.constant == constant_before && !separates && (was_recast || !sum.is_recast)
+        {
             sum.terms.truncate(before);
             sum.terms.push(term);
             sum.constant = constant_before;
@@ -221,7 +238,7 @@ impl Selector<'_> {
         if self.optimize && !has_apertures {
             self.gather(Term { value: rest, extension: None, shift: 0 }, 0, &mut sum);
         }
-        if sum.terms.len() > 1 || sum.constant != 0 {
+        if sum.terms.len() > 1 || sum.constant != 0 || sum.is_recast {
             let (mut scalars, mut vectors) = ([Part::ZERO; 2], [Part::ZERO; 2]);
             for term in sum.terms {
                 let pair = self.wide_term(term);
@@ -231,7 +248,7 @@ impl Selector<'_> {
             let is_indexed = matches!(path, Path::Global | Path::Buffer) && vectors[1] == Part::ZERO;
             if is_indexed {
                 (base, index) = (scalars, vectors[0]);
-            } else if sum.constant != 0 {
+            } else if sum.constant != 0 || sum.is_recast {
                 base = self.add_pairs(false, scalars, vectors);
             }
             offset = offset.wrapping_add(sum.constant);

@@ -152,6 +152,9 @@ impl Selector<'_> {
             }
             self.buffers.values[param.index()][0] = own;
         }
+        if self.optimize && self.flow.place(self.position).loop_end != 0 {
+            self.bound_variables(&params);
+        }
         for param in params {
             let mut own = self.buffers.values[param.index()][0];
             if self.arrives_by_lane(self.position, self.function.ty(param)) {

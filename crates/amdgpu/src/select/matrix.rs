@@ -12,7 +12,7 @@ use crate::mir::{Bank, Node, NodeFlags, NodeId, Operand, Part, Parts, Role};
 const ADDEND: usize = 2;
 
 impl Selector<'_> {
-    /// A result takes the registers of its addend, or else shares none with any source.
+    /// A result takes the registers of its addend, or else shares none with any source. A `target` of 1 lets the allocator choose.
     pub(super) fn select_matrix(&mut self, inst: &Inst, entry: &Entry) -> Option<Parts> {
         let operands = self.function.operands(inst);
         let mut plan = self.plan_by_roles(entry.opcode(&self.chip, inst.ty)?, entry, operands);
@@ -46,14 +46,9 @@ impl Selector<'_> {
         let result =
             self.code.fresh(if is_accumulated { Bank::Accumulator } else { Bank::Vector }, self.width(inst.ty));
         let id = self.emit_into(node, &[result], &Self::inputs(&plan));
-        let sums = entry.operands().iter().zip(operands).filter(|(place, _)| !place.is_constant).nth(ADDEND);
-        let is_shared =
-            sums.is_some_and(|(_, &value)| self.flow.uses(value) > 1 && !self.function[value].op.is_floating());
+        self.code[id].target = u32::from(!is_kept);
         let is_inline = self.code.operands_of(id)[1 + ADDEND].bank == Bank::Scalar;
-        self.set_result_role(
-            id,
-            if is_inline || is_shared && !is_kept { Role::EarlyDef } else { Role::TiedDef(1 + ADDEND as u8) },
-        );
+        self.set_result_role(id, if is_inline { Role::EarlyDef } else { Role::TiedDef(1 + ADDEND as u8) });
         Some(result)
     }
 

@@ -9,6 +9,7 @@ mod condition;
 mod control;
 mod emit;
 mod float;
+mod induction;
 mod integer;
 mod intrinsic;
 mod lanes;

@@ -20,7 +20,7 @@ pub struct Limits {
 impl Limits {
     pub fn new(tuning: &Tuning, context: &Context, function: &Function) -> Self {
         let allows_tables =
-            !tuning.avoids_jump_tables && context.attributes(function).get("no-jump-tables") != Some("true");
+            !tuning.branches_diverge && context.attributes(function).get("no-jump-tables") != Some("true");
         let density = if context.prefers_size(function) { 40 } else { 10 };
         Self { word: tuning.word, density: allows_tables.then_some(density) }
     }

@@ -22,7 +22,9 @@ impl Branches {
         let blocks = function.blocks.len();
         if context.optimizes(function) {
             landings::add_landings(function, analysis);
-            self.chains.split(function, analysis);
+            if !tuning.branches_diverge {
+                self.chains.split(function, analysis);
+            }
         }
         for &block in analysis.cfg.order() {
             if function[function.terminator(block)].op == Op::Switch {
