@@ -90,14 +90,14 @@ impl Groups {
         for (index, operand) in in_order(true).chain(in_order(false)).filter(|(_, each)| each.bank == bank) {
             let parts = code.parts_of(operand.parts);
             for cell in parts.iter().filter_map(Part::cell).filter(|&cell| code[cell].bank == bank) {
-                let info = &code[cell];
+                let (info, web) = (&code[cell], self.find(cell.0) as usize);
                 if !info.is_fixed && info.life != Life::Brief {
-                    self.webs[cell.index()].weight +=
+                    self.webs[web].weight +=
                         frequency.max(1e-6) * if code.constant_of(cell).is_some() { 0.3 } else { 1.0 };
                 }
-                if self.webs[cell.index()].segments.is_empty() && !lives.is_piecewise(code, cell) {
+                if self.webs[web].segments.is_empty() && !lives.is_piecewise(code, cell) {
                     let (first, last) = lives.of(cell);
-                    self.webs[cell.index()].segments.push(Segment { first, last, value: self.origins[cell.index()] });
+                    self.webs[web].segments.push(Segment { first, last, value: self.origins[cell.index()] });
                 }
             }
             let is_tied = |each: &Operand| matches!(each.role, Role::TiedDef(input) if code[node].operands.start as usize + input as usize == index);

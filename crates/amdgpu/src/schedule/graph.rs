@@ -189,22 +189,20 @@ impl Graph {
                 }
             }
             let node = &code[id];
-            latency = match (!node.is_pseudo()).then(|| row(node.opcode)) {
-                Some(row) if row.unit == Pipe::Transcendental => self.latencies[1],
-                Some(row) if row.unit == Pipe::Valu && fills.scalars > 0 => self.latencies[2],
-                Some(row) if row.unit == Pipe::Valu => self.latencies[0],
-                Some(row) if row.unit == Pipe::Matrix => MATRIX_LATENCY,
-                Some(row)
-                    if row.unit.is_vmem() || matches!(row.unit, Pipe::Smem | Pipe::Lds) && fills != Load::default() =>
-                {
-                    if fills == Load::default() {
-                        1
-                    } else {
-                        LOAD_LATENCY
+            latency =
+                match (!node.is_pseudo()).then(|| row(node.opcode)) {
+                    Some(row) if row.unit == Pipe::Transcendental => self.latencies[1],
+                    Some(row) if row.unit == Pipe::Valu && fills.scalars > 0 => self.latencies[2],
+                    Some(row) if row.unit == Pipe::Valu => self.latencies[0],
+                    Some(row) if row.unit == Pipe::Matrix => MATRIX_LATENCY,
+                    Some(row)
+                        if row.unit.is_vmem()
+                            || matches!(row.unit, Pipe::Smem | Pipe::Lds) && fills != Load::default() =>
+                    {
+                        if fills == Load::default() { 1 } else { LOAD_LATENCY }
                     }
-                }
-                _ => latency,
-            };
+                    _ => latency,
+                };
             if node.memory.spaces != Spaces::empty() {
                 self.order_access(node.memory);
             }
