@@ -2,6 +2,7 @@
 
 pub mod abi;
 mod allocate;
+pub mod assembler;
 pub mod back;
 pub mod features;
 mod flow;

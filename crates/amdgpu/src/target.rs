@@ -92,10 +92,7 @@ impl Target for AmdGpu {
         object::conclude(&self.subtarget, context, functions).map(Some)
     }
 
-    fn assemble(&self, text: &[u8], _: Option<&Names>) -> Result<Code, Error> {
-        match text.trim_ascii() {
-            [] => Ok(Code::default()),
-            _ => Err(Error::Unsupported("module-level assembly for AMDGPU".into())),
-        }
+    fn assemble(&self, text: &[u8], names: Option<&Names>) -> Result<Code, Error> {
+        crate::assembler::module(&self.subtarget.chip, text, names)
     }
 }

@@ -114,9 +114,9 @@ impl Groups {
                 {
                     continue;
                 }
-                _ => match parts {
-                    &[Part::Cell(cell)] if code[cell].bank == bank => cell.0,
-                    &[Part::Cell(cell), ..] if code[cell].is_fixed && code.is_run(parts) => cell.0,
+                _ => match *parts {
+                    [Part::Cell(cell)] if code[cell].bank == bank => cell.0,
+                    [Part::Cell(cell), ..] if code[cell].is_fixed && code.is_run(parts) => cell.0,
                     _ if let Some(web) = self.in_place(code, operand) => web,
                     _ if operand.is_use() => self.place_use(code, operand, position, frequency),
                     _ => {

@@ -23,6 +23,8 @@ pub enum Arg {
     High(u32),
     /// 1/2π as an f64.
     InvTwoPi,
+    /// These bits as the literal, whatever they then mean. It is for assembly.
+    Literal(u32),
     /// The 32-bit literal that `Inst::reference` describes.
     Symbol,
     /// The target of a branch.

@@ -321,6 +321,6 @@ impl Selector<'_> {
 fn double_offsets(offsets: [i32; 2], size: usize) -> Option<(usize, i32)> {
     [4 * size as i32, 256 * size as i32].into_iter().enumerate().find_map(|(stride, unit)| {
         let fits = offsets.iter().all(|offset| offset % unit == 0 && (0..256).contains(&(offset / unit)));
-        fits.then(|| (stride, offsets[0] / unit | offsets[1] / unit << 8))
+        fits.then(|| (stride, (offsets[0] / unit) | ((offsets[1] / unit) << 8)))
     })
 }

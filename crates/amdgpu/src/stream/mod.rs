@@ -17,7 +17,9 @@ use lowr_codegen::Error;
 
 use self::prefix::Prefix;
 use self::usage::{Traits, Usage};
+pub(crate) use self::write::write_inst;
 pub use self::write::{GpuForms, end_padding};
+use crate::assembler::{self, Argument};
 use crate::features::{Chip, Features, Generation};
 use crate::isa::{Arg, Inst, op, reg};
 
@@ -50,6 +52,8 @@ pub struct Program {
     insts: Vec<Inst>,
     usages: Vec<Usage>,
     prefixes: Vec<Prefix>,
+    /// The templates and arguments that `op::ASSEMBLY` refers to.
+    statements: Vec<(Vec<u8>, Vec<Argument>)>,
     labels: u32,
     totals: usage::Totals,
     graph: flow::Graph,
@@ -65,6 +69,7 @@ impl Default for Program {
             insts: Vec::new(),
             usages: Vec::new(),
             prefixes: Vec::new(),
+            statements: Vec::new(),
             labels: 0,
             totals: Default::default(),
             graph: Default::default(),
@@ -81,6 +86,7 @@ impl Program {
         (self.chip, self.labels, self.totals) = (*chip, labels, Default::default());
         self.insts.clear();
         self.usages.clear();
+        self.statements.clear();
     }
 
     /// How many labels there are. The `Stream` for `write` must start with as many, counted after `finish`.
@@ -113,6 +119,26 @@ impl Program {
     pub fn push(&mut self, mut inst: Inst) {
         inst.shorten(&self.chip);
         self.push_exact(inst);
+    }
+
+    /// Adds a statement of inline assembly. If it is only instructions, they get waits like any others. One with labels,
+    /// branches or directives is treated like a call: nothing is pending when it starts, and it must wait for itself.
+    pub fn push_assembly(&mut self, template: &[u8], arguments: &[Argument]) -> Result<(), Error> {
+        let statement = assembler::read(&self.chip, template, arguments)?;
+        for inst in statement.insts {
+            let mut usage = Usage::of(&inst, &self.chip, &mut self.totals);
+            usage.traits |= Traits::FIXED;
+            if statement.is_plain {
+                self.usages.push(usage);
+                self.insts.push(inst);
+            }
+        }
+        if !statement.is_plain {
+            let numbers = [self.statements.len() as u32, statement.bytes as u32];
+            self.push_exact(Inst::new(op::ASSEMBLY, &numbers.map(Arg::Imm)));
+            self.statements.push((template.to_vec(), arguments.to_vec()));
+        }
+        Ok(())
     }
 
     #[inline]

@@ -108,6 +108,11 @@ impl Program {
                     mark(out, number);
                     continue;
                 }
+                (op::ASSEMBLY, Arg::Imm(number), _) => {
+                    let (template, arguments) = &self.statements[number as usize];
+                    crate::assembler::inline(out, chip, template, arguments)?;
+                    continue;
+                }
                 (op::WAIT_FOR, ..) => continue,
                 _ if inst.mods.control == Control::Dual => match items.next() {
                     Some((second, _)) => write_dual(out, inst, second, chip),

@@ -1,6 +1,8 @@
 //! Compares the encoder, the printer and the assembler with LLVM's assembler.
 
+mod assembly;
 mod forms;
+mod stream;
 mod table;
 
 use std::collections::BTreeMap;

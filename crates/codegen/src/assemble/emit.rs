@@ -157,6 +157,12 @@ impl<S: Syntax> Writer<'_, S> {
         }
     }
 
+    /// How far the label in `value` can be from the item in hand, if it is in this text and section.
+    pub fn largest_distance(&self, value: Value<S::Modifier>) -> Option<u64> {
+        let target = self.program.position(value.plus?).filter(|target| target.section == self.at.section)?;
+        Some(target.offset.abs_diff(self.at.offset))
+    }
+
     /// What a relocation for `value` refers to.
     pub fn symbol(&mut self, value: Value<S::Modifier>, stream: &mut Stream) -> Result<Symbol> {
         let id = value.plus.ok_or("the value must be the address of a symbol")?;

@@ -17,7 +17,7 @@ use lowr_output::{Code, Names};
 pub use self::cursor::Cursor;
 pub use self::emit::Writer;
 pub use self::expression::{Value, fits};
-pub use self::program::{Position, Program};
+pub use self::program::{Item, Position, Program};
 pub use self::template::Expansion;
 use crate::Error;
 use crate::emit::Stream;
@@ -40,6 +40,8 @@ pub trait Syntax: Sized {
     const SAVED_ALIGN: i32;
     /// Whether `.align` takes a logarithm.
     const ALIGNS_BY_LOGARITHM: bool;
+    /// Otherwise it ends a statement.
+    const SEMICOLON_STARTS_COMMENT: bool = false;
 
     /// Whether operators, `$$` and alternatives in templates are those of Intel's dialect.
     fn is_intel(&self) -> bool {
@@ -93,6 +95,21 @@ pub fn inline<S: Syntax, A>(
         program.deliver(stream, &expansion, opening, &format!(".Lasm{uid}$"))
     });
     assembled.map_err(|problem| Error::Invalid(format!("inline assembly: {problem}")))
+}
+
+/// Only reads a statement of inline assembly, for a target that must know what it holds. Its symbols are unnamed.
+pub fn read_inline<S: Syntax, A>(
+    syntax: S,
+    template: &[u8],
+    arguments: &[A],
+    argument: impl Fn(&mut Expansion, &A, &str) -> Option<()>,
+) -> std::result::Result<Program<S>, Error> {
+    let read = template::expand(template, syntax.is_intel(), 0, arguments, argument).and_then(|expansion| {
+        let code = Code { unwind: Some(Vec::new()), ..Code::default() };
+        Program::in_function(syntax, &code, &vec![lowr_output::Symbol::Null; expansion.symbols.len()])
+            .read(&expansion.text)
+    });
+    read.map_err(|problem| Error::Invalid(format!("inline assembly: {problem}")))
 }
 
 /// Assembles module-level assembly for `Layout`, as text if `names` are given.

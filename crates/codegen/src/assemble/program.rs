@@ -122,7 +122,7 @@ impl<S: Syntax> Program<S> {
     }
 
     pub fn read(mut self, text: &[u8]) -> Result<Self> {
-        let mut source = Source::new(text)?;
+        let mut source = Source::new(text, S::SEMICOLON_STARTS_COMMENT)?;
         while let Some(statement) = source.next()? {
             self.statement = statement.clone();
             let done = source.control(&statement, &mut self);

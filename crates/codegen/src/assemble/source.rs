@@ -15,7 +15,7 @@ pub type Statement = Rc<[u8]>;
 const MAX_EXPANSION: usize = 1 << 25;
 const MAX_DEPTH: usize = 100;
 
-fn split(text: &[u8]) -> Result<Vec<Statement>> {
+fn split(text: &[u8], semicolon_starts_comment: bool) -> Result<Vec<Statement>> {
     let (mut statements, mut current, mut cursor) = (Vec::new(), Vec::new(), Cursor(text));
     let mut end = |current: &mut Vec<u8>| {
         statements.extend(Some(current.trim_ascii()).filter(|text| !text.is_empty()).map(Rc::from));
@@ -27,6 +27,7 @@ fn split(text: &[u8]) -> Result<Vec<Statement>> {
         match start {
             [] => break,
             [b'#', ..] | [b'/', b'/', ..] => _ = cursor.take_while(|byte| byte != b'\n'),
+            [b';', ..] if semicolon_starts_comment => _ = cursor.take_while(|byte| byte != b'\n'),
             [b'/', b'*', rest @ ..] => {
                 let length = rest.windows(2).position(|pair| pair == b"*/").ok_or("a comment is not closed")?;
                 cursor.0 = &rest[length + 2..];
@@ -121,12 +122,19 @@ pub struct Source {
     levels: Vec<Level>,
     macros: FxHashMap<Vec<u8>, Rc<Macro>>,
     macro_uses: usize,
+    semicolon_starts_comment: bool,
     expanded: usize,
 }
 
 impl Source {
-    pub fn new(text: &[u8]) -> Result<Self> {
-        let mut source = Self { levels: Vec::new(), macros: FxHashMap::default(), macro_uses: 0, expanded: 0 };
+    pub fn new(text: &[u8], semicolon_starts_comment: bool) -> Result<Self> {
+        let mut source = Self {
+            levels: Vec::new(),
+            macros: FxHashMap::default(),
+            macro_uses: 0,
+            expanded: 0,
+            semicolon_starts_comment,
+        };
         source.enter(text, false)?;
         Ok(source)
     }
@@ -135,7 +143,11 @@ impl Source {
         if self.levels.len() == MAX_DEPTH {
             return Err(format!("macros and repetitions are nested more than {MAX_DEPTH} deep"));
         }
-        self.levels.push(Level { statements: split(text)?.into_iter(), open_conditionals: 0, is_macro });
+        self.levels.push(Level {
+            statements: split(text, self.semicolon_starts_comment)?.into_iter(),
+            open_conditionals: 0,
+            is_macro,
+        });
         Ok(())
     }
 

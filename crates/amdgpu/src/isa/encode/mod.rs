@@ -206,6 +206,7 @@ impl<'a> Fields<'a> {
                 require(self.literal.is_none(), "it has two literals")?;
                 0
             }
+            (Kind::Scalar | Kind::Any, Arg::Literal(bits)) if !self.inst.args.contains(&Arg::Symbol) => bits,
             (Kind::Scalar | Kind::Any | Kind::Addend, _) if is_wide || matches!(arg, Arg::Imm(_)) => {
                 let bits = arg.bits().ok_or(BAD_OPERAND)?;
                 if let Some(code) = self.chip.inline_code(bits, operand.ty) {

@@ -159,6 +159,7 @@ impl Printer<'_> {
                 self.out.symbol(Symbol::Offset(block));
                 Ok(())
             }
+            (Arg::Literal(bits), _) => write!(self.out, "lit({bits:#x})"),
             (Arg::Symbol, _) => self.inst.reference.map_or(Ok(()), |reference| self.reference(reference)),
             (Arg::Imm(bits), Kind::Immediate | Kind::Label) => match operand.ty {
                 Type::Attribute => write!(self.out, "attr{}.{}", bits >> 2, CHANNELS[bits as usize & 3]),
