@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-const TABLES: &[&str] = &["alu", "inputs", "lanes", "matrix"];
+const TABLES: &[&str] = &["alu", "inputs", "lanes", "matrix", "memory", "sync"];
 const FIRST_ID: usize = 0x8000;
 
 /// The arrays hold offsets and no pointers, so that the loader has nothing to relocate.
@@ -43,7 +43,8 @@ pub fn generate() -> String {
     }
     format!(
         "/// The number of each intrinsic.\npub mod id {{\n{ids}}}\npub const FIRST_ID: u32 = {FIRST_ID};\n\
-         static NAMES: &str = {names:?};\nstatic ENTRIES: [Entry; {}] = {{ use crate::isa::op::*; [\n{entries}] }};\n\
+         static NAMES: &str = {names:?};\nstatic ENTRIES: [Entry; {}] = {{\n\
+         use {{Effect::*, Layout::*, Transfer::*, crate::isa::op::*, lowr_ir::RmwOp::*}};\n[\n{entries}] }};\n\
          static PLACES: [Place; {}] = [\n{}\n];\n",
         lines.len(),
         places.len(),

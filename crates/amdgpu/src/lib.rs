@@ -13,6 +13,7 @@ pub mod isa;
 pub mod legal;
 mod lower;
 mod mir;
+mod model;
 pub mod object;
 pub mod prepare;
 mod schedule;

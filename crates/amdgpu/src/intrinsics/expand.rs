@@ -25,6 +25,7 @@ pub(crate) fn expand(
     }
     let mut builder = Builder { chip, function };
     let value = match entry.how {
+        How::Effect(effect) => return Some(builder.effect((number, entry, effect), operands, results)),
         How::Expanded => builder.expanded(number, operands, results[0]),
         _ if entry.traits.contains(Traits::LANES) => Ok(builder.on_words(number, entry, operands, results[0])),
         // A declaration need not say that it is convergent.
@@ -34,28 +35,28 @@ pub(crate) fn expand(
     Some(value.map(|value| vec![value]))
 }
 
-struct Builder<'a> {
-    chip: &'a Chip,
-    function: &'a mut Function,
+pub(super) struct Builder<'a> {
+    pub chip: &'a Chip,
+    pub function: &'a mut Function,
 }
 
 impl Builder<'_> {
-    fn intrinsic(&mut self, number: impl Into<u32>, ty: Type, operands: &[Value]) -> Value {
+    pub fn intrinsic(&mut self, number: impl Into<u32>, ty: Type, operands: &[Value]) -> Value {
         let (number, list) = (number.into(), self.function.push_list(operands.iter().copied()));
         let is_convergent = entry(number).is_some_and(|entry| entry.traits.contains(Traits::CONVERGENT));
         let flags = if is_convergent { Flags::CONVERGENT } else { Flags::empty() };
         self.function.push(Inst::new(Op::Intrinsic, ty, []).with_list(list).with_imm(number.into()).with_flags(flags))
     }
 
-    fn op<const N: usize>(&mut self, op: Op, operands: [Value; N]) -> Value {
+    pub fn op<const N: usize>(&mut self, op: Op, operands: [Value; N]) -> Value {
         self.function.push(Inst::new(op, self.function.ty(operands[N - 1]), operands))
     }
 
-    fn cast(&mut self, op: Op, value: Value, ty: Type) -> Value {
+    pub fn cast(&mut self, op: Op, value: Value, ty: Type) -> Value {
         if self.function.ty(value) == ty { value } else { self.function.push(Inst::new(op, ty, [value])) }
     }
 
-    fn constant(&mut self, ty: Type, bits: u64) -> Value {
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         self.function.push(Inst::constant(ty, bits))
     }
 

@@ -3,11 +3,13 @@
 //! The number of an `Op::Intrinsic` is either an opcode, which the operands are the sources of, or one of `id`.
 
 mod check;
+mod effect;
 mod expand;
 
 use lowr_ir::Type;
 
 use crate::features::{Features, Generation};
+pub use effect::{BufferCall, Effect, Layout, Transfer};
 pub(crate) use expand::expand;
 
 include!(concat!(env!("OUT_DIR"), "/intrinsics.rs"));
@@ -44,6 +46,8 @@ pub enum How {
     Lanes,
     /// `select/intrinsic.rs` knows its number.
     Own,
+    /// `select/sync.rs` passes it on.
+    Effect(Effect),
 }
 
 /// What an operand is to the instruction.
@@ -125,6 +129,9 @@ impl Entry {
     pub fn opcode(&self, chip: &crate::features::Chip, first: Type) -> Option<u16> {
         match self.how {
             How::Alu(opcode) | How::Scaled(opcode, _) => Some(opcode),
+            How::Effect(Effect::Ordered(opcode) | Effect::Boundary(opcode) | Effect::Transposed(opcode)) => {
+                Some(opcode)
+            }
             How::Family(half, single, double) => Some(match first.bits() {
                 16 => half,
                 32 => single,
@@ -147,6 +154,11 @@ pub fn find(name: &[u8]) -> Option<(u32, bool)> {
     let name = name.strip_prefix(if name.starts_with(b"llvm.r600.") { &b"llvm."[..] } else { b"llvm.amdgcn." })?;
     let index = ENTRIES.binary_search_by(|entry| entry.name().as_bytes().cmp(name)).ok()?;
     Some((FIRST_ID + index as u32, ENTRIES[index].is_pure()))
+}
+
+#[inline]
+pub fn effect(number: u32) -> Option<Effect> {
+    if let How::Effect(effect) = entry(number)?.how { Some(effect) } else { None }
 }
 
 /// Whether all lanes of a wave get the same result.

@@ -341,4 +341,6 @@ pub mod wait {
     pub const SMEM: u32 = 8;
     pub const EXPORTS: u32 = 16;
     pub const ALL: u32 = 31;
+    /// Only those vector loads that write LDS.
+    pub const LOADS_TO_LDS: u32 = 256;
 }

@@ -1,11 +1,8 @@
 //! The rules for memory and the stack.
 
-use lowr_codegen::legalize::Size::Exactly;
-use lowr_codegen::legalize::{
-    ANY, Condition, Facts, High, INT, MemoryMoves, Place, Rewriter, Rules, SCALAR, VECTOR, Values,
-};
+use lowr_codegen::legalize::{ANY, High, INT, MemoryMoves, Place, Rewriter, Rules, SCALAR, VECTOR, Values};
 use lowr_ir::Op::*;
-use lowr_ir::{Inst, RmwOp, Type, Value};
+use lowr_ir::{Inst, Type, Value};
 
 use super::TUPLE_BITS;
 
@@ -16,14 +13,6 @@ pub(super) fn describe(rules: &mut Rules) {
     rules.on(&[Load, Store]).legal(ANY.wider_than(1)).custom(VECTOR, access_as_int);
     rules.on(&[Load]).custom(INT.wider_than(56), load_words);
     rules.on(&[Store]).custom(INT.wider_than(56), store_words);
-
-    use RmwOp as Rmw;
-    let (atomic, words) = (INT.bits(8, 64).given(Facts::ALIGNED), INT.bits(32, 64).given(Facts::ALIGNED));
-    let bitwise = [Rmw::Xchg, Rmw::Add, Rmw::Sub, Rmw::And, Rmw::Or, Rmw::Xor].map(|rmw| rmw as u8);
-    let compared = [Rmw::Min, Rmw::Max, Rmw::UMin, Rmw::UMax, Rmw::UIncWrap, Rmw::UDecWrap].map(|rmw| rmw as u8);
-    rules.on(&[AtomicLoad, AtomicStore]).legal(atomic);
-    rules.on(&[CmpXchg]).legal(words).widen_scalar(atomic, Exactly(32));
-    rules.on(&[AtomicRmw]).legal(words.variants(&bitwise)).legal(words.variants(&compared));
 
     rules.on(&[Fence, Prefetch, DynAlloca, StackSave, StackRestore, Trap]).legal(ANY);
     rules.on(&[FrameAddress, ReturnAddress, ReadCycleCounter]).legal(ANY);

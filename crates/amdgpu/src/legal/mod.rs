@@ -1,5 +1,6 @@
 //! What the AMDGPU selector takes, and how everything else gets there. `docs/amdgpu-numbers.md` has the accuracies.
 
+mod atomic;
 mod divide;
 mod float;
 mod integer;
@@ -32,6 +33,7 @@ pub fn rules(subtarget: &Subtarget) -> Rules {
         integer::describe(rules, processor);
         float::describe(rules, processor);
         memory::describe(rules);
+        atomic::describe(rules, *subtarget);
         reduce::describe(rules, &subtarget.chip);
     })
 }

@@ -219,7 +219,7 @@ impl Preparer<'_> {
         self.load(Type::I32, space::CONSTANT, address, 2)
     }
 
-    fn high_half(&mut self, value: Value) -> Value {
+    pub(super) fn high_half(&mut self, value: Value) -> Value {
         let halves = self.bitcast(value, Type::I32.vector(2));
         self.extract(halves, 1)
     }

@@ -62,7 +62,7 @@ impl Preparer<'_> {
             new.flags.set(Flags::UNCLOBBERED, is_plain && is_unwritten && is_global);
             new.flags.set(Flags::INVARIANT, is_plain && is_constant || inst.flags.contains(Flags::INVARIANT));
         }
-        Ok(self.function.push(new.with_imm(access.pack())))
+        self.push_scoped(new, access)
     }
 
     /// The narrowest address space that an address of the source is known to be in, and the address there.

@@ -3,6 +3,7 @@
 //! It is one forward rebuild. `abi` describes the parameters and calls that result.
 
 mod arguments;
+mod atomic;
 mod convention;
 mod inputs;
 mod lds;
@@ -183,7 +184,9 @@ impl Preparer<'_> {
     #[inline]
     fn inst(&mut self, value: Value, inst: &Inst) -> Result<Value> {
         Ok(match inst.op {
-            op if op.has_access() && op != Op::Fence => self.access(inst)?,
+            Op::Fence => self.push_scoped(*inst, inst.access())?,
+            Op::Trap => self.trap(inst),
+            op if op.has_access() => self.access(inst)?,
             Op::AddrSpaceCast => self.cast(value, inst)?,
             Op::Add | Op::Select => {
                 let new = self.copy(inst);

@@ -72,6 +72,7 @@ impl Needs {
                 // Only an immediate of this value has the flat space as its destination.
                 Op::AddrSpaceCast if inst.imm == space::LOCAL.into() => inputs |= apertures,
                 Op::AddrSpaceCast if inst.imm == space::PRIVATE.into() => inputs |= apertures | Inputs::FLAT_SCRATCH,
+                Op::AtomicRmw | Op::CmpXchg if crate::model::atomics::may_miss_stack(inst) => inputs |= apertures,
                 // The handler of a trap finds the queue in s[0:1], unless it can ask for the doorbell.
                 Op::Trap if subtarget.os == Os::Hsa => inputs |= apertures,
                 Op::Global if matches!(module[GlobalId(inst.raw())].address_space, space::LOCAL | space::REGION) => {

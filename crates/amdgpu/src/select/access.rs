@@ -13,7 +13,7 @@ use crate::mir::{Bank, Node, NodeFlags, NodeId, Part, Spaces, pseudo};
 /// So many groups take members at a time, and none more dwords than this.
 const OPEN_GROUPS: usize = 24;
 const LARGEST_GROUP: usize = 512;
-const SCALAR_LOADS: [(usize, u16); 6] = [
+pub const SCALAR_LOADS: [(usize, u16); 6] = [
     (16, op::S_LOAD_B512),
     (8, op::S_LOAD_B256),
     (4, op::S_LOAD_B128),

@@ -195,7 +195,7 @@ impl Selector<'_> {
     }
 
     /// A value without the constants that are last added to it.
-    fn without_constants(&mut self, mut value: Value, must_not_wrap: bool) -> (Value, u64) {
+    pub fn without_constants(&mut self, mut value: Value, must_not_wrap: bool) -> (Value, u64) {
         let mut offset = 0u64;
         for _ in 0..DEEPEST_TERM {
             let inst = self.look(value);

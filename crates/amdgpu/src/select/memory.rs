@@ -19,7 +19,7 @@ macro_rules! by_path {
 }
 
 /// By the size of 1 or 2 bytes, and by `Path`. Then the same with a sign, or for the high half of a part.
-const NARROW_LOADS: [[u16; 6]; 4] = by_path! {
+pub const NARROW_LOADS: [[u16; 6]; 4] = by_path! {
     FLAT_LOAD_U8 GLOBAL_LOAD_U8 SCRATCH_LOAD_U8 BUFFER_LOAD_U8 DS_LOAD_U8;
     FLAT_LOAD_U16 GLOBAL_LOAD_U16 SCRATCH_LOAD_U16 BUFFER_LOAD_U16 DS_LOAD_U16;
     FLAT_LOAD_I8 GLOBAL_LOAD_I8 SCRATCH_LOAD_I8 BUFFER_LOAD_I8 DS_LOAD_I8;
@@ -75,7 +75,7 @@ impl Selector<'_> {
         node
     }
 
-    fn plain_address(&mut self, inst: &Inst, may_be_scalar: bool) -> Result<Address, Error> {
+    pub fn plain_address(&mut self, inst: &Inst, may_be_scalar: bool) -> Result<Address, Error> {
         let space = inst.access().address_space;
         let address = self.address(inst.args[inst.op.arity() - 1], space, may_be_scalar);
         address.ok_or_else(|| {
@@ -101,13 +101,14 @@ impl Selector<'_> {
     }
 
     pub fn select_load(&mut self, inst: &Inst) -> Result<Parts, Error> {
-        let address = self.plain_address(inst, is_scalar_load(inst))?;
-        Ok(self.load(self.access_node(inst), address, inst.ty.store_bytes() as usize))
+        let address = self.plain_address(inst, inst.op == lowr_ir::Op::Load && is_scalar_load(inst))?;
+        Ok(self.with_policy(inst, address.path, |cx, node| cx.load(node, address, inst.ty.store_bytes() as usize)))
     }
 
     pub fn select_store(&mut self, inst: &Inst) -> Result<(), Error> {
         let (address, parts) = (self.plain_address(inst, false)?, self.parts(inst.args[0]));
-        self.store(self.access_node(inst), address, parts, self.function.ty(inst.args[0]).store_bytes() as usize);
+        let bytes = self.function.ty(inst.args[0]).store_bytes() as usize;
+        self.with_policy(inst, address.path, |cx, node| cx.store(node, address, parts, bytes));
         Ok(())
     }
 
@@ -154,6 +155,16 @@ impl Selector<'_> {
         }
     }
 
+    /// The instruction that stores the low 1 or 2 bytes of a part, and its data.
+    pub fn narrow_store(&mut self, path: Path, data: Part, bytes: usize) -> (u16, Part) {
+        let field = self.as_field(data);
+        let has_high_form = self.chip.exists(NARROW_STORES[2][path as usize]) && !self.is_scalar(data);
+        if usize::from(field.width) >= 8 * bytes && (field.offset == 0 || field.offset == 16 && has_high_form) {
+            return (NARROW_STORES[bytes / 2 + usize::from(field.offset / 8)][path as usize], field.of);
+        }
+        (NARROW_STORES[bytes / 2][path as usize], data)
+    }
+
     pub fn store(&mut self, node: Node, address: Address, parts: Parts, bytes: usize) {
         let grain = self.grain(address, &node).min(bytes);
         if grain == 4 {
@@ -161,13 +172,9 @@ impl Selector<'_> {
         }
         for byte in (0..bytes).step_by(grain) {
             let (part, offset) = (self.code.part(piece(parts, byte / 4, 1), 0), 8 * (byte % 4) as u32);
-            let mut data = if part == Part::Undef { part } else { self.shift(Shift::Right, part, Part::Const(offset)) };
-            let (field, mut kind) = (self.as_field(data), grain / 2);
-            let has_high_form = self.chip.exists(NARROW_STORES[2][address.path as usize]) && !self.is_scalar(data);
-            if usize::from(field.width) >= 8 * grain && (field.offset == 0 || field.offset == 16 && has_high_form) {
-                (data, kind) = (field.of, kind + usize::from(field.offset / 8));
-            }
-            let mut node = Node { opcode: NARROW_STORES[kind][address.path as usize], ..node };
+            let data = if part == Part::Undef { part } else { self.shift(Shift::Right, part, Part::Const(offset)) };
+            let (opcode, data) = self.narrow_store(address.path, data, grain);
+            let mut node = Node { opcode, ..node };
             let mut inputs = self.reach(address.plus(byte), &mut node);
             inputs.push(data.into());
             self.emit(node, &inputs);

@@ -4,6 +4,8 @@
 
 mod access;
 mod address;
+mod atomic;
+mod buffer;
 mod call;
 mod condition;
 mod control;
@@ -15,7 +17,9 @@ mod intrinsic;
 mod lanes;
 mod matrix;
 mod memory;
+mod model;
 mod moves;
+mod sync;
 mod wide;
 mod words;
 
@@ -115,11 +119,18 @@ impl Selector<'_> {
             Freeze | Bitcast | Extract | Insert | Shuffle | Splat | BuildVector => Ok(self.select_move(inst)),
             Select => Ok(self.choose_floats(inst).unwrap_or_else(|| self.select_choice(inst))),
             ICmp => Ok(self.compare_values(inst.int_cond(), inst.args[0], inst.args[1])),
-            Load => self.select_load(inst),
-            Store => self.select_store(inst).map(|()| Parts::default()),
+            Load | AtomicLoad => self.select_load(inst),
+            Store | AtomicStore => self.select_store(inst).map(|()| Parts::default()),
+            AtomicRmw | CmpXchg => self.select_update(inst),
+            Fence => Ok(self.select_fence(inst)),
+            Trap => Ok(self.select_trap(inst)),
+            ReadCycleCounter => Ok(self.read_cycle_counter()),
             Call => self.select_call(inst).map(|()| Parts::default()),
             LifetimeStart | LifetimeEnd | Prefetch => Ok(Parts::default()),
-            Intrinsic | EffectIntrinsic => self.select_intrinsic(inst),
+            Intrinsic | EffectIntrinsic => match crate::intrinsics::effect(inst.imm as u32) {
+                Some(effect) => self.select_effect(effect, inst),
+                None => self.select_intrinsic(inst),
+            },
             op if (Add as u8..=BitReverse as u8).contains(&(op as u8)) || matches!(op, Trunc | ZExt | SExt) => {
                 self.select_integer(inst)
             }

@@ -229,7 +229,9 @@ impl State {
             return self.require_before_loop(code.graph.places[label], code);
         }
         let prefix = &mut code.prefixes[index];
-        if (usage.has(Traits::LDS) || may_be_lds(inst)) && self.may_hold(LDS_MEMORY) {
+        let publishes_lds =
+            matches!((inst.op, inst.args[0]), (op::WAIT_FOR, Arg::Imm(kinds)) if kinds & wait::LOADS_TO_LDS != 0);
+        if (usage.has(Traits::LDS) || may_be_lds(inst) || publishes_lds) && self.may_hold(LDS_MEMORY) {
             self.holds.iter().filter(|hold| hold.span == LDS_MEMORY).for_each(|hold| self.require(hold, chip, prefix));
         }
         let kinds = match (inst.op, inst.args[0]) {

@@ -57,7 +57,8 @@ pub fn exchange_within_word(cx: &mut Rewriter, inst: &Inst, word: Type) -> Value
     cx.cast(Op::Trunc, lowered, inst.ty)
 }
 
-fn updated(cx: &mut Rewriter, rmw: RmwOp, old: Value, operand: Value) -> Value {
+/// The new value of an `AtomicRmw`.
+pub fn updated(cx: &mut Rewriter, rmw: RmwOp, old: Value, operand: Value) -> Value {
     let ty = cx.ty(old);
     let op = match rmw {
         RmwOp::Xchg => return operand,

@@ -7,7 +7,7 @@ mod moves;
 use lowr_ir::{Access, Flags, Inst, Op, SlotId, Type, Value};
 
 pub use access::{load, store};
-pub use atomic::{atomic_as_int, exchange_within_word, update_in_loop};
+pub use atomic::{atomic_as_int, exchange_within_word, update_in_loop, updated};
 pub use moves::move_inline;
 
 use super::{High, Rewriter};
