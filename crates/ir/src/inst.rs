@@ -192,6 +192,8 @@ bitflags::bitflags! {
         const ZERO_POISON = 1 << 5;
         /// On `Add` and `ICmp`: the first operand was a pointer.
         const POINTER = 1 << 6;
+        /// On `ZExt`: nothing reads the bits that it adds.
+        const PADDING = 1 << 7;
 
         const REASSOC = 1;
         const NO_NANS = 1 << 1;

@@ -245,7 +245,7 @@ fn flags(f: &mut Formatter<'_>, inst: &Inst) -> fmt::Result {
     } else if inst.op == Op::FCmp || inst.ty.is_float() && inst.op != Op::UiToFp {
         &["reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "signaling", "one_ulp", "few_ulps"]
     } else {
-        &["nuw", "nsw", "exact", "disjoint", "nneg", "zero_poison", "pointer"]
+        &["nuw", "nsw", "exact", "disjoint", "nneg", "zero_poison", "pointer", "padding"]
     };
     let mut set = names.iter().enumerate().filter(|(bit, _)| inst.flags.bits() >> bit & 1 != 0);
     set.try_for_each(|(_, name)| write!(f, " {name}"))?;

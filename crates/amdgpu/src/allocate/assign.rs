@@ -48,12 +48,14 @@ impl Occupancy {
                 false => self.queue.push((u64::from(!web.width) << 32 | u64::from(first), number as u32)),
             }
         }
-        self.queue.sort_unstable();
 
         let usable = code.registers.usable & bank.registers();
         let [free, costly] = [usable - code.registers.preserved, usable];
-        let (queue, mut all_fit) = (std::mem::take(&mut self.queue), true);
+        let (mut queue, mut all_fit) = (std::mem::take(&mut self.queue), true);
         for is_hinted in [true, false] {
+            // Arguments have the first claim to their registers.
+            queue
+                .sort_unstable_by_key(|&(key, first)| (if is_hinted { key & u64::from(u32::MAX) } else { key }, first));
             for &(_, first) in &queue {
                 let width = usize::from(groups.webs[first as usize].width);
                 let group = &mut groups.webs[first as usize..][..width];

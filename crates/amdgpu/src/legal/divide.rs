@@ -1,6 +1,6 @@
 //! Integer division of up to 64 bits. There is no divider, but there is a float reciprocal that is within one ulp.
 
-use lowr_codegen::legalize::High;
+use lowr_codegen::legalize::{High, Rewriter};
 use lowr_ir::{Inst, IntCond, Op, Type, Value};
 
 use super::Expander;
@@ -43,8 +43,26 @@ impl Expander<'_, '_> {
         match bits {
             ..=SHORT_BITS => divide_short(self, &inst),
             _ if bits <= FLOAT_BITS => divide_as_floats(self, &inst),
-            _ => divide_by_reciprocal(self, &inst),
+            _ if bits <= 32 || self.preferences.small_code || self.is_constant(x) => divide_by_reciprocal(self, &inst),
+            _ => Some(self.divide_by_size(&inst)),
         }
+    }
+
+    /// Most 64-bit operands fit 32 bits, where a division takes a fifth of the time.
+    fn divide_by_size(&mut self, inst: &Inst) -> Value {
+        let ([x, y, _], (chip, mode)) = (inst.args, (self.chip, self.mode));
+        let either = self.op(Op::Or, [x, y]);
+        let (high, unknown) = (self.words(either, Type::I32)[1], self.undef(Type::I64));
+        let [is_short, is_long] = [IntCond::Eq, IntCond::Ne].map(|cond| self.compare_with(cond, high, 0));
+        let short = self.only_if(is_short, [unknown], |cx| {
+            let operands = [x, y].map(|value| cx.cast(Op::Trunc, value, Type::I32));
+            let result = cx.op(inst.op, operands);
+            [cx.cast(Op::ZExt, result, Type::I64)]
+        });
+        let long = |cx: &mut Rewriter| {
+            [divide_by_reciprocal(&mut Expander { rewriter: cx, chip, mode }, inst).expect("there is a rule")]
+        };
+        self.only_if(is_long, short, long)[0]
     }
 
     fn fitted(&mut self, value: Value, ty: Type, high: High) -> Value {

@@ -17,7 +17,7 @@ pub(super) fn describe(rules: &mut Rules, processor: Processor) {
     rules.on(&[Shuffle, Splat, BuildVector]).legal(VECTOR);
     rules.on(&[Extract, Insert]).custom(VECTOR, index_lane).legal(VECTOR.with(INT).given(Facts::CONSTANT));
     rules.on(&[Select]).legal(ANY.with(SCALAR));
-    rules.on(&[And, Or, Xor]).legal(ANY.of_ints());
+    rules.on(&[And, Or, Xor]).legal(ANY.of_ints()).custom(INT_VECTOR.bits(8, 8), processor.expands(on_whole_words));
     rules.on(&[Reduce]).custom(VECTOR, processor.expands(reduce));
 
     let (words, halves) = (INT_VECTOR.bits(16, 16), VECTOR.of_kind(Kind::Float).bits(16, 16));
@@ -176,6 +176,18 @@ fn index_within_words(cx: &mut Rewriter, inst: &Inst, index: Value) -> Value {
     let bits = cx.join_words(&words);
     let padded = cx.bitcast(bits, cx.ty(padded));
     cx.slice(padded, 0, ty.lanes())
+}
+
+/// Logic on bytes that still lie together in words, or are constant.
+fn on_whole_words(cx: &mut Expander, inst: &Inst) -> Option<Value> {
+    let lanes = Some(inst.ty.lanes()).filter(|lanes| lanes.is_multiple_of(4))?;
+    for operand in [inst.args[0], inst.args[1]] {
+        let [first, second] = [0, 1].map(|lane| cx.element(operand, lane));
+        (cx.is_constant(operand) || cx.origin_of_byte(second) == (cx.origin_of_byte(first).0, 1)).then_some(())?;
+    }
+    let words = [0, 1].map(|index| cx.bitcast(inst.args[index], Type::int(8 * lanes)));
+    let result = cx.op(inst.op, words);
+    Some(cx.bitcast(result, inst.ty))
 }
 
 /// A register, and one of its bytes.

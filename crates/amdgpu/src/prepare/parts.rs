@@ -81,7 +81,10 @@ impl Preparer<'_> {
             Shape::Dwords => {
                 let extend = if param.flags.contains(ParamFlags::SIGN_EXTEND) { Op::SExt } else { Op::ZExt };
                 let bits = self.bitcast(value, ty.as_int());
-                self.emit(extend, Type::int(32 * count), [bits])
+                let filled = self.emit(extend, Type::int(32 * count), [bits]);
+                let is_extended = param.flags.intersects(ParamFlags::SIGN_EXTEND | ParamFlags::ZERO_EXTEND);
+                self.function[filled].flags.set(lowr_ir::Flags::PADDING, !is_extended);
+                filled
             }
         };
         if count == 1 {

@@ -132,9 +132,10 @@ impl Selector<'_> {
                 || self.known(x[0]).zeros + self.known(y[0]).zeros >= 32
                 || self.chip.exists(op::S_MUL_HI_U32))
         {
-            let (low, high) = (self.multiply(x[0], y[0]), self.multiply_high(x[0], y[0], is_signed));
-            let product = [low, self.add(high, crossed)];
-            return self.add_pairs(false, product, addend);
+            // The low part comes last, so that it can take the register of a factor.
+            let high = self.multiply_high(x[0], y[0], is_signed);
+            let (high, low) = (self.add(high, crossed), self.multiply(x[0], y[0]));
+            return self.add_pairs(false, [low, high], addend);
         }
         let (opcode, summand) = (if is_signed { op::V_MAD_I64_I32 } else { op::V_MAD_U64_U32 }, self.code.list(addend));
         let sum = self.alu(opcode, ins![x[0], y[0], summand]);

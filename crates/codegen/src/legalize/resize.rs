@@ -206,6 +206,7 @@ pub fn change_width(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     }
     match (inst.op, cx.form(source)) {
         (Op::Trunc, Form::Wide(wide, known)) => Some(cx.truncate(wide, ty, high & known)),
+        (Op::ZExt, Form::Wide(wide, _)) if inst.flags.contains(Flags::PADDING) && cx.ty(wide) == ty => Some(wide),
         (_, Form::Wide(wide, known)) => Some(extend_widened(cx, wide, known, from.bits(), ty, high)),
         (Op::Trunc, Form::Words(parts)) => Some(truncate_words(cx, source, parts, ty, high)),
         (Op::Trunc, _) if !ty.is_vector() && !cx.is_register(ty) || cx.is_widened(ty) => {
