@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use clap::ValueEnum;
 use clap::builder::PossibleValuesParser;
 
 use crate::process::{self, Measured};
 use crate::workloads::{WORKLOADS, Workload};
-use crate::{Result, interfaces, profile_folder, target_folder};
+use crate::{Result, interfaces, profile_folder, rust, target_folder};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -28,11 +29,12 @@ pub struct Arguments {
     lowr: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Table {
     Programs,
     /// Its large input is the first of the programs
     Interfaces,
+    Rust,
 }
 
 /// What one compiler makes of one module.
@@ -48,12 +50,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     std::fs::create_dir_all(&work)?;
     let is_chosen = |name: &str| arguments.only.is_empty() || arguments.only.iter().any(|only| only == name);
     let chosen: Vec<_> = WORKLOADS.iter().filter(|workload| is_chosen(workload.name)).collect();
-    if arguments.table != Some(Table::Interfaces) {
-        programs(arguments, &chosen, &work)?;
+    for table in arguments.table.as_ref().map_or(Table::value_variants(), std::slice::from_ref) {
+        match table {
+            Table::Programs => programs(arguments, &chosen, &work)?,
+            Table::Interfaces => interfaces::run(chosen[0], &arguments.profile, arguments.rounds, &work)?,
+            Table::Rust => rust::run(&arguments.profile, arguments.rounds, &work)?,
+        }
         println!();
-    }
-    if arguments.table != Some(Table::Programs) {
-        interfaces::run(chosen[0], &arguments.profile, arguments.rounds, &work)?;
     }
     Ok(())
 }

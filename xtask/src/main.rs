@@ -6,6 +6,7 @@ mod install;
 mod interfaces;
 mod packages;
 mod process;
+mod rust;
 mod workloads;
 
 use std::path::{Path, PathBuf};
@@ -34,9 +35,9 @@ enum Task {
     PythonTools,
     /// Install lowr outside the checkout, from the last commit and from the packaged crates, and try it
     Install,
-    /// Run the unit tests with lowr-cc as the back end that builds them
+    /// Run the tests with lowr-cc as the back end that builds them
     Selftest {
-        /// Passed on to `cargo test` [default: --workspace --lib]
+        /// Passed on to `cargo test`
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
@@ -62,16 +63,26 @@ fn profile_folder(profile: &str) -> PathBuf {
     target_folder().join(if matches!(profile, "dev" | "test") { "debug" } else { profile })
 }
 
-/// Everything but the standard library goes through lowr, build scripts and procedural macros too.
-fn selftest(arguments: &[String]) -> Result<()> {
-    process::run(process::cargo().args(["build", "--profile=quick", "--package=lowr", "--bin=lowr-cc"]))?;
-    let flags = format!("-Clinker-plugin-lto\x1f-Clinker={}", profile_folder("quick").join("lowr-cc").display());
+fn build_lowr_cc(profile: &str) -> Result<PathBuf> {
+    process::run(process::cargo().args(["build", "--package=lowr", "--bin=lowr-cc", "--profile", profile]))?;
+    Ok(profile_folder(profile).join("lowr-cc"))
+}
+
+/// Cargo, with lowr as the back end of all but the standard library: of build scripts and procedural macros too.
+fn through_lowr(lowr_cc: &Path) -> Command {
     let mut command = process::cargo();
-    command.env("CARGO_ENCODED_RUSTFLAGS", flags).env("CARGO_TARGET_DIR", target_folder().join("selftest"));
-    // `--lib` would also ask for tests of the bindings, which have none in Rust.
-    let usual = ["--workspace", "--lib", "--exclude=lowr-capi", "--exclude=lowr-python"];
+    command.env("CARGO_ENCODED_RUSTFLAGS", format!("-Clinker-plugin-lto\x1f-Clinker={}", lowr_cc.display()));
+    command
+}
+
+fn selftest(arguments: &[String]) -> Result<()> {
+    let mut command = through_lowr(&build_lowr_cc("quick")?);
+    let target = target_folder().join("selftest");
+    packages::unpack_recent_qemu(&target.join("qemu"))?;
+    // Cargo does not notice that the linker has changed.
+    _ = std::fs::remove_dir_all(target.join("debug"));
     process::run(
-        command.args(["test", "--no-fail-fast"]).args(arguments).args(usual.iter().filter(|_| arguments.is_empty())),
+        command.env("CARGO_TARGET_DIR", target).args(["test", "--workspace", "--no-fail-fast"]).args(arguments),
     )
 }
 

@@ -29,8 +29,8 @@ class Compile(unittest.TestCase):
         for name, hint in typing.get_type_hints(lowr.Options).items():
             kind = typing.get_args(hint)[0]
             for value in samples.get(kind) or typing.get_args(kind):
-                if value != "hsaco":
-                    self.assertIsInstance(lowr.compile(TWICE, **{name: value}), bytes)
+                target = {"triple": "amdgcn-amd-amdhsa", "cpu": "gfx1100"} if value == "hsaco" else {}
+                self.assertIsInstance(lowr.compile("@x = global i8 1", **target, **{name: value}), bytes)
 
     def test_errors_say_where(self):
         with self.assertRaisesRegex(lowr.Error, "^2:18: ") as caught:

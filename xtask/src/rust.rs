@@ -1,0 +1,44 @@
+//! Builds a Rust program with LLVM's back end and with lowr-cc, under several profiles, and prints a Markdown table.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use crate::bench::fastest;
+use crate::{Result, build_lowr_cc, process, root, through_lowr};
+
+const MANIFEST: &str = "[workspace]\n[package]\nname = 'program'\nedition = '2024'\n\
+    [dependencies]\nnum-bigint = '0.4'\nserde_json = '1'\n";
+
+/// Each with its name in the table.
+const PROFILES: [(&str, &str); 4] = [
+    ("`dev`", "inherits = 'dev'"),
+    ("`release`", "inherits = 'release'"),
+    ("`release`, `codegen-units = 1`", "inherits = 'release'\ncodegen-units = 1"),
+    ("`release`, `lto = \"fat\"`", "inherits = 'release'\nlto = 'fat'"),
+];
+
+pub fn run(profile: &str, rounds: u32, work: &Path) -> Result<()> {
+    let (lowr_cc, project) = (build_lowr_cc(profile)?, work.join("rust"));
+    fs::create_dir_all(project.join("src"))?;
+    fs::copy(root().join("xtask/workloads/rust.rs"), project.join("src/main.rs"))?;
+    fs::copy(root().join("Cargo.lock"), project.join("Cargo.lock"))?;
+    println!("Each cell is lowr-cc / rustc alone, in CPU time; % is lowr's of rustc's.\n");
+    println!("| Profile | Clean build, s | Run, ms |\n|---|--:|--:|");
+    for (name, settings) in PROFILES {
+        fs::write(project.join("Cargo.toml"), format!("{MANIFEST}[profile.measured]\n{settings}\n"))?;
+        let figures = |mut cargo: Command| -> Result<_> {
+            let target = tempfile::tempdir()?;
+            cargo.args(["build", "--quiet", "--profile=measured", "--target-dir"]).arg(target.path());
+            let build = process::measure(cargo.current_dir(&project))?;
+            Ok((build.seconds, fastest(&mut Command::new(target.path().join("measured/program")), rounds)?))
+        };
+        let (ours, theirs) = (figures(through_lowr(&lowr_cc))?, figures(process::cargo())?);
+        if ours.1.output != theirs.1.output {
+            return Err(format!("the builds with {name} print different results").into());
+        }
+        let cell = |ours: f64, theirs: f64| format!("{ours:.1} / {theirs:.1} ({:.0}%)", 100.0 * ours / theirs);
+        println!("| {name} | {} | {} |", cell(ours.0, theirs.0), cell(1e3 * ours.1.seconds, 1e3 * theirs.1.seconds));
+    }
+    Ok(())
+}
