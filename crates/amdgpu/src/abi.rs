@@ -116,6 +116,8 @@ pub struct Interface {
     pub wave_offset: Option<u16>,
     pub segment_pointer: Option<u16>,
     pub segment: Segment,
+    /// The high half of the address of PAL's table, if it is not that of the code.
+    pub table_high: Option<u32>,
     /// For a pixel shader: the inputs that have registers, and those that the hardware must fill.
     pub pixel_inputs: [u32; 2],
     /// The bytes of its own arguments on the stack, and the most that one of its calls puts there.
@@ -128,6 +130,20 @@ pub struct Interface {
     /// The most work-items in a group.
     pub group_size: u32,
     pub budget: Budget,
+}
+
+impl Interface {
+    /// Whether the hardware runs the shader in one wave with the stage before it, and so has taken s0 to s7.
+    pub fn is_merged_stage(&self, subtarget: &Subtarget) -> bool {
+        let can_merge = matches!(self.convention, Convention::AMDGPU_HS | Convention::AMDGPU_GS);
+        can_merge && subtarget.chip.generation >= Generation::Gfx9
+    }
+}
+
+/// The number, decimal or hexadecimal, that is the value of an attribute.
+pub fn number(attributes: &Attributes, name: &str) -> Option<u32> {
+    let text = attributes.get(name)?;
+    text.strip_prefix("0x").map_or(text.parse(), |digits| u32::from_str_radix(digits, 16)).ok()
 }
 
 /// The registers that a function may use.
@@ -191,6 +207,8 @@ impl Budget {
 pub fn special_sgprs(subtarget: &Subtarget, uses_vcc: bool, uses_flat_scratch: bool) -> u32 {
     let chip = &subtarget.chip;
     match chip.generation {
+        // No directive keeps an assembler from counting flat_scratch in a descriptor for gfx6.
+        Generation::Gfx6 if subtarget.os == crate::Os::Hsa => 4,
         Generation::Gfx7 if uses_flat_scratch => 4,
         Generation::Gfx8 | Generation::Gfx9 if uses_flat_scratch || chip.has(Features::ARCHITECTED_FLAT_SCRATCH) => 6,
         Generation::Gfx8 | Generation::Gfx9 if chip.has(Features::XNACK_SUPPORT | Features::XNACK) => 4,

@@ -54,7 +54,7 @@ impl Back {
         flow.compute(subtarget, function, analysis)?;
         code.clear();
         (code.wave_size, code.aligns_vectors) = (chip.wave_size(), chip.has(Features::ALIGNED_VGPRS));
-        code.registers = frame.plan(subtarget, interface, function)?;
+        code.registers = frame.plan(subtarget, interface, function, flow)?;
         let mut selector = Selector {
             context,
             subtarget,
@@ -97,7 +97,8 @@ impl Back {
         self.allocator.run(code)?;
         observer.after_own(Stage::Allocate, context, function.global, || code.to_string());
 
-        let resources = frame.settle(code, lower::written(code));
+        let written = lower::written(code);
+let resources = frame.settle((subtarget, interface), code, &mut output, written)?;
         Lowering { subtarget, interface, frame, code, listing, floor: 0 }.run()?;
         listing.fill(&mut self.program, &chip);
         let used = self.program.finish(Options {

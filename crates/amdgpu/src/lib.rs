@@ -17,7 +17,6 @@ mod model;
 pub mod object;
 pub mod prepare;
 mod schedule;
-#[expect(dead_code, reason = "calls and memory intrinsics are yet to use some helpers")]
 mod select;
 pub mod stream;
 mod subtarget;

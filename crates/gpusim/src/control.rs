@@ -76,6 +76,8 @@ pub fn decode(decoder: &mut Decoder) -> Decoding {
         "s_getpc_b64" | "s_setpc_b64" | "s_swappc_b64" => {
             decoder.usage.traits |= Traits::SALU;
             let link = (name != "s_setpc_b64").then(|| decoder.result(0, 2)).transpose()?;
+            // llc's callees read their return address without a wait.
+            decoder.usage.traits.set(Traits::CALL, name == "s_swappc_b64");
             let target = (name != "s_getpc_b64").then(|| decoder.source(link.iter().len(), U64)).transpose()?;
             simple(move |wave| {
                 let next = wave.pc;

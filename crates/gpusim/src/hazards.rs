@@ -46,6 +46,7 @@ bitflags::bitflags! {
         const AWAITS_MEMORY_SOURCES = 1 << 28;
         const AWAITS_SCALAR_LOADS = 1 << 29;
         const AWAITS_STORES = 1 << 30;
+        const CALL = 1 << 31;
     }
 }
 
@@ -347,7 +348,7 @@ impl Hazards {
             self.read_by_valu |= ((read | read >> 1) & EVEN) * 3;
         }
         let written = usage.scalars_written & self.read_by_valu;
-        if traits.intersects(T::SALU | T::VALU) {
+        if traits.intersects(T::SALU | T::VALU) && !traits.contains(T::CALL) {
             let (this, other) = match traits.contains(T::VALU) {
                 true => (&mut self.written_by_valu, &mut self.written_by_salu),
                 false => (&mut self.written_by_salu, &mut self.written_by_valu),

@@ -73,7 +73,7 @@ impl Lowering<'_> {
         self.listing.insts.clear();
         self.listing.labels.clear();
         self.listing.labels.resize(code.blocks.len(), 0);
-        self.frame.prologue(self.subtarget, self.interface, &mut self.listing.insts);
+        self.frame.prologue(&mut self.listing.insts);
         // Before gfx9, m0 limits every LDS access.
         let needs_limit = |node: &Node| {
             self.subtarget.chip.generation < Generation::Gfx9

@@ -35,7 +35,6 @@ pub mod relocation {
 
 const EM_AMDGPU: u16 = 224;
 const S_NOP: u32 = 0xbf80_0000;
-const S_CODE_END: u32 = 0xbf9f_0000;
 
 const LINKING: Linking = {
     use relocation::*;
@@ -207,17 +206,11 @@ impl Appendix<'_> {
 
     /// The processor fetches some lines beyond the last instruction.
     fn pad_code(&mut self, chip: &Chip) {
-        let line_log2 = if chip.generation >= Generation::Gfx11 { 7 } else { 6 };
-        let (lines, word) = match chip.generation {
-            _ if chip.has(Features::GFX90A) => (16, S_NOP),
-            Generation::Gfx10 | Generation::Gfx11 | Generation::Gfx12 => (3, S_CODE_END),
-            _ => return,
-        };
-        let count = (lines << line_log2) / 4;
+        let Some((word, line_log2, count)) = crate::stream::end_padding(chip) else { return };
         if let Some(mut text) = self.text() {
             return writeln!(text, "\n\t.text\n\t.p2align\t{line_log2}\n\t.fill\t{count}, 4, {word:#x}");
         }
-        self.fragment(".text", b"ax", line_log2, to_bytes(&vec![word; count]));
+        self.fragment(".text", b"ax", line_log2, to_bytes(&vec![word; count as usize]));
     }
 }
 

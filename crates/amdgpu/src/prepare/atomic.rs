@@ -51,7 +51,7 @@ impl Preparer<'_> {
         self.own_intrinsic(Op::EffectIntrinsic, Type::VOID, id::LOWR_TRAP, &[queue])
     }
 
-    fn own_intrinsic(&mut self, op: Op, ty: Type, number: u32, operands: &[Value]) -> Value {
+    pub(super) fn own_intrinsic(&mut self, op: Op, ty: Type, number: u32, operands: &[Value]) -> Value {
         let list = self.function.push_list(operands.iter().copied());
         self.function.push(Inst::new(op, ty, []).with_list(list).with_imm(number.into()))
     }

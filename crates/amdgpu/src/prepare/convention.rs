@@ -10,8 +10,8 @@ use super::inputs::{PASSED, PASSED_ITEMS};
 use super::parts::{align_in_memory, size_in_memory};
 use super::{Preparer, Result, Values, survey};
 use crate::Os;
-use crate::abi::{Inputs, STACK_POINTER, space};
-use crate::features::{Features, Generation};
+use crate::abi::{self, Inputs, STACK_POINTER, space};
+use crate::features::Features;
 use crate::isa::reg::V0;
 
 /// The VGPRs that a shader's arguments and results, and those that `amdgpu_gfx` returns, may take.
@@ -195,6 +195,9 @@ impl Preparer<'_> {
         }
         let needs_base = subtarget.uses_flat_scratch() && !subtarget.chip.has(Features::ARCHITECTED_FLAT_SCRATCH);
         self.interface.inputs = if needs_base { Inputs::FLAT_SCRATCH } else { Inputs::empty() };
+        if self.interface.convention == Convention::AMDGPU_CS && subtarget.chip.has(Features::ARCHITECTED_SGPRS) {
+            self.interface.inputs |= Inputs::allowed_by(self.attributes) & Inputs::from_iter(Inputs::GROUPS);
+        }
         if needs_base && subtarget.os != Os::Pal {
             self.interface.flat_scratch_init = Some(self.interface.user_sgprs);
             self.interface.user_sgprs += 2;
@@ -209,7 +212,7 @@ impl Preparer<'_> {
                 *used = true;
             }
         }
-        let mut placed = self.attributes.get("InitialPSInputAddr").and_then(|text| text.parse().ok()).unwrap_or(0u32);
+        let mut placed = abi::number(self.attributes, "InitialPSInputAddr").unwrap_or(0);
         let mut enabled = 0;
         let inputs = (0..params.len()).filter(|&index| !params[index].flags.contains(ParamFlags::IN_REGISTER));
         for (bit, index) in inputs.take(16).enumerate() {
@@ -235,9 +238,7 @@ impl Preparer<'_> {
         let (chip, interface) = (&self.subtarget.chip, &mut *self.interface);
         interface.entry_sgprs = (assigner.free_sgprs.trailing_zeros() as u16).min(SHADER_SGPRS);
         interface.entry_vgprs = assigner.vgprs.start;
-        let is_merged = chip.generation >= Generation::Gfx9
-            && matches!(interface.convention, Convention::AMDGPU_HS | Convention::AMDGPU_GS);
-        let register = if is_merged { 5 } else { interface.entry_sgprs };
+        let register = if interface.is_merged_stage(self.subtarget) { 5 } else { interface.entry_sgprs };
         interface.wave_offset = (!chip.has(Features::ARCHITECTED_FLAT_SCRATCH)).then_some(register);
         Ok(())
     }
@@ -299,7 +300,7 @@ impl Preparer<'_> {
         if !is_tail && signature.flags.contains(CallFlags::MUST_TAIL) {
             return Err(Error::Unsupported("a musttail call that passes arguments or results on the stack".into()));
         }
-        let mut flags = signature.flags - (CallFlags::VARIADIC | CallFlags::MUST_TAIL);
+        let mut flags = signature.flags - CallFlags::VARIADIC;
         flags.set(CallFlags::TAIL, is_tail);
         let registers = registers.unwrap_or_default();
         let pools = &mut self.function.pools;

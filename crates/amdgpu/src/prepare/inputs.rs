@@ -5,7 +5,7 @@ use lowr_ir::{Inst, IntCond, Op, Type, Value};
 
 use super::{Preparer, Query, Result};
 use crate::Os;
-use crate::abi::{Inputs, space};
+use crate::abi::{Inputs, RETURN_ADDRESS, space};
 use crate::features::{Features, Generation};
 use crate::isa::reg;
 
@@ -38,6 +38,7 @@ pub struct Given {
     pub implicit_buffer: Value,
     /// The address of the unnamed arguments.
     pub variadic: Value,
+    pub return_address: Value,
 }
 
 impl std::ops::Index<Inputs> for Given {
@@ -66,6 +67,9 @@ impl Preparer<'_> {
 
     /// The parameters for the registers that any function can read.
     pub(super) fn receive_sources(&mut self) {
+        if self.needs.reads_return_address && !self.interface.convention.is_entry() {
+            self.given.return_address = self.param(Type::I64, RETURN_ADDRESS, 0);
+        }
         if self.has_architected_ids() {
             self.given.temporaries = [7, 8, 9].map(|number| self.param(Type::I32, reg::TTMP0 + number, 0));
         }

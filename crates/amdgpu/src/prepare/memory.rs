@@ -5,7 +5,8 @@ use lowr_ir::{Access, Flags, Inst, IntCond, Op, Type, Value};
 
 use super::origins::address_operand;
 use super::{Preparer, Result};
-use crate::abi::space;
+use crate::abi::{self, space};
+use crate::intrinsics::id;
 
 fn is_segment(space: u32) -> bool {
     matches!(space, space::LOCAL | space::PRIVATE)
@@ -30,6 +31,12 @@ impl Preparer<'_> {
     }
 
     pub(super) fn access(&mut self, inst: &Inst) -> Result<Value> {
+        if let Some(slot) = self.arrays.holding(inst.args[address_operand(inst.op)]) {
+            return Ok(self.access_lane(inst, slot));
+        }
+        if inst.access().address_space == space::BUFFER_POINTER {
+            return self.access_buffer(inst);
+        }
         let (mut new, mut access, index) = (self.mapped(inst), inst.access(), address_operand(inst.op));
         let (origin, stated) = (self.origins[inst.args[index]], access.address_space);
         (access.address_space, new.args[index]) = self.specific(stated, inst.args[index])?;
@@ -75,7 +82,7 @@ impl Preparer<'_> {
                 let low = self.value(old);
                 (space::CONSTANT, self.widen_constant_address(low))
             }
-            space::BUFFER_POINTER..=space::STRIDED_BUFFER_POINTER => {
+            space::BUFFER_RESOURCE | space::STRIDED_BUFFER_POINTER => {
                 return Err(Error::Unsupported(format!("loads and stores in address space {stated}")));
             }
             _ if stated > space::STRIDED_BUFFER_POINTER => (space::GLOBAL, self.value(old)),
@@ -149,9 +156,8 @@ impl Preparer<'_> {
     }
 
     fn widen_constant_address(&mut self, low: Value) -> Value {
-        let text = self.attributes.get("amdgpu-32bit-address-high-bits").unwrap_or_default();
-        let high = text.strip_prefix("0x").map_or(text.parse(), |digits| u64::from_str_radix(digits, 16));
-        let high = self.constant(Type::I32, high.unwrap_or(0));
+        let high = abi::number(self.attributes, "amdgpu-32bit-address-high-bits").unwrap_or(0);
+        let high = self.constant(Type::I32, high.into());
         self.join_halves(low, high)
     }
 
@@ -166,6 +172,17 @@ impl Preparer<'_> {
         let high = self.with_constant(Op::Shl, high, 32);
         let halves = [self.emit(Op::ZExt, ty, [low]), self.emit(Op::Splat, ty, [high])];
         self.emit(Op::Or, ty, halves)
+    }
+
+    /// The stack pointer is one for the wave, so it moves by the largest size that any lane asks for.
+    pub(super) fn allocate(&mut self, inst: &Inst) -> Value {
+        let mut size = self.value(inst.args[0]);
+        if self.function[size].op != Op::Const {
+            let strategy = self.constant(Type::I32, 0);
+            size = self.own_intrinsic(Op::Intrinsic, inst.ty, id::WAVE_REDUCE_UMAX, &[size, strategy]);
+            self.function[size].flags = Flags::CONVERGENT;
+        }
+        self.function.push(Inst::new(Op::DynAlloca, inst.ty, [size]).with_aux(inst.aux))
     }
 
     /// A `va_list` holds the address on the stack of the next argument.

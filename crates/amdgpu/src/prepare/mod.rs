@@ -3,7 +3,9 @@
 //! It is one forward rebuild. `abi` describes the parameters and calls that result.
 
 mod arguments;
+mod arrays;
 mod atomic;
+mod buffers;
 mod convention;
 mod inputs;
 mod lds;
@@ -34,6 +36,7 @@ pub struct Prepare {
     needs: survey::Needs,
     lds: lds::Layout,
     origins: origins::Origins,
+    arrays: arrays::Arrays,
     map: Vec<Value>,
     segment_addresses: Vec<Value>,
 }
@@ -44,8 +47,10 @@ struct Preparer<'a> {
     module: &'a Module,
     attributes: &'a Attributes,
     survey: &'a Survey,
+    needs: &'a survey::Needs,
     lds: &'a lds::Layout,
     origins: &'a origins::Origins,
+    arrays: &'a arrays::Arrays,
     source: &'a Function,
     function: &'a mut Function,
     interface: &'a mut Interface,
@@ -78,9 +83,13 @@ impl Prepare {
     ) -> Result<Interface> {
         let (module, attributes) = (context.module, context.attributes(function));
         self.needs.find(subtarget, module, function);
+        if self.needs.has_misplaced_slots {
+            return Err(Error::Invalid("an alloca must be in address space 5".into()));
+        }
         self.lds.compute(module, &survey.lds, function.global, &mut self.needs.variables);
         self.lds.check(module, subtarget.chip.lds_bytes())?;
         self.origins.compute(module, function, cfg);
+        self.arrays.find(function, cfg, context.optimizes(function));
         let mut interface = self.outline(subtarget, context, survey, function);
 
         start_rebuild(function, &mut self.source);
@@ -92,8 +101,10 @@ impl Prepare {
             module,
             attributes,
             survey,
+            needs: &self.needs,
             lds: &self.lds,
             origins: &self.origins,
+            arrays: &self.arrays,
             source: &self.source,
             function,
             interface: &mut interface,
@@ -132,6 +143,7 @@ impl Prepare {
             has_dynamic_lds: self.lds.has_dynamic,
             callees: needs.callees.clone(),
             has_indirect_calls: needs.has_indirect_calls,
+            table_high: abi::number(attributes, "amdgpu-git-ptr-high").filter(|&high| high != u32::MAX),
             group_size,
             budget: Budget::new(subtarget, attributes, group_size, lds_bytes),
             ..Interface::default()
@@ -188,6 +200,7 @@ impl Preparer<'_> {
             Op::Trap => self.trap(inst),
             op if op.has_access() => self.access(inst)?,
             Op::AddrSpaceCast => self.cast(value, inst)?,
+            Op::Add if inst.ty.bits() == buffers::POINTER_BITS && inst.flags.contains(Flags::POINTER) => self.advance_in_buffer(inst),
             Op::Add | Op::Select => {
                 let new = self.copy(inst);
                 self.follow_in_segment(value, inst);
@@ -198,6 +211,9 @@ impl Preparer<'_> {
                 None => self.copy(inst),
             },
             Op::Call => self.call(value, inst)?,
+            Op::DynAlloca => self.allocate(inst),
+            Op::ReturnAddress if inst.imm == 0 && self.given.return_address.is_some() => self.given.return_address,
+            Op::ReturnAddress => self.constant(inst.ty, 0),
             Op::VaStart | Op::VaCopy | Op::VaArg => self.variadic(inst),
             _ => self.copy(inst),
         })
@@ -207,13 +223,17 @@ impl Preparer<'_> {
     #[inline]
     fn value(&mut self, old: Value) -> Value {
         if self.map[old.index()].is_none() {
-            self.map[old.index()] = self.first_use(self.source[old]);
+            self.map[old.index()] = self.first_use(old);
         }
         self.map[old.index()]
     }
 
-    fn first_use(&mut self, inst: Inst) -> Value {
+    fn first_use(&mut self, old: Value) -> Value {
+        let inst = self.source[old];
         debug_assert!(inst.op.is_floating());
+        if self.arrays.holding(old).is_some() {
+            return self.constant(inst.ty, inst.imm);
+        }
         let id = GlobalId(inst.raw());
         if inst.op != Op::Global || !matches!(self.module[id].address_space, space::LOCAL | space::REGION) {
             return self.function.push(inst);

@@ -214,6 +214,7 @@ impl Origins {
         let origin = self[inst.args[address_operand(inst.op)]];
         match if access.address_space == space::FLAT { origin.space() } else { access.address_space } {
             space::LOCAL | space::PRIVATE | space::REGION => 0,
+            space::BUFFER_POINTER => u64::MAX,
             _ => origin.mask(),
         }
     }

@@ -1,7 +1,7 @@
 //! What a function needs, and what follows from that over the call graph.
 
 use lowr_codegen::Bodies;
-use lowr_ir::{Address, Function, GlobalId, GlobalKind, Linkage, Module, Op};
+use lowr_ir::{Address, Function, GlobalId, GlobalKind, Linkage, Module, Op, Type};
 
 use super::lds::{self, Shared};
 use super::query::Query;
@@ -18,6 +18,8 @@ pub struct Needs {
     /// Without repeats.
     pub callees: Vec<GlobalId>,
     pub has_indirect_calls: bool,
+    pub reads_return_address: bool,
+    pub has_misplaced_slots: bool,
 }
 
 /// The global that `id` stands for, and how far into it.
@@ -51,6 +53,7 @@ impl Needs {
             _ => Inputs::QUEUE,
         };
         let (mut inputs, mut has_indirect_calls) = (Inputs::empty(), false);
+        (self.reads_return_address, self.has_misplaced_slots) = (false, false);
         self.variables.clear();
         self.callees.clear();
         for inst in &function.insts {
@@ -78,6 +81,8 @@ impl Needs {
                 Op::Global if matches!(module[GlobalId(inst.raw())].address_space, space::LOCAL | space::REGION) => {
                     self.variables.push(resolve(module, GlobalId(inst.raw())).0);
                 }
+                Op::ReturnAddress => self.reads_return_address = true,
+                Op::Slot | Op::DynAlloca | Op::StackSave => self.has_misplaced_slots |= inst.ty != Type::I32,
                 Op::Call => match direct_callee(module, &function[function.operands(inst)[0]]) {
                     Some(callee) => self.callees.push(callee),
                     None => has_indirect_calls = true,

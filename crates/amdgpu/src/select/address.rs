@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::wide::{Pair, split};
 use super::words::{Shift, are_disjoint};
 use super::{In, Selector, ins};
-use crate::abi::{STACK_POINTER, space};
+use crate::abi::space;
 use crate::features::{Features, Generation};
 use crate::isa::{self, BufferMode, Control, Reference, op};
 use crate::mir::{Bank, Node, Operand, Part, Parts, Role, pseudo};
@@ -275,6 +275,8 @@ impl Selector<'_> {
         if inst.op == Op::Slot {
             base = Part::Const(self.frame.offset_of(SlotId(inst.raw())).wrapping_add(inst.imm as u32));
             frame = self.frame.base.map(Part::Fixed);
+        } else if let Some(register) = self.stack_register(rest).filter(|_| path != Path::Lds) {
+ (base, frame) = (Part::ZERO, Some(Part::Fixed(register)));
         } else if sum.constant != 0 && (0..1 << 16).contains(&offset.wrapping_add(sum.constant as i32)) {
             (base, offset) = (Part::ZERO, offset.wrapping_add(sum.constant as i32));
             for term in sum.terms {
@@ -290,17 +292,6 @@ impl Selector<'_> {
             (base, offset) = (self.add(base, Part::Const(offset as u32)), 0);
         }
         Address { path, base: self.code.list([base]), index: self.code.list(frame), offset }
-    }
-
-    /// The address of the stack arguments of a call.
-    pub fn outgoing_address(&mut self, offset: i32) -> Address {
-        let path = if self.subtarget.uses_flat_scratch() { Path::Scratch } else { Path::Swizzled };
-        Address {
-            path,
-            base: self.code.list([Part::ZERO]),
-            index: self.code.list([Part::Fixed(STACK_POINTER)]),
-            offset,
-        }
     }
 
     /// Sets the offset and the mode of `node`, and gives its address operands.

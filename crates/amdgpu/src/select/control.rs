@@ -88,7 +88,7 @@ impl Selector<'_> {
     pub(super) fn enter(&mut self) -> Result<(), Error> {
         let (position, place) = (self.position, self.flow.place(self.position));
         if position == 0 {
-            self.receive_arguments()?;
+            self.receive_arguments();
         }
         let beginnings = self.buffers.control.beginnings.iter().rev().take_while(|each| each.0 == position);
         for stop in beginnings.map(|each| each.1).collect::<SmallVec<[u32; 4]>>() {
@@ -215,7 +215,7 @@ impl Selector<'_> {
             rejoining = rejoining.or(Some(stop).filter(|&stop| matches!(self.flow.place(stop).stop, Stop::Rejoins(_))));
         }
         match (&targets[..], fork) {
-            ([], _) => self.select_return(terminator)?,
+            ([], _) => self.select_return(terminator),
             (&[one, other], Some(nearer)) => self.take_sides(one.min(other), one.max(other), nearer, rejoining),
             _ => {
                 self.save_for(rejoining);

@@ -125,7 +125,8 @@ impl Selector<'_> {
             Fence => Ok(self.select_fence(inst)),
             Trap => Ok(self.select_trap(inst)),
             ReadCycleCounter => Ok(self.read_cycle_counter()),
-            Call => self.select_call(inst).map(|()| Parts::default()),
+            Call => Ok(self.select_call(inst)),
+            DynAlloca | StackSave | StackRestore | FrameAddress => Ok(self.select_stack_operation(inst)),
             LifetimeStart | LifetimeEnd | Prefetch => Ok(Parts::default()),
             Intrinsic | EffectIntrinsic => match crate::intrinsics::effect(inst.imm as u32) {
                 Some(effect) => self.select_effect(effect, inst),

@@ -160,6 +160,10 @@ impl Builder<'_> {
         let start = pool.len();
         for (index, ty) in types.enumerate() {
             let extra = if index < fixed.len() { ParamFlags::empty() } else { ParamFlags::VARIADIC };
+            // A GPU passes these in memory, by a layout that their leaves do not tell.
+            if !extra.is_empty() && table[ty].leaves > 1 && self.unit.platform.wants_headers() {
+                return Err(Error::unsupported("an aggregate in the place of '...'"));
+            }
             let param = match (first.params.get(index), second.params.get(index)) {
                 (None, None) => AbiParam::default(),
                 _ => first.param(index).union(second.param(index)).abi_param(table)?,

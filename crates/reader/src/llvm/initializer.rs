@@ -9,13 +9,19 @@ use crate::{Error, Result};
 const MAX_BYTES: u64 = 1 << 32;
 
 pub fn flatten(context: &Context, constant: Operand) -> Result<Initializer> {
-    let mut writer = Writer { context, out: Initializer::default() };
+    flatten_as(context, constant, false)
+}
+
+/// A list such as `llvm.used` may name globals whose generic address is no constant. It leaves those out.
+pub fn flatten_as(context: &Context, constant: Operand, is_list: bool) -> Result<Initializer> {
+    let mut writer = Writer { context, is_list, out: Initializer::default() };
     writer.write(constant, 0)?;
     Ok(writer.out)
 }
 
 struct Writer<'a> {
     context: &'a Context,
+    is_list: bool,
     out: Initializer,
 }
 
@@ -51,6 +57,9 @@ impl Writer<'_> {
                 let fits = from.total_bits() == info.value.total_bits()
                     || !from.is_vector() && from.bits() < info.value.bits();
                 let widens_space = matches!(operation, Operation::Cast(Cast::AddressSpace, _)) && from != info.value;
+                if widens_space && self.is_list {
+ return Ok(());
+ }
                 if keeps_bits && fits && !widens_space { self.write(source, offset) } else { Err(not_relocatable()) }
             }
             _ if info.value.is_vector() && !info.value.bits().is_multiple_of(8) => {

@@ -6,7 +6,7 @@ use lowr_ir::{
 use rustc_hash::FxHashMap;
 
 use super::demands;
-use super::initializer::flatten;
+use super::initializer::{flatten, flatten_as};
 use super::{AttributeList, AttributeSet, Class, Context, Intrinsic, Operand, TypeId, TypeKind};
 use crate::error::ensure;
 use crate::{Body, Error, Platform, Result};
@@ -219,12 +219,13 @@ impl<'a> ModuleBuilder<'a> {
     /// Gives a variable its initializer, an alias its target, an ifunc its resolver or a function its personality.
     pub fn define(&mut self, id: GlobalId, value: Operand) -> Result<()> {
         let context = &self.unit.context;
+        let is_list = matches!(&self.unit.module[id].name[..], b"llvm.used" | b"llvm.compiler.used");
         match &mut self.unit.module.globals[id.index()].kind {
             GlobalKind::Variable(variable) => {
                 context.types.expect(value.ty, self.value_types[id.index()])?;
                 context.types.size(value.ty)?;
                 ensure!(!context.types[value.ty].scalable, "a global cannot hold a scalable vector");
-                variable.initializer = Some(flatten(context, value)?);
+                variable.initializer = Some(flatten_as(context, value, is_list)?);
                 variable.is_undefined = value.form == super::Form::Undef;
             }
             GlobalKind::Alias { target, offset, .. } => (*target, *offset) = aliasee(context, value)?,
