@@ -98,7 +98,7 @@ impl Back {
         observer.after_own(Stage::Allocate, context, function.global, || code.to_string());
 
         let written = lower::written(code);
-let resources = frame.settle((subtarget, interface), code, &mut output, written)?;
+        let resources = frame.settle((subtarget, interface), code, &mut output, written)?;
         Lowering { subtarget, interface, frame, code, listing, floor: 0 }.run()?;
         listing.fill(&mut self.program, &chip);
         let used = self.program.finish(Options {

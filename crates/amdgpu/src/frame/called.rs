@@ -27,7 +27,8 @@ impl Frame {
         let clobbered = code.clobbers.iter().fold(RegSet::default(), |all, &each| all | each);
         let (changed, has_own_frame) = (written | clobbered, self.base == Some(FRAME_POINTER));
         let return_address = changed & RegSet::range(RETURN_ADDRESS..RETURN_ADDRESS + 2);
-        let mut scalars: Vec<u16> = (changed & self.preserved & Bank::Scalar.registers() | return_address).iter().collect();
+        let mut scalars: Vec<u16> =
+            (changed & self.preserved & Bank::Scalar.registers() | return_address).iter().collect();
         scalars.extend(has_own_frame.then_some(OUTER_FRAME));
         scalars.extend(self.is_realigned().then_some(OUTER_STACK));
 
@@ -90,7 +91,14 @@ impl Frame {
     }
 
     /// Stores or loads all lanes of the first set, and the active lanes of the second.
-    fn transfer_saved(&self, subtarget: &Subtarget, code: &Body, stores: bool, sets: [RegSet; 2], insts: &mut Vec<Inst>) {
+    fn transfer_saved(
+        &self,
+        subtarget: &Subtarget,
+        code: &Body,
+        stores: bool,
+        sets: [RegSet; 2],
+        insts: &mut Vec<Inst>,
+    ) {
         let ([whole, active], mut slots) = (sets, code.spills.vectors..);
         let [enable, restore] = match subtarget.chip.is_wave64() {
             true => [op::S_OR_SAVEEXEC_B64, op::S_MOV_B64],

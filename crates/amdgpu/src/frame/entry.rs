@@ -129,7 +129,9 @@ impl Frame {
                 return;
             }
             // The implicit buffer is the stack of a compute shader, and holds the address of that of any other.
-            Os::Mesa if interface.convention == Convention::AMDGPU_CS => self.push(op::S_MOV_B64, &[words[0], Arg::Reg(0)]),
+            Os::Mesa if interface.convention == Convention::AMDGPU_CS => {
+                self.push(op::S_MOV_B64, &[words[0], Arg::Reg(0)])
+            }
             Os::Mesa => self.push(op::S_LOAD_B64, &[words[0], Arg::Reg(0)]),
             Os::Hsa | Os::Bare => {
                 for (word, name) in words.into_iter().zip(["SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1"]) {

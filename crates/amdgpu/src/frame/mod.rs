@@ -257,7 +257,9 @@ impl Frame {
                 insts.push(Inst::new(op::S_BITSET0_B32, &[spare, Arg::Imm(0)]));
                 spare
             }
-            None if whole == offset && (!is_flat || subtarget.chip.has(Features::ARCHITECTED_FLAT_SCRATCH)) => Arg::None,
+            None if whole == offset && (!is_flat || subtarget.chip.has(Features::ARCHITECTED_FLAT_SCRATCH)) => {
+                Arg::None
+            }
             None => {
                 insts.push(Inst::new(op::S_MOV_B32, &[spare, rest]));
                 spare

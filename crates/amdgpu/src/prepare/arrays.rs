@@ -34,10 +34,16 @@ impl Arrays {
             return;
         }
         refill(&mut self.slots, function.pools.slots.len(), Array::default());
-        self.roots.extend(function.insts.iter().map(|inst| if inst.op == Op::Slot { SlotId(inst.raw()) } else { SlotId::NONE }));
+        self.roots.extend(
+            function.insts.iter().map(|inst| if inst.op == Op::Slot { SlotId(inst.raw()) } else { SlotId::NONE }),
+        );
         for &block in cfg.order() {
             function.values(block).for_each(|value| self.note(function, value));
-            function.edges_of(block).iter().flat_map(|edge| function.edge_args(edge)).for_each(|&value| self.escape(value));
+            function
+                .edges_of(block)
+                .iter()
+                .flat_map(|edge| function.edge_args(edge))
+                .for_each(|&value| self.escape(value));
         }
         for (array, slot) in self.slots.iter_mut().zip(&function.pools.slots) {
             let is_whole = slot.size.is_multiple_of(array.bytes) && 1 << slot.align_log2 >= array.bytes;

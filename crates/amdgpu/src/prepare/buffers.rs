@@ -51,7 +51,12 @@ impl Preparer<'_> {
             if let Some(whole) = stored {
                 let data: Values = (done..done + lanes).map(|index| self.lane_of(whole, index)).collect();
                 let data = if lanes == 1 { data[0] } else { self.build_vector(&data) };
-                self.own_intrinsic(Op::EffectIntrinsic, Type::VOID, id::RAW_PTR_BUFFER_STORE, &[&[data], &address[..]].concat());
+                self.own_intrinsic(
+                    Op::EffectIntrinsic,
+                    Type::VOID,
+                    id::RAW_PTR_BUFFER_STORE,
+                    &[&[data], &address[..]].concat(),
+                );
             } else {
                 let load = self.own_intrinsic(Op::EffectIntrinsic, Type::VOID, id::RAW_PTR_BUFFER_LOAD, &address);
                 let data = self.emit(Op::Result, shaped(lanes), [load]);

@@ -200,7 +200,9 @@ impl Preparer<'_> {
             Op::Trap => self.trap(inst),
             op if op.has_access() => self.access(inst)?,
             Op::AddrSpaceCast => self.cast(value, inst)?,
-            Op::Add if inst.ty.bits() == buffers::POINTER_BITS && inst.flags.contains(Flags::POINTER) => self.advance_in_buffer(inst),
+            Op::Add if inst.ty.bits() == buffers::POINTER_BITS && inst.flags.contains(Flags::POINTER) => {
+                self.advance_in_buffer(inst)
+            }
             Op::Add | Op::Select => {
                 let new = self.copy(inst);
                 self.follow_in_segment(value, inst);

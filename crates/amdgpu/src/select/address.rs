@@ -276,7 +276,7 @@ impl Selector<'_> {
             base = Part::Const(self.frame.offset_of(SlotId(inst.raw())).wrapping_add(inst.imm as u32));
             frame = self.frame.base.map(Part::Fixed);
         } else if let Some(register) = self.stack_register(rest).filter(|_| path != Path::Lds) {
- (base, frame) = (Part::ZERO, Some(Part::Fixed(register)));
+            (base, frame) = (Part::ZERO, Some(Part::Fixed(register)));
         } else if sum.constant != 0 && (0..1 << 16).contains(&offset.wrapping_add(sum.constant as i32)) {
             (base, offset) = (Part::ZERO, offset.wrapping_add(sum.constant as i32));
             for term in sum.terms {

@@ -140,11 +140,12 @@ impl Selector<'_> {
         for result in self.function.results(self.root) {
             self.define(result, results[self.function[result].imm as usize]);
         }
-Parts::default()
+        Parts::default()
     }
 
     fn call(&mut self, inst: &Inst, address: Parts, placed: &[(u16, Parts)]) -> Vec<Parts> {
-        let (signature, link) = (self.function.call_signature(inst), [0, 1].map(|half| Part::Fixed(RETURN_ADDRESS + half)));
+        let (signature, link) =
+            (self.function.call_signature(inst), [0, 1].map(|half| Part::Fixed(RETURN_ADDRESS + half)));
         let target = Operand { needs_register: true, ..Operand::new(Role::Use, Bank::Scalar, address) };
         let mut operands = vec![Operand::new(Role::Def, Bank::Scalar, self.code.list(link)), target];
         let registers = self.function.abi_params(signature.results).iter().map(register);
@@ -162,7 +163,8 @@ Parts::default()
     fn stack_pointer(&mut self) -> Part {
         match self.frame.has_dynamic_slots {
             true => {
-                let copy = self.emit(Node::new(op::S_MOV_B32).with(NodeFlags::BARRIER), ins![Part::Fixed(STACK_POINTER)]);
+                let copy =
+                    self.emit(Node::new(op::S_MOV_B32).with(NodeFlags::BARRIER), ins![Part::Fixed(STACK_POINTER)]);
                 self.code.part(copy[0], 0)
             }
             false if self.frame.has_stack_pointer() => Part::Fixed(STACK_POINTER),

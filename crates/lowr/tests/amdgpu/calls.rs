@@ -46,13 +46,17 @@ fn echo(returned: usize) -> [String; 2] {
         }
     }
     let caller = format!("{caller}%r = call {result} @f({params})\n{after}store i32 %x, ptr addrspace(1) %out");
-    [format!("{callee}ret {result} %r{returned}\n}}"), kernel(&format!("declare hidden {result} @f({params})"), &caller)]
+    [
+        format!("{callee}ret {result} %r{returned}\n}}"),
+        kernel(&format!("declare hidden {result} @f({params})"), &caller),
+    ]
 }
 
 /// Assembles the two listings as one, and gives the kernel every register that the callee may use.
 fn joined(built: &Built, caller: &str, callee: &str) {
     let callee = &callee[..callee.find("\t.amdgpu_metadata").unwrap()];
-    let callee = callee.lines().filter(|line| !line.contains("amdgpu.max_num")).map(|line| line.replace(".L", ".Lcallee"));
+    let callee =
+        callee.lines().filter(|line| !line.contains("amdgpu.max_num")).map(|line| line.replace(".L", ".Lcallee"));
     let caller = caller.lines().map(|line| match line.split_whitespace().next() {
         Some(".amdhsa_next_free_vgpr") => ".amdhsa_next_free_vgpr 256",
         Some(".amdhsa_accum_offset") => ".amdhsa_accum_offset 128",
@@ -84,8 +88,10 @@ fn a_callee_keeps_the_registers_that_llc_relies_on() {
     // More values than either side has registers that it may simply overwrite.
     let body = |call: &str| {
         let before = each(&|n| {
-            format!("%v{n} = load volatile i32, ptr addrspace(1) %at\n%u{n} = add i32 %v{n}, {n}
-                %s{n} = call i32 @llvm.amdgcn.readfirstlane(i32 %u{n})\n")
+            format!(
+                "%v{n} = load volatile i32, ptr addrspace(1) %at\n%u{n} = add i32 %v{n}, {n}
+                %s{n} = call i32 @llvm.amdgcn.readfirstlane(i32 %u{n})\n"
+            )
         });
         let after = each(&|n| format!("%m{n} = mul i32 %h{n}, %s{n}\n%h{} = xor i32 %m{n}, %u{n}\n", n + 1));
         format!("{before}%h0 = {call}\n{after}")
@@ -97,7 +103,8 @@ fn a_callee_keeps_the_registers_that_llc_relies_on() {
         body("call i32 @g(ptr addrspace(1) %at)")
     );
     let call = body("call i32 @f(ptr addrspace(1) %at)");
-    let caller = kernel("declare hidden i32 @f(ptr addrspace(1))", &format!("{call}store i32 %h70, ptr addrspace(1) %at"));
+    let caller =
+        kernel("declare hidden i32 @f(ptr addrspace(1))", &format!("{call}store i32 %h70, ptr addrspace(1) %at"));
     let input: Vec<u32> = random_dwords(5).iter().map(|dword| dword | 1).collect();
     for chip in ["gfx803", "gfx1100"] {
         let built = Built::empty(&options(chip));
@@ -208,8 +215,11 @@ fn unnamed_arguments_lie_in_dwords() {
           %t = sub i32 %s, %c
           ret i32 %t
         }";
-    let body = "%r = call i32 (i32, ...) @f(i32 1, i32 %x, i64 12884901888, i32 %i)\nstore i32 %r, ptr addrspace(1) %at";
-    check_each(&["gfx900", "gfx1100"], &kernel(function, body), |i, x| x.wrapping_add(1).wrapping_mul(3).wrapping_sub(i));
+    let body =
+        "%r = call i32 (i32, ...) @f(i32 1, i32 %x, i64 12884901888, i32 %i)\nstore i32 %r, ptr addrspace(1) %at";
+    check_each(&["gfx900", "gfx1100"], &kernel(function, body), |i, x| {
+        x.wrapping_add(1).wrapping_mul(3).wrapping_sub(i)
+    });
 }
 
 #[test]
@@ -226,7 +236,9 @@ fn the_graphics_convention_mixes_with_the_usual_one() {
         %r = extractelement <48 x i32> %v, i32 41
         %s = add i32 %r, %i
         store i32 %s, ptr addrspace(1) %at";
-    check_each(&["gfx900", "gfx1100"], &kernel(functions, body), |i, x| x.wrapping_sub(1).wrapping_mul(3).wrapping_add(i));
+    check_each(&["gfx900", "gfx1100"], &kernel(functions, body), |i, x| {
+        x.wrapping_sub(1).wrapping_mul(3).wrapping_add(i)
+    });
 }
 
 /// Shaders do not run in the simulator, but the instructions that only move a value show where it arrives and leaves.

@@ -65,7 +65,9 @@ fn ids_and_sizes_reach_kernels_and_their_callees() {
     }
     body += "%at = getelementptr i32, ptr addrspace(1) %p, i32 %n6
         %sum = add i32 %value, %n6\nstore i32 %sum, ptr addrspace(1) %at\nret void";
-    let direct = format!("define amdgpu_kernel void @k(ptr addrspace(1) %p) !reqd_work_group_size !{{i32 5, i32 3, i32 2}} {{ {body} }}");
+    let direct = format!(
+        "define amdgpu_kernel void @k(ptr addrspace(1) %p) !reqd_work_group_size !{{i32 5, i32 3, i32 2}} {{ {body} }}"
+    );
     let called = format!(
         "define internal void @f(ptr addrspace(1) %p) {{ {body} }}
         define void @g(ptr addrspace(1) %p) {{ call void @f(ptr addrspace(1) %p)\nret void }}
@@ -104,7 +106,9 @@ fn variables_in_lds_do_not_overlap() {
     );
     let mut body = String::from("%a0 = getelementptr i32, ptr addrspace(3) @own, i32 %i\n%s0 = add i32 0, 0\n");
     body.extend((1..4).map(|n| format!("%a{n} = call ptr addrspace(3) @at.{}(i32 %i)\n", &names[n][1..])));
-    body.extend((0..4).map(|n| format!("%v{n} = lshr i32 %x, {n}\nstore volatile i32 %v{n}, ptr addrspace(3) %a{n}\n")));
+    body.extend(
+        (0..4).map(|n| format!("%v{n} = lshr i32 %x, {n}\nstore volatile i32 %v{n}, ptr addrspace(3) %a{n}\n")),
+    );
     for (n, name) in names.into_iter().enumerate() {
         body += &format!(
             "%b{n} = getelementptr i32, ptr addrspace(3) {name}, i32 %i
@@ -256,7 +260,10 @@ fn what_no_processor_can_run_is_refused() {
         (kernel("@v = addrspace(3) global [65537 x i8] poison", store), "65537 bytes of LDS are needed"),
         (kernel("", "call amdgpu_kernel void @k(ptr addrspace(1) %p)"), "a kernel or a shader cannot be called"),
         (kernel("", "%a = alloca i32, addrspace(0)"), "an alloca must be in address space 5"),
-        (kernel("", "%a = alloca [40000 x i32], addrspace(5)\nstore volatile i32 0, ptr addrspace(5) %a"), "160000 bytes of stack"),
+        (
+            kernel("", "%a = alloca [40000 x i32], addrspace(5)\nstore volatile i32 0, ptr addrspace(5) %a"),
+            "160000 bytes of stack",
+        ),
         ("define amdgpu_kernel i32 @k() { ret i32 0 }".into(), "a kernel cannot return a value"),
         ("define amdgpu_cs_chain void @k() { ret void }".into(), "the calling convention 104"),
     ];

@@ -17,7 +17,13 @@ const CHIPS: [&str; 8] = ["gfx600", "gfx700", "gfx803", "gfx900", "gfx942", "gfx
 /// `chip` is a processor, and then any features after spaces, as in `gfx1030 +wavefrontsize64`.
 fn options(chip: &str) -> Options {
     let mut words = chip.split(' ').map(String::from);
-    Options { triple: Some(HSA.into()), cpu: words.next(), features: words.collect(), verify: true, ..Options::default() }
+    Options {
+        triple: Some(HSA.into()),
+        cpu: words.next(),
+        features: words.collect(),
+        verify: true,
+        ..Options::default()
+    }
 }
 
 fn compile(ir: &str, options: &Options, file_type: FileType) -> Vec<u8> {

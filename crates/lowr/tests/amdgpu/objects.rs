@@ -154,6 +154,8 @@ fn a_code_object_leaves_only_default_symbols_to_its_loader() {
     let using = |declaration: &str| kernel(declaration, "store i32 %x, ptr addrspace(1) @v");
     let built = Built::empty(&hsaco);
     built.write("k.o", compile(&using("@v = external addrspace(1) global i32"), &hsaco, FileType::Hsaco));
-    assert!(built.tool("llvm-readelf-22 --dyn-relocations k.o").contains("R_AMDGPU_ABS64         0000000000000000 v + 0"));
+    assert!(
+        built.tool("llvm-readelf-22 --dyn-relocations k.o").contains("R_AMDGPU_ABS64         0000000000000000 v + 0")
+    );
     assert!(refusal(&using("@v = external hidden addrspace(1) global i32"), &hsaco).contains("'v' must be defined"));
 }

@@ -58,8 +58,8 @@ impl Writer<'_> {
                     || !from.is_vector() && from.bits() < info.value.bits();
                 let widens_space = matches!(operation, Operation::Cast(Cast::AddressSpace, _)) && from != info.value;
                 if widens_space && self.is_list {
- return Ok(());
- }
+                    return Ok(());
+                }
                 if keeps_bits && fits && !widens_space { self.write(source, offset) } else { Err(not_relocatable()) }
             }
             _ if info.value.is_vector() && !info.value.bits().is_multiple_of(8) => {
