@@ -87,7 +87,13 @@ impl Back {
             if improve::select_fields(code, &chip, &sweeper.uses) || has_fused || has_folded {
                 sweeper.run(code);
             }
-            self.scheduler.run(code, &chip, &interface.budget);
+            self.hoister.gather(code, &sweeper.uses);
+            if !self.scheduler.order(code, &chip, &interface.budget) {
+                improve::remake(code);
+                sweeper.run(code);
+                self.scheduler.order(code, &chip, &interface.budget);
+            }
+            self.scheduler.finish(code, &chip, &interface.budget);
         }
         observer.after_own(Stage::Select, context, function.global, || code.to_string());
 

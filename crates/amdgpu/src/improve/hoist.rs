@@ -12,12 +12,12 @@ const ALLOWANCE: [u32; 2] = [40, 12];
 #[derive(Default)]
 pub struct Hoister {
     /// For each cell, the block that defines it.
-    homes: Vec<u32>,
+    pub(super) homes: Vec<u32>,
     /// For each header, the registers that it has given.
     spent: Vec<[u32; 2]>,
     /// Each node that moves, after the block that it goes to.
-    moved: Vec<(u32, NodeId)>,
-    order: Vec<NodeId>,
+    pub(super) moved: Vec<(u32, NodeId)>,
+    pub(super) order: Vec<NodeId>,
 }
 
 impl Hoister {
@@ -25,10 +25,8 @@ impl Hoister {
         if code.blocks.iter().all(|block| block.loop_end == 0) {
             return;
         }
-        refill(&mut self.homes, code.cells.len(), 0);
+        self.begin(code);
         refill(&mut self.spent, code.blocks.len(), [0; 2]);
-        self.moved.clear();
-        self.order.clone_from(&code.order);
         for (number, block) in (0..).zip(&code.blocks) {
             let mut position = block.nodes.start as usize;
             while position < block.nodes.end as usize {
@@ -46,6 +44,17 @@ impl Hoister {
                 }
             }
         }
+        self.finish(code);
+    }
+
+    pub(super) fn begin(&mut self, code: &Body) {
+        refill(&mut self.homes, code.cells.len(), 0);
+        self.moved.clear();
+        self.order.clone_from(&code.order);
+    }
+
+    /// Puts the moved nodes last in their new blocks, before the code that leaves those.
+    pub(super) fn finish(&mut self, code: &mut Body) {
         self.moved.sort_by_key(|each| each.0);
         let mut moved = self.moved.iter().peekable();
         code.order.clear();

@@ -5,9 +5,11 @@ mod dpp;
 mod fuse;
 mod hoist;
 mod sdwa;
+mod shorten;
 
 pub use dead::Sweeper;
 pub use dpp::fold_lane_moves;
 pub use fuse::fuse;
 pub use hoist::Hoister;
 pub use sdwa::select_fields;
+pub use shorten::remake;

@@ -43,14 +43,33 @@ impl Expander<'_, '_> {
         match bits {
             ..=SHORT_BITS => divide_short(self, &inst),
             _ if bits <= FLOAT_BITS => divide_as_floats(self, &inst),
-            _ if bits <= 32 || self.preferences.small_code || self.is_constant(x) => divide_by_reciprocal(self, &inst),
+            _ if bits <= 32 || self.preferences.small_code => divide_by_reciprocal(self, &inst),
             _ => Some(self.divide_by_size(&inst)),
+        }
+    }
+
+    fn is_short(&mut self, value: Value, depth: u32) -> bool {
+        const DEEPEST: u32 = 8;
+        match self.look(value) {
+            Inst { op: Op::Select, args: [_, x, y], .. } => {
+                depth < DEEPEST && self.is_short(x, depth + 1) && self.is_short(y, depth + 1)
+            }
+            _ => {
+                self.small(value).map_or_else(|| self.significant_bits(value, High::ZERO) <= 32, |bits| bits >> 32 == 0)
+            }
         }
     }
 
     /// Most 64-bit operands fit 32 bits, where a division takes a fifth of the time.
     fn divide_by_size(&mut self, inst: &Inst) -> Value {
         let ([x, y, _], (chip, mode)) = (inst.args, (self.chip, self.mode));
+        if self.is_short(x, 0) {
+            let ([x_low, y_low], high) = ([x, y].map(|value| self.low(value)), self.high(y));
+            let (result, zero) = (self.op(inst.op, [x_low, y_low]), self.constant(Type::I32, 0));
+            let is_short = self.compare_with(IntCond::Eq, high, 0);
+            let result = self.select(is_short, result, if inst.op == Op::UDiv { zero } else { x_low });
+            return self.pair(result, zero);
+        }
         let either = self.op(Op::Or, [x, y]);
         let (high, unknown) = (self.words(either, Type::I32)[1], self.undef(Type::I64));
         let [is_short, is_long] = [IntCond::Eq, IntCond::Ne].map(|cond| self.compare_with(cond, high, 0));

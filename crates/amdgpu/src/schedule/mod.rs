@@ -26,6 +26,12 @@ struct Limits {
     scalars: i32,
 }
 
+impl Limits {
+    fn of(budget: &Budget) -> Self {
+        Self { free_vectors: FEW_VECTORS, scalars: budget.sgprs as i32 - 8 }
+    }
+}
+
 #[derive(Default)]
 pub struct Scheduler {
     lives: Lives,
@@ -43,8 +49,9 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn run(&mut self, code: &mut Body, chip: &Chip, budget: &Budget) {
-        let limits = Limits { free_vectors: FEW_VECTORS, scalars: budget.sgprs as i32 - 8 };
+    /// Finds the order that needs the fewest registers, and returns whether the budget has so many.
+    pub fn order(&mut self, code: &Body, chip: &Chip, budget: &Budget) -> bool {
+        let limits = Limits::of(budget);
         self.count_live(code);
         self.graph.reset(code, chip);
         self.regions.clear();
@@ -61,9 +68,19 @@ impl Scheduler {
                 }
             }
         }
-        let peak = self.order.iter().map(|each| each.1.vectors).max().unwrap_or(0);
-        let limit =
-            (peak + LOAD_ROOM).min(most_vectors_like(chip, budget, (peak + WASTE) as u32) as i32 - WASTE).max(peak);
+        self.peak() + WASTE <= budget.vgprs.min(256) as i32
+    }
+
+    fn peak(&self) -> i32 {
+        self.order.iter().map(|each| each.1.vectors).max().unwrap_or(0)
+    }
+
+    /// Spends spare registers on hiding latency, and puts the nodes in their new order.
+    pub fn finish(&mut self, code: &mut Body, chip: &Chip, budget: &Budget) {
+        let (peak, limits) = (self.peak(), Limits::of(budget));
+        let limit = (peak + LOAD_ROOM.min(4 + peak / 2))
+            .min(most_vectors_like(chip, budget, (peak + WASTE) as u32) as i32 - WASTE)
+            .max(peak);
         self.nodes.clone_from(&code.order);
         for region in &self.regions {
             let order = &self.order[region.range()];

@@ -100,6 +100,10 @@ impl Walker {
                     || graph.units[earlier as usize].kind == Kind::Compute && self.state(earlier).blockers > 0
                 {
                     self.stack.push((earlier, 0));
+                    // A load that must only precede a write brings its users along, which free its registers.
+                    if is_eager && graph.units[unit as usize].kind == Kind::Kept && self.stack.len() == 2 {
+                        self.stack.push((self.user_of(graph, earlier), 0));
+                    }
                 }
                 continue;
             }
@@ -110,6 +114,26 @@ impl Walker {
                 }
             }
         }
+    }
+
+    /// The last of the next few computations that follow from a load, or else the unit itself.
+    fn user_of(&self, graph: &Graph, load: u32) -> u32 {
+        const STEPS: usize = 3;
+        let kind = |unit: u32| graph.units[unit as usize].kind;
+        let next = |&unit: &u32| {
+            graph.after[graph.units[unit as usize].after.range()]
+                .iter()
+                .copied()
+                .find(|&later| kind(later) == Kind::Compute)
+        };
+        let steps = if matches!(kind(load), Kind::LdsLoad | Kind::VectorLoad)
+            && !self.states[(load - self.first) as usize].is_done
+        {
+            STEPS
+        } else {
+            1
+        };
+        std::iter::successors(Some(load), next).take(steps).last().unwrap_or(load)
     }
 
     fn is_worth_running(&mut self, graph: &Graph, number: u32, limits: Limits) -> bool {

@@ -122,6 +122,7 @@ impl Selector<'_> {
         match (inst.op, extension) {
             (Op::Or, _) => inst.flags.contains(Flags::DISJOINT) || inst.ty == Type::I32 && are_disjoint(one, other),
             (_, None) => true,
+            _ if inst.ty == Type::I32 && are_disjoint(one, other) => true,
             (_, Some(Op::SExt)) => inst.flags.contains(Flags::NSW) || one.signs.min(other.signs) > 1,
             _ => inst.flags.contains(Flags::NUW) || one.zeros.min(other.zeros) > 0,
         }

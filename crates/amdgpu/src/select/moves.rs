@@ -36,6 +36,13 @@ impl Selector<'_> {
                 Some(lane) => piece(self.parts(x), lane * step, step),
             },
             _ if step == 0 => self.build(width, |cx, index| {
+                if let [Some((source, lane)), Some(next)] = [0, 1].map(|side| cx.source_of(inst, 2 * index + side))
+                    && lane % 2 == 0
+                    && next == (source, lane + 1)
+                {
+                    let parts = cx.parts(source);
+                    return cx.code.part(parts, lane / 2);
+                }
                 let [low, high] = [0, 1].map(|side| cx.half_from(inst, 2 * index + side, 0));
                 cx.pack(low, high)
             }),
