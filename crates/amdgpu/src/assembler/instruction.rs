@@ -78,7 +78,7 @@ fn one(program: &mut Program, name: &str, cursor: &mut Cursor) -> Result<(Inst, 
     let target = matches!(name, "exp" | "export").then(|| export_target(cursor)).transpose()?;
     let (mut given, mut modifiers, mut follows_comma) = (Vec::new(), Modifiers::default(), false);
     while !matches!(cursor.peek(), None | Some(b':')) {
-        if !modifiers.read(program, cursor, follows_comma)? {
+        if !modifiers.read(program, cursor, follows_comma || given.is_empty())? {
             given.push(operands::read(program, cursor)?);
         }
         follows_comma = cursor.eat(",");

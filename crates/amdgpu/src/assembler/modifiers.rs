@@ -23,13 +23,13 @@ enum Setting {
 pub struct Modifiers(Vec<(String, Setting)>);
 
 impl Modifiers {
-    /// Reads one and returns true, if one comes next. `scc` is a register where an operand `may_follow`.
+    /// Reads one and returns true, if one comes next. `scc` and `a16` are registers where an operand `may_follow`.
     pub fn read(&mut self, program: &mut Program, cursor: &mut Cursor, may_follow: bool) -> Result<bool> {
         let mut ahead = *cursor;
         let name = ahead.keyword();
         let is_last_of_half = ahead.0.trim_ascii_start().starts_with(b"::");
         let setting = if is_last_of_half || !ahead.eat(":") {
-            if may_follow || !FLAGS.split(' ').any(|flag| flag == name) {
+            if may_follow && matches!(&*name, "scc" | "a16") || !FLAGS.split(' ').any(|flag| flag == name) {
                 return Ok(false);
             }
             Setting::Number(1)

@@ -119,6 +119,12 @@ impl Chip {
         32 << u32::from(self.is_wave64())
     }
 
+    /// Which of an operand's widths applies.
+    #[inline]
+    pub(crate) fn width_column(&self) -> usize {
+        usize::from(self.is_wave64()) + 2 * usize::from(self.generation == Generation::Gfx12)
+    }
+
     pub fn xnack(&self) -> Setting {
         self.setting([Features::XNACK_SUPPORT, Features::XNACK, Features::XNACK_ON])
     }

@@ -245,6 +245,15 @@ pub struct Modifiers {
     pub control: Control,
 }
 
+impl Modifiers {
+    /// Whether all are at their defaults.
+    #[inline]
+    pub fn are_none(&self) -> bool {
+        let bytes = [self.neg, self.abs, self.neg_hi, self.op_sel, self.op_sel_hi_flip, self.omod, self.cache];
+        bytes == [0; 7] && !self.clamp && !self.long && matches!(self.control, Control::None)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Inst {
     pub op: u16,
@@ -297,7 +306,7 @@ impl Inst {
     pub fn dwords(&self, index: usize, chip: &Chip) -> u32 {
         let row = self.row();
         match row.operands().get(index) {
-            Some(operand) if !row.unit.is_vmem() && !row.has(Flags::FORMATS) => operand.dwords(chip),
+            Some(operand) if !row.has_varying_widths() => operand.dwords(chip),
             _ => self.varying_dwords(index, chip),
         }
     }

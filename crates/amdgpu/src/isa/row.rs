@@ -1,6 +1,6 @@
 //! The rows of the table, which `table/README.md` describes.
 
-use crate::features::{Chip, Features, Generation};
+use crate::features::{Chip, Features};
 
 include!(concat!(env!("OUT_DIR"), "/table.rs"));
 
@@ -177,14 +177,14 @@ pub struct Operand {
     /// Whether it may be `Arg::None`.
     pub is_optional: bool,
     /// For waves of 32 and 64 before gfx12, and then on gfx12.
-    widths: [u8; 4],
+    pub(crate) widths: [u8; 4],
 }
 
 impl Operand {
     /// Addresses, and the data of formatted and image accesses, vary: `Inst::dwords` knows them all.
     #[inline]
     pub fn dwords(&self, chip: &Chip) -> u32 {
-        self.widths[usize::from(chip.is_wave64()) + 2 * usize::from(chip.generation == Generation::Gfx12)].into()
+        self.widths[chip.width_column()].into()
     }
 }
 
@@ -251,6 +251,12 @@ impl Row {
     #[inline]
     pub fn sources(&self) -> &'static [Operand] {
         &self.operands()[self.results.into()..]
+    }
+
+    /// Whether `Inst::dwords` can differ from `Operand::dwords`.
+    #[inline]
+    pub fn has_varying_widths(&self) -> bool {
+        self.unit.is_vmem() || self.has(Flags::FORMATS)
     }
 
     /// The index of the operand that is tied to the first result.

@@ -3,7 +3,7 @@
 use super::Program;
 use super::usage::{EXEC, Traits, Usage};
 use crate::features::Chip;
-use crate::isa::{Arg, Control, Inst, Modifiers, dual_number, op};
+use crate::isa::{Arg, Control, Inst, dual_number, op};
 
 /// How far a partner may be moved up.
 const WINDOW: usize = 8;
@@ -29,7 +29,7 @@ impl Program {
     #[inline]
     fn can_pair(&self, index: usize) -> bool {
         let inst = &self.insts[index];
-        dual_number(inst.op).is_some() && inst.mods == Modifiers::default() && !self.usages[index].has(Traits::FIXED)
+        dual_number(inst.op).is_some() && inst.mods.are_none() && !self.usages[index].has(Traits::FIXED)
     }
 
     /// The index of a partner, and the two halves.

@@ -1,7 +1,7 @@
 //! The wait states that gfx6 to gfx9 need between dependent instructions.
 
 use super::flow::{self, Code, Recent};
-use super::prefix::{Fillers, Prefix};
+use super::prefix::{Fillers, Prefix, longest_nop};
 use super::usage::{EXEC, M0, Span, Traits, Usage, VCC};
 use crate::features::Generation::*;
 use crate::features::{Chip, Features};
@@ -54,7 +54,7 @@ impl flow::State for State {
                 prefix.nops = prefix.nops.max(needed.saturating_sub(given));
             }
             let own = match (later.inst.op, later.inst.args[0]) {
-                (op::S_NOP, Arg::Imm(count)) => (count & 7) as u8 + 1,
+                (op::S_NOP, Arg::Imm(count)) => count as u8 % longest_nop(chip) + 1,
                 _ => u8::from(!later.usage.has(Traits::EMPTY)),
             };
             self.0.entries.retain_mut(|earlier| {
@@ -153,10 +153,14 @@ fn after_scalar_result(before: &Usage, Side { inst, usage }: Side, chip: &Chip) 
         return when(is_vmem && (is_read || writes_exec), 5)
             .max(when(usage.has(Traits::SMEM) && chip.generation == Gfx6 && is_read, 4));
     }
+    if !(is_read || writes_exec || usage.has(Traits::FIXED)) {
+        return 0;
+    }
     let selects_lane = matches!(inst.op, op::V_READLANE_B32 | op::V_WRITELANE_B32)
         && inst.args[2].reg().is_some_and(|lane| lane < 128 && before.scalars_written >> lane & 1 != 0);
     let needs_vcc = inst.row().has(Flags::READS_VCC) && before.scalars_written & VCC != 0;
-    let reads_zero_flag = inst.args.iter().any(|&arg| arg == Arg::Reg(reg::VCCZ) || arg == Arg::Reg(reg::EXECZ));
+    let reads_zero_flag =
+        usage.has(Traits::FIXED) && inst.args.iter().any(|arg| matches!(arg, Arg::Reg(reg::VCCZ | reg::EXECZ)));
     let needs_exec = usage.has(Traits::MFMA | Traits::PERMLANE)
         || inst.op == op::V_ACCVGPR_WRITE_B32 && !chip.has(Features::GFX90A)
         || usage.has(Traits::ONE_LANE) && is_cdna3;
@@ -245,7 +249,10 @@ fn after_gfx908_mfma(earlier: Side, Side { inst, usage }: Side, chip: &Chip) -> 
 }
 
 fn after_mfma(earlier: Side, Side { inst, usage }: Side, chip: &Chip) -> u8 {
-    let (result, passes) = (Span::of(earlier.inst, 0, chip), earlier.inst.row().passes(chip) as u8);
+    let has_narrow_factors = earlier.inst.row().has(Flags::FORMATS)
+        && matches!(earlier.inst.mods.control, Control::Matrix { cbsz: 2.., blgp: 2.., .. });
+    let passes = earlier.inst.row().passes(chip) as u8 >> u8::from(has_narrow_factors);
+    let result = Span::of(earlier.inst, 0, chip);
     let (is_double, is_cdna3) = (is_dgemm(earlier.inst), chip.has(Features::GFX940));
     let is_xdl = !is_double && (!is_cdna3 || earlier.inst.row().has(Flags::XDL));
     let extra = u8::from(is_xdl && chip.has(Features::GFX950));

@@ -116,9 +116,10 @@ impl Program {
     }
 
     #[inline]
-    pub fn push(&mut self, mut inst: Inst) {
+    pub fn push(&mut self, inst: Inst) {
+        let inst = self.insts.push_mut(inst);
         inst.shorten(&self.chip);
-        self.push_exact(inst);
+        self.usages.push(Usage::of(inst, &self.chip, &mut self.totals));
     }
 
     /// Adds a statement of inline assembly. If it is only instructions, they get waits like any others. One with labels,

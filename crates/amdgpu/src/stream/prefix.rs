@@ -87,7 +87,10 @@ impl Prefix {
                 _ => Inst::new(op::V_MOV_B32, &[source; 2]),
             });
         }
-        (0..self.nops).step_by(8).for_each(|done| each(with(op::S_NOP, u32::from((self.nops - done).min(8)) - 1)));
+        let most = longest_nop(chip);
+        (0..self.nops)
+            .step_by(most.into())
+            .for_each(|done| each(with(op::S_NOP, u32::from((self.nops - done).min(most)) - 1)));
         for (op, value) in [(op::S_DELAY_ALU, self.delay), (op::S_CLAUSE, self.clause.into())] {
             if value != 0 {
                 each(with(op, value.into()));
@@ -115,6 +118,11 @@ impl Prefix {
             count.into_iter().for_each(|count| each(op, count));
         }
     }
+}
+
+/// The most wait states of one `s_nop`.
+pub fn longest_nop(chip: &Chip) -> u8 {
+    if chip.generation < Generation::Gfx8 { 8 } else { 16 }
 }
 
 /// gfx12's instruction for each counter.

@@ -1,5 +1,7 @@
 //! The dependencies that gfx10 to gfx12 fail to interlock.
 
+use smallvec::SmallVec;
+
 use super::flow::{self, Code, Recent};
 use super::prefix::{Counter, Fillers, Prefix, depctr, explicit_counts};
 use super::usage::{EXEC, M0, Span, Traits, Usage, VCC};
@@ -267,7 +269,9 @@ impl State {
             if usage.has(Traits::VALU | Traits::CALL) {
                 let is_unknown = std::mem::take(&mut self.recent.is_saturated);
                 let is_call = usage.has(Traits::CALL);
-                let (mut is_early, mut follows_wmma, mut halves) = (is_unknown, is_unknown, [false; 2]);
+                let (mut is_early, mut follows_wmma) = (is_unknown, is_unknown);
+                // The sources written after the last change of exec, and before it.
+                let mut halves = <[SmallVec<[Span; 8]>; 2]>::default();
                 for earlier in &self.recent.entries {
                     let before = &usages[earlier.index as usize];
                     if !(is_call
@@ -280,7 +284,11 @@ impl State {
                         && before.has(Traits::TRANSCENDENTAL | Traits::CALL)
                         && earlier.valus <= 5
                         && earlier.transcendentals <= 1;
-                    halves[usize::from(earlier.has_exec_changed)] |= earlier.has_exec_changed || earlier.valus <= 4;
+                    if is_forwarding_partial && (earlier.has_exec_changed || earlier.valus <= 4) {
+                        let is_source = |span: &Span| before.has(Traits::CALL) || before.writes_any(&[*span]);
+                        halves[usize::from(earlier.has_exec_changed)]
+                            .extend(usage.read().iter().copied().filter(is_source));
+                    }
                     follows_wmma |= earlier.valus == 0
                         && match (before.has(Traits::WMMA), usage.has(Traits::WMMA)) {
                             (true, true) => before.writes_any(&factors(inst, chip)),
@@ -288,7 +296,7 @@ impl State {
                             (false, is_wmma) => is_wmma && before.has(Traits::CALL),
                         };
                 }
-                if is_early || is_forwarding_partial && halves == [true; 2] {
+                if is_early || halves[0].iter().any(|span| halves[1].iter().any(|other| other != span)) {
                     prefix.depctr |= depctr::VALU_VGPR;
                 }
                 if follows_wmma {
@@ -300,7 +308,8 @@ impl State {
             self.recent.entries.retain_mut(|earlier| {
                 earlier.valus += u8::from(usage.has(Traits::VALU));
                 earlier.transcendentals += u8::from(usage.has(Traits::TRANSCENDENTAL));
-                earlier.has_exec_changed |= usage.has(Traits::SALU) && usage.scalars_written & EXEC != 0;
+                earlier.has_exec_changed |=
+                    usage.has(Traits::SALU) && usage.scalars_written & EXEC != 0 && earlier.valus <= 2;
                 let is_wmma = usages[earlier.index as usize].has(Traits::WMMA | Traits::CALL);
                 is_wmma && earlier.valus == 0
                     || !is_drained && earlier.valus <= if is_forwarding_partial { 8 } else { 5 }

@@ -1,7 +1,7 @@
 //! What an instruction reads, writes and is, in the form that the passes ask for.
 
 use crate::features::{Chip, Features, Generation};
-use crate::isa::{Arg, Control, Flags, Inst, Kind, Role, Select, Unit, Unused, op, reg};
+use crate::isa::{Arg, Control, Flags, Inst, Kind, MAX_ARGS, Role, Select, Unit, Unused, op, reg};
 
 lowr_codegen::feature_set! {
     Traits: u32 {
@@ -25,6 +25,15 @@ lowr_codegen::feature_set! {
 pub const VCC: u128 = 3 << reg::VCC;
 pub const EXEC: u128 = 3 << reg::EXEC;
 pub const M0: u128 = 1 << reg::M0;
+
+/// The flags that imply nothing about an instruction's registers or hazards.
+const USUAL: Flags = Flags::READS_SCC
+    .union(Flags::WRITES_SCC)
+    .union(Flags::CLAMPS)
+    .union(Flags::NEGATES)
+    .union(Flags::TRANSCENDENTAL)
+    .union(Flags::LOAD)
+    .union(Flags::TWO_OFFSETS);
 
 /// VGPRs, AGPRs or both.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -122,36 +131,27 @@ impl Usage {
         both
     }
 
-    #[inline]
     pub fn of(inst: &Inst, chip: &Chip, totals: &mut Totals) -> Self {
         let (row, mut usage) = (inst.row(), Self::default());
         let (operands, results) = (row.operands(), usize::from(row.results));
-        let count = if row.unit == Unit::Image { inst.args.len() } else { operands.len() };
-        let mut tied = 0;
-        for (index, &arg) in inst.args[..count].iter().enumerate() {
-            let operand = &operands[index.min(operands.len() - 1)];
-            tied += usize::from(operand.role == Role::Tied);
-            let Arg::Reg(start) = (if operand.role == Role::Tied { inst.args[tied - 1] } else { arg }) else {
-                continue;
+        let (column, is_fixed) = (chip.width_column(), !row.has_varying_widths());
+        for (index, operand) in operands.iter().enumerate().take(MAX_ARGS) {
+            let at = match operand.role {
+                Role::Tied => usize::from(operands[index - 1].role == Role::Tied),
+                _ => index,
             };
-            let dwords = inst.dwords(index, chip);
-            match start {
-                reg::NULL => {}
-                0..128 => {
-                    let mask = u128::from((1u32 << dwords.min(16)) - 1) << start;
-                    *(if index < results { &mut usage.scalars_written } else { &mut usage.scalars_read }) |= mask;
-                    if operand.kind == Kind::Mask && index >= results {
-                        usage.traits |= Traits::MASKED;
-                    }
+            if let Arg::Reg(start) = inst.args[at] {
+                let dwords = if is_fixed { operand.widths[column].into() } else { inst.dwords(index, chip) as u16 };
+                usage.add_register(start, dwords, index < results, totals);
+                if operand.kind == Kind::Mask && index >= results {
+                    usage.traits |= Traits::MASKED;
                 }
-                128..reg::V0 => totals.has_flat_scratch |= start <= reg::FLAT_SCRATCH_HI,
-                _ => {
-                    // The encoder refuses what lies beyond.
-                    let span = Span { start: start.min(reg::LIMIT - 1), end: (start + dwords as u16).min(reg::LIMIT) };
-                    let highest = &mut totals.vectors[usize::from(start >= reg::A0)];
-                    *highest = (span.end - (span.start & !255)).max(*highest);
-                    usage.add(span);
-                    usage.ends[0] += u8::from(index < results);
+            }
+        }
+        if row.unit == Unit::Image {
+            for index in operands.len()..MAX_ARGS {
+                if let Arg::Reg(start) = inst.args[index] {
+                    usage.add_register(start, inst.dwords(index, chip) as u16, false, totals);
                 }
             }
         }
@@ -170,13 +170,38 @@ impl Usage {
             Unit::Flat if inst.mods.control != Control::Global => Traits::VMEM | Traits::MAY_BE_SCRATCH,
             _ => Traits::VMEM,
         };
-        const USUAL: Flags = Flags::READS_SCC.union(Flags::WRITES_SCC).union(Flags::CLAMPS).union(Flags::NEGATES);
-        let is_usual = USUAL.contains(row.flags) && inst.mods.control == Control::None && inst.mods.op_sel == 0;
-        if !is_usual || !row.unit.is_valu() && results == 0 || totals.is_indexing || inst.op == op::S_GETREG_B32 {
+        let is_usual = USUAL.contains(row.flags)
+            && match row.unit {
+                Unit::Valu | Unit::Transcendental => {
+                    matches!(inst.mods.control, Control::None) && inst.mods.op_sel == 0 && !totals.is_indexing
+                }
+                Unit::Salu => (results != 0 || row.has(Flags::WRITES_SCC)) && inst.op != op::S_GETREG_B32,
+                Unit::Lds => matches!(inst.mods.control, Control::None) && chip.generation >= Generation::Gfx9,
+                Unit::Pseudo => inst.op != op::ASSEMBLY,
+                _ => results != 0 && !inst.buffer_mode().lds,
+            };
+        if !is_usual {
             usage.add_implicit(inst, chip, totals);
         }
         totals.traits |= usage.traits;
         usage
+    }
+
+    #[inline(always)]
+    fn add_register(&mut self, start: u16, dwords: u16, is_result: bool, totals: &mut Totals) {
+        if start >= reg::V0 {
+            // The encoder refuses what lies beyond.
+            let span = Span { start: start.min(reg::LIMIT - 1), end: start.saturating_add(dwords).min(reg::LIMIT) };
+            let highest = &mut totals.vectors[usize::from(start >= reg::A0)];
+            *highest = (span.end - (span.start & !255)).max(*highest);
+            self.add(span);
+            self.ends[0] += u8::from(is_result);
+        } else if start >= reg::FLAT_SCRATCH {
+            totals.has_flat_scratch |= start <= reg::FLAT_SCRATCH_HI;
+        } else if start != reg::NULL {
+            let mask = u128::from((1u32 << dwords.min(16)) - 1) << start;
+            *(if is_result { &mut self.scalars_written } else { &mut self.scalars_read }) |= mask;
+        }
     }
 
     fn add_implicit(&mut self, inst: &Inst, chip: &Chip, totals: &mut Totals) {
@@ -205,19 +230,17 @@ impl Usage {
             self.add(self.spans[0]);
         }
         let is_atomic = row.flags.contains(Flags::LOAD | Flags::STORE) && row.unit.is_vmem();
-        let facts = [
-            (is_partial, Traits::PARTIAL),
-            (matches!(control, Control::Dpp(_) | Control::Dpp8 { .. }), Traits::DPP),
-            (row.has(Flags::STORE), Traits::STORE),
-            (row.has(Flags::DOT), Traits::DOT),
-            (row.has(Flags::PERMUTES), Traits::PERMLANE),
-            (row.has(Flags::READS_VCC) && row.unit.is_valu(), Traits::MASKED),
-            (matches!(inst.op, op::V_READFIRSTLANE_B32..=op::V_WRITELANE_B32), Traits::ONE_LANE),
-            (is_atomic && chip.generation == Generation::Gfx10 && row.name().contains("_f"), Traits::FLOAT_ATOMIC),
-            (row.unit.is_salu() && row.results == 0 && !row.has(Flags::WRITES_SCC), Traits::SPECIAL),
-            (row.has(Flags::MESSAGE | Flags::CALL) || inst.op == op::S_GETREG_B32, Traits::SPECIAL),
-        ];
-        self.traits = facts.into_iter().filter(|fact| fact.0).fold(self.traits, |all, fact| all | fact.1);
+        let mut note = |is_true: bool, fact| self.traits |= if is_true { fact } else { Traits::empty() };
+        note(is_partial, Traits::PARTIAL);
+        note(matches!(control, Control::Dpp(_) | Control::Dpp8 { .. }), Traits::DPP);
+        note(row.has(Flags::STORE), Traits::STORE);
+        note(row.has(Flags::DOT), Traits::DOT);
+        note(row.has(Flags::PERMUTES), Traits::PERMLANE);
+        note(row.has(Flags::READS_VCC) && row.unit.is_valu(), Traits::MASKED);
+        note(matches!(inst.op, op::V_READFIRSTLANE_B32..=op::V_WRITELANE_B32), Traits::ONE_LANE);
+        note(is_atomic && chip.generation == Generation::Gfx10 && row.name().contains("_f"), Traits::FLOAT_ATOMIC);
+        note(row.unit.is_salu() && row.results == 0 && !row.has(Flags::WRITES_SCC), Traits::SPECIAL);
+        note(row.has(Flags::MESSAGE | Flags::CALL) || inst.op == op::S_GETREG_B32, Traits::SPECIAL);
 
         if totals.is_indexing && row.unit.is_valu() || row.has(Flags::INDEXES) && row.unit.is_valu() {
             (self.spans[0], self.spans[1], self.ends) = (Span::ALL, Span::ALL, [1, 2]);

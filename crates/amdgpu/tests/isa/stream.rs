@@ -142,8 +142,8 @@ fn wait_states() {
     ];
     cases.into_iter().for_each(|(spec, text)| check(spec, KERNEL, text));
     let product = "v_mfma_f32_32x32x8_f16 v[0:15], v[16:17], v[18:19], v[0:15]";
-    check("gfx942", KERNEL, &format!("{product}; {product}; + s_nop 7; + s_nop 2; v_mov_b32 v20, v15"));
-    check("gfx950", KERNEL, &format!("{product}; + s_nop 7; + s_nop 2; s_setpc_b64 s[30:31]"));
+    check("gfx942", KERNEL, &format!("{product}; {product}; + s_nop 10; v_mov_b32 v20, v15"));
+    check("gfx950", KERNEL, &format!("{product}; + s_nop 10; s_setpc_b64 s[30:31]"));
 }
 
 #[test]

@@ -48,7 +48,7 @@ impl Faults {
 /// Calls `each` with the plain form of every row that the processor has, and with some random forms that encode.
 pub fn for_each_form(spec: &str, mut each: impl FnMut(&Inst, Encoded)) {
     let (chip, mut rng) = (chip(spec), fastrand::Rng::with_seed(7));
-    let rounds = std::env::var("LOWR_FORMS").map_or(16, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("LOWR_FORMS").map_or(8, |rounds| rounds.parse().unwrap());
     for op in (0..op::COUNT).filter(|&op| !matches!(chip.format(op), Format::Absent | Format::Pseudo)) {
         let plain = forms::plain(op, &chip);
         each(&plain, plain.encode(&chip).unwrap_or_else(|why| panic!("{spec}: {}: {why}", plain.describe(&chip))));

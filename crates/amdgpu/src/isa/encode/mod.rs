@@ -32,7 +32,9 @@ pub struct Encoded {
 impl Encoded {
     #[inline]
     fn new<const N: usize>(format: Format, given: [u32; N]) -> Self {
-        Self { words: std::array::from_fn(|index| given.get(index).copied().unwrap_or(0)), count: N as u8, format }
+        let mut words = [0; 5];
+        words[..N].copy_from_slice(&given);
+        Self { words, count: N as u8, format }
     }
 
     #[inline]
@@ -52,7 +54,9 @@ impl Encoded {
     /// Writes the bytes, and perhaps some more, and returns how many count.
     #[inline]
     pub fn store<const N: usize>(&self, out: &mut [u8; N]) -> usize {
-        out.chunks_exact_mut(4).zip(self.words).for_each(|(out, word)| out.copy_from_slice(&word.to_le_bytes()));
+        for (index, word) in self.words.iter().enumerate() {
+            out[4 * index..][..4].copy_from_slice(&word.to_le_bytes());
+        }
         4 * usize::from(self.count)
     }
 }
@@ -77,6 +81,10 @@ struct Fields<'a> {
     /// Zero for an operand that is left out or tied.
     codes: [u32; MAX_ARGS],
     literal: Option<u32>,
+    /// Whether a source may be an SGPR or the literal.
+    has_scalars: bool,
+    /// Whether the masks are the vcc that a short format implies.
+    has_implied_masks: bool,
 }
 
 impl Inst {
@@ -136,32 +144,63 @@ impl<'a> Fields<'a> {
     fn new(inst: &'a Inst, chip: &'a Chip) -> Self {
         let (row, encoding) = (inst.row(), inst.row().encoding(chip));
         let (format, number) = (encoding.format, encoding.number.into());
-        Self { inst, chip, row, format, number, codes: [0; MAX_ARGS], literal: None }
+        Self {
+            inst,
+            chip,
+            row,
+            format,
+            number,
+            codes: [0; MAX_ARGS],
+            literal: None,
+            has_scalars: false,
+            has_implied_masks: true,
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn number_operands(&mut self) -> Result<()> {
         let (operands, args) = (self.row.operands(), &self.inst.args);
         require(self.format != Format::Absent, "the processor does not have it")?;
-        let mut tied = 0;
-        for (index, (operand, &arg)) in operands.iter().zip(args).enumerate() {
-            self.codes[index] = match arg {
-                _ if operand.role == Role::Tied => {
-                    tied += 1;
-                    require(
-                        arg == Arg::None || arg == args[tied - 1],
-                        "a tied operand is not in the result's register",
-                    )?;
-                    continue;
+        let is_fixed = !self.row.has_varying_widths();
+        for (index, operand) in operands.iter().enumerate().take(MAX_ARGS) {
+            self.codes[index] = match (args[index], operand.kind) {
+                // By far the most common case.
+                (Arg::Reg(number @ reg::V0..reg::A0), Kind::Vgpr | Kind::Any)
+                    if is_fixed && operand.widths == [1; 4] && operand.role != Role::Tied =>
+                {
+                    number.into()
                 }
-                Arg::Reg(number) => self.register(operand.kind, number, self.inst.dwords(index, self.chip))?,
-                Arg::None if operand.is_optional || (index == 0 && self.inst.buffer_mode().lds) => continue,
-                Arg::None => return Err("an operand is missing"),
-                _ => self.constant(operand, arg)?,
+                _ => self.number_operand(index, operand)?,
             };
         }
-        let is_complete = args.get(operands.len()).is_none_or(|&next| next == Arg::None);
+        let is_complete = matches!(args.get(operands.len()), None | Some(Arg::None));
         require(is_complete || self.format == Format::Mimg, "there are too many operands")
+    }
+
+    fn number_operand(&mut self, index: usize, operand: &Operand) -> Result<u32> {
+        let (args, arg) = (&self.inst.args, self.inst.args[index]);
+        if operand.role == Role::Tied {
+            let result = args[usize::from(self.row.operands()[index - 1].role == Role::Tied)];
+            return require(arg == Arg::None || arg == result, "a tied operand is not in the result's register")
+                .map(|()| 0);
+        }
+        if operand.kind == Kind::Mask {
+            self.has_implied_masks &=
+                if self.only_writes_exec() { arg == Arg::None } else { arg == Arg::Reg(reg::VCC) };
+        }
+        let code = match arg {
+            Arg::Reg(number) => self.register(operand.kind, number, self.inst.dwords(index, self.chip))?,
+            Arg::None if operand.is_optional || (index == 0 && self.inst.buffer_mode().lds) => return Ok(0),
+            Arg::None => return Err("an operand is missing"),
+            _ => self.constant(operand, arg)?,
+        };
+        self.has_scalars |= operand.role == Role::Source && matches!(code, 0..128 | 209..240 | 249..256);
+        Ok(code)
+    }
+
+    #[inline]
+    fn only_writes_exec(&self) -> bool {
+        self.row.has(Flags::WRITES_EXEC) && self.chip.generation >= Gfx10
     }
 
     #[inline]
@@ -248,7 +287,7 @@ impl<'a> Fields<'a> {
     }
 
     fn scalar(&self) -> Result<Encoded> {
-        self.takes_only(Modifiers::default(), false)?;
+        require(self.inst.mods.are_none() && self.inst.offset == 0, BAD_MODIFIER)?;
         let (result, number, first) = (self.result() << 16, self.number, self.source(0));
         let second = self.source(1 + usize::from(self.inst.op == op::S_FMAMK_F32));
         let word = match self.format {

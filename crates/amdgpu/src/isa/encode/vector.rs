@@ -96,13 +96,15 @@ impl Fields<'_> {
     pub(super) fn vector(&self) -> Result<Encoded> {
         let mods = &self.inst.mods;
         require(self.inst.offset == 0 && mods.cache == 0, BAD_MODIFIER)?;
-        self.check_scalars()?;
-        if self.chip.is_early_clobber(self.inst.op) {
+        if self.has_scalars || self.row.has(Flags::PLAIN) {
+            self.check_scalars()?;
+        }
+        if self.format != Format::Vop2 && self.chip.is_early_clobber(self.inst.op) {
             self.check_overlap()?;
         }
         match mods.control {
             _ if self.row.unit == Unit::Matrix && !self.row.has(Flags::WMMA) => self.mfma(),
-            Control::None if *mods == Modifiers::default() && self.fits_short() => {
+            Control::None if mods.are_none() && self.fits_short() => {
                 Ok(Encoded::new(self.format, [self.short_word(self.source(0))]).and(self.literal))
             }
             Control::None => {
@@ -118,7 +120,6 @@ impl Fields<'_> {
         }
     }
 
-    #[inline]
     fn check_scalars(&self) -> Result<()> {
         let mut bus = Bus::default();
         for (operand, &code) in self.row.sources().iter().zip(&self.codes[self.row.results.into()..]) {
@@ -169,20 +170,6 @@ impl Fields<'_> {
         self.source(1 + usize::from(is_constant))
     }
 
-    /// Whether the masks are the vcc that a short format implies.
-    #[inline]
-    fn has_implied_masks(&self) -> bool {
-        let is_implied = |(operand, &arg): (&crate::isa::Operand, &Arg)| {
-            operand.kind != Kind::Mask || arg == if self.only_writes_exec() { Arg::None } else { Arg::Reg(reg::VCC) }
-        };
-        self.row.operands().iter().zip(&self.inst.args).all(is_implied)
-    }
-
-    #[inline]
-    fn only_writes_exec(&self) -> bool {
-        self.row.has(Flags::WRITES_EXEC) && self.chip.generation >= Gfx10
-    }
-
     #[inline]
     fn fits_short(&self) -> bool {
         let fits = match self.format {
@@ -190,11 +177,12 @@ impl Fields<'_> {
             _ if matches!(self.inst.op, op::V_READLANE_B32 | op::V_WRITELANE_B32) => {
                 return self.format == Format::Vop2 && self.source(1) != LITERAL;
             }
-            Format::Vop2 | Format::Vopc => self.second_source() >= 256 && self.has_implied_masks(),
+            Format::Vop2 | Format::Vopc => self.second_source() >= 256 && self.has_implied_masks,
             _ => false,
         };
         // From gfx11, the top bit of a 16-bit operand's field selects the half.
         fits && (self.chip.generation < Gfx11
+            || (self.codes[0] | self.codes[1] | self.codes[2] | self.codes[3]) & 128 == 0
             || self.codes.iter().all(|&code| code < 384)
             || !self.row.operands().iter().any(|operand| operand.ty.is_16_bit()))
     }
@@ -239,8 +227,9 @@ impl Fields<'_> {
         )?;
         self.check_modifiers()?;
         let (mods, generation) = (&self.inst.mods, self.chip.generation);
-        let [mut neg, mut abs, mut op_sel, mut omod] = [mods.neg, mods.abs, mods.op_sel, mods.omod].map(u32::from);
-        let mut sources = [first, self.source(1), self.source(2)].map(|code| code & 511);
+        let [mut neg, mut abs, mut op_sel, mut omod]: [u32; 4] =
+            [mods.neg.into(), mods.abs.into(), mods.op_sel.into(), mods.omod.into()];
+        let mut sources = [first & 511, self.source(1) & 511, self.source(2) & 511];
         if self.format == Format::Vop3p {
             require(self.row.unit != Unit::Matrix || self.literal.is_none(), NO_LITERAL)?;
             let is_scalar_write = self.inst.op == op::V_ACCVGPR_WRITE_B32 && matches!(first, 0..128);
@@ -336,7 +325,7 @@ impl Fields<'_> {
         require(self.chip.has_sdwa(self.inst.op) && self.literal.is_none(), "it has no SDWA form")?;
         let is_compare = self.format == Format::Vopc;
         let has_own_mask = is_compare && generation >= Gfx9 && !self.only_writes_exec();
-        require(self.has_implied_masks() || has_own_mask && self.inst.args[0] != Arg::None, BAD_OPERAND)?;
+        require(self.has_implied_masks || has_own_mask && self.inst.args[0] != Arg::None, BAD_OPERAND)?;
         let (accepted, count) = (self.chip.accepted(self.inst.op), 1 + usize::from(self.format != Format::Vop1));
         let takes_omod = accepted.omod && generation >= Gfx9;
         let stray = (mods.neg | mods.abs) & !accepted.neg
