@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-const TABLES: &[&str] = &["alu", "inputs", "lanes", "matrix", "memory", "sync"];
+const TABLES: &[&str] = &["alu", "graphics", "inputs", "lanes", "matrix", "memory", "sync"];
 const FIRST_ID: usize = 0x8000;
 
 /// The arrays hold offsets and no pointers, so that the loader has nothing to relocate.

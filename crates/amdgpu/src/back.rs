@@ -106,7 +106,7 @@ impl Back {
         let written = lower::written(code);
         let resources = frame.settle((subtarget, interface), code, &mut output, written)?;
         Lowering { subtarget, interface, frame, code, listing, floor: 0 }.run()?;
-        listing.fill(&mut self.program, &chip);
+        listing.fill(&mut self.program, &chip, code)?;
         let used = self.program.finish(Options {
             is_entry: interface.convention.is_entry(),
             optimizes: optimize,

@@ -68,6 +68,13 @@ pub fn module(chip: &Chip, text: &[u8], names: Option<&Names>) -> std::result::R
     assemble::module(Syntax::new(chip), text, names, None)
 }
 
+/// The first register and the dwords of a name such as `v[4:7]`.
+pub fn named_register(chip: &Chip, name: &str) -> Option<(u16, u32)> {
+    let mut cursor = Cursor(name.as_bytes());
+    let found = operands::register(&mut Program::in_module(Syntax::new(chip)), &mut cursor).ok()?;
+    found.filter(|_| cursor.is_at_end())
+}
+
 fn write_argument(out: &mut Expansion, argument: &Argument, modifier: &str) -> Option<()> {
     match (*argument, modifier) {
         (Argument::Register(first, dwords), "" | "r") => out.push(Register(first, dwords).to_string()),

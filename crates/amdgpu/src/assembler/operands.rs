@@ -103,7 +103,7 @@ fn float(cursor: &mut Cursor) -> Option<f64> {
     text.parse().ok().inspect(|_| *cursor = ahead)
 }
 
-fn register(program: &mut Program, cursor: &mut Cursor) -> Result<Option<(u16, u32)>> {
+pub fn register(program: &mut Program, cursor: &mut Cursor) -> Result<Option<(u16, u32)>> {
     const BANKS: [(&str, u16, i64); 5] =
         [("v", reg::V0, 256), ("s", 0, 106), ("a", reg::A0, 256), ("acc", reg::A0, 256), ("ttmp", reg::TTMP0, 16)];
     let mut ahead = *cursor;

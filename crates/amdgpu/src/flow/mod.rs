@@ -4,6 +4,7 @@
 //! if the wave can take it at once. Otherwise its lanes are *parked* in a mask of the target, which becomes a *stop*:
 //! the wave passes no stop at which lanes may wait. A block runs only with at least one lane.
 
+mod kills;
 mod shape;
 mod stops;
 mod uniformity;

@@ -4,7 +4,7 @@ use lowr_ir::{Access, Flags, Inst, Op, Ordering, RmwOp, Type, Value};
 use smallvec::SmallVec;
 
 use super::expand::Builder;
-use super::{Entry, Traits};
+use super::{Entry, Traits, id};
 use crate::abi::space;
 use crate::features::Features;
 
@@ -32,6 +32,29 @@ pub enum Effect {
     GlobalToLds,
     /// A load that deals its elements out among the lanes.
     Transposed(u16),
+    /// With its dimension.
+    Image(u16, u8),
+    /// Before gfx11.
+    Interpolation(u16),
+    /// From gfx11, a load puts the values at the vertices into a quad, and an interpolation takes them from there.
+    Parameter(u16),
+    FromQuad(u16),
+    Export,
+    WholeQuads,
+    /// The lanes become helpers. Those that are killed then leave the function.
+    Demote,
+    Kill,
+    LiveLanes,
+}
+
+impl Effect {
+    pub(super) fn opcode(self) -> Option<u16> {
+        match self {
+            Self::Ordered(opcode) | Self::Boundary(opcode) | Self::Transposed(opcode) | Self::Image(opcode, _) => Some(opcode),
+            Self::Interpolation(opcode) | Self::Parameter(opcode) | Self::FromQuad(opcode) => Some(opcode),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,6 +134,12 @@ impl Builder<'_> {
             Effect::Resource => Ok(vec![self.resource(operands)]),
             Effect::Rmw(rmw) => self.old_update(entry, rmw, operands, results[0]),
             Effect::Buffer(transfer) => self.buffer(number, entry, transfer, operands, results),
+            Effect::Image(opcode, dim) => self.image((number, entry), (opcode, dim), operands, results),
+            Effect::Kill if self.function.constant(operands[0]) == Some(1) => Ok(Vec::new()),
+            Effect::Kill => {
+                self.call(id::LOWR_DEMOTE, entry, operands, results);
+                Ok(self.call(number, entry, operands, results))
+            }
             _ => Ok(self.call(number, entry, operands, results)),
         }
     }

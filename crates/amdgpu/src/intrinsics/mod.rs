@@ -5,12 +5,14 @@
 mod check;
 mod effect;
 mod expand;
+mod image;
 
 use lowr_ir::Type;
 
 use crate::features::{Features, Generation};
 pub use effect::{BufferCall, Effect, Layout, Transfer};
 pub(crate) use expand::expand;
+pub use image::ImageCall;
 
 include!(concat!(env!("OUT_DIR"), "/intrinsics.rs"));
 
@@ -129,9 +131,7 @@ impl Entry {
     pub fn opcode(&self, chip: &crate::features::Chip, first: Type) -> Option<u16> {
         match self.how {
             How::Alu(opcode) | How::Scaled(opcode, _) => Some(opcode),
-            How::Effect(Effect::Ordered(opcode) | Effect::Boundary(opcode) | Effect::Transposed(opcode)) => {
-                Some(opcode)
-            }
+            How::Effect(effect) => effect.opcode(),
             How::Family(half, single, double) => Some(match first.bits() {
                 16 => half,
                 32 => single,

@@ -157,6 +157,13 @@ pub struct ImageMode {
 }
 
 impl ImageMode {
+    /// The dwords of the data of the instruction `op`, without a status.
+    pub fn data_dwords(&self, chip: &Chip, op: u16) -> u32 {
+        let has_four = row(op).has(Flags::GATHERS) || row(op).has(Flags::MSAA) && chip.generation >= Generation::Gfx11;
+        let count = if has_four { 4 } else { self.dmask.count_ones().max(1) };
+        if self.d16 && !chip.has(Features::UNPACKED_D16) { count.div_ceil(2) } else { count }
+    }
+
     /// All that the processors before gfx10 are told of the dimension.
     pub fn is_array(&self) -> bool {
         matches!(self.dim, 3..=5 | 7)
@@ -321,9 +328,7 @@ impl Inst {
             (Unit::Buffer, mode, _) if index == results => 1 + u32::from(mode.addr64 || mode.idxen && mode.offen),
             (Unit::Buffer, mode, _) if is_data => halved(dwords, row.has(Flags::D16)) + u32::from(mode.tfe),
             (Unit::Image, _, mode) if is_data => {
-                let has_four = row.has(Flags::GATHERS) || row.has(Flags::MSAA) && chip.generation >= Generation::Gfx11;
-                let count = if has_four { 4 } else { mode.dmask.count_ones().max(1) };
-                halved(count, mode.d16) + u32::from(mode.tfe || mode.lwe)
+                mode.data_dwords(chip, self.op) + u32::from(mode.tfe || mode.lwe)
             }
             (Unit::Image, _, mode) if operand.kind == Kind::Vgpr => {
                 let before = (index + 1 - row.operands().len()) as u32;

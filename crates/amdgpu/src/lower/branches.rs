@@ -21,7 +21,7 @@ fn opposite(opcode: u16) -> Option<u16> {
 
 pub fn tidy(listing: &mut Listing) {
     thread(listing);
-    let Listing { insts, labels } = listing;
+    let Listing { insts, labels, .. } = listing;
     let mut is_entered = vec![false; insts.len() + 1];
     insts.iter().filter_map(target).for_each(|label| is_entered[labels[label as usize] as usize] = true);
     // For each instruction, the first from it on that stays.
@@ -72,7 +72,7 @@ pub fn tidy(listing: &mut Listing) {
 }
 
 /// A branch to a forward jump goes where that goes, and a jump to the end of the wave ends it.
-fn thread(Listing { insts, labels }: &mut Listing) {
+fn thread(Listing { insts, labels, .. }: &mut Listing) {
     for index in (0..insts.len()).rev() {
         let Some(goal) =
             target(&insts[index]).map(|label| labels[label as usize] as usize).filter(|&goal| goal > index)

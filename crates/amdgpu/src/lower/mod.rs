@@ -6,10 +6,11 @@ use lowr_codegen::Error;
 
 use crate::Subtarget;
 use crate::abi::Interface;
+use crate::assembler::Argument;
 use crate::features::{Chip, Features, Generation};
 use crate::frame::Frame;
 use crate::isa::{Arg, Flags, Inst, Kind, Reference, Type, Unit, op, reg, row};
-use crate::mir::{Bank, Body, NO_REG, Node, NodeId, Operand, Part, RegSet, pseudo};
+use crate::mir::{Bank, Body, Mention, NO_REG, Node, NodeId, Operand, Part, RegSet, pseudo};
 use crate::select::immediate;
 use crate::stream::Program;
 
@@ -22,23 +23,36 @@ pub struct Listing {
     pub insts: Vec<Inst>,
     /// For each label, the index of the instruction that it stands before. The first are those of the blocks.
     pub labels: Vec<u32>,
+    /// The second operand of an `op::ASSEMBLY` indexes these, and the first `Body::statements`.
+    arguments: Vec<Vec<Argument>>,
 }
 
 impl Listing {
-    pub fn fill(&self, program: &mut Program, chip: &Chip) {
+    pub fn fill(&self, program: &mut Program, chip: &Chip, code: &Body) -> Result<(), Error> {
         program.reset(chip, self.labels.len() as u32);
         let mut entries: Vec<(u32, u32)> =
             self.insts.iter().filter_map(branches::target).map(|label| (self.labels[label as usize], label)).collect();
         entries.sort_unstable();
         entries.dedup();
+        let push = |program: &mut Program, insts: &[Inst]| {
+            for inst in insts {
+                let (op::ASSEMBLY, Arg::Imm(statement), Arg::Imm(list)) = (inst.op, inst.args[0], inst.args[1]) else {
+                    program.push(*inst);
+                    continue;
+                };
+                program.push_assembly(&code.statements[statement as usize].template, &self.arguments[list as usize])?;
+            }
+            Ok(())
+        };
         let mut next = 0;
         for (index, label) in entries {
-            self.insts[std::mem::replace(&mut next, index as usize)..index as usize]
-                .iter()
-                .for_each(|&inst| program.push(inst));
+            push(program, &self.insts[std::mem::replace(&mut next, index as usize)..index as usize])?;
             program.bind(label);
         }
-        self.insts[next..].iter().for_each(|&inst| program.push(inst));
+        if !code.statements.is_empty() {
+            named_by_assembly(code).iter().for_each(|reg| program.reserve(reg));
+        }
+        push(program, &self.insts[next..])
     }
 }
 
@@ -50,6 +64,18 @@ pub struct Lowering<'a> {
     pub listing: &'a mut Listing,
     /// The first instruction after the last label.
     pub floor: usize,
+}
+
+/// The operands of inline assembly, and what it clobbers.
+fn named_by_assembly(code: &Body) -> RegSet {
+    let nodes = code.order.iter().filter(|&&node| code[node].is_assembly());
+    let operands = nodes.flat_map(|&node| code.operands_of(node));
+    clobbered_by_assembly(code) | operands.flat_map(|operand| (operand.reg..).take(operand.parts.len())).collect()
+}
+
+fn clobbered_by_assembly(code: &Body) -> RegSet {
+    let nodes = code.order.iter().map(|&node| &code[node]).filter(|node| node.is_assembly());
+    nodes.filter_map(|node| code.clobbers.get(node.clobbers as usize)).fold(RegSet::default(), |all, &each| all | each)
 }
 
 /// The registers that the body writes.
@@ -64,7 +90,7 @@ pub fn written(code: &Body) -> RegSet {
             parts.filter(changes).for_each(|(reg, _)| written.insert(reg));
         }
     }
-    written
+    if code.statements.is_empty() { written } else { written | clobbered_by_assembly(code) }
 }
 
 impl Lowering<'_> {
@@ -72,6 +98,7 @@ impl Lowering<'_> {
         let code = self.code;
         self.listing.insts.clear();
         self.listing.labels.clear();
+self.listing.arguments.clear();
         self.listing.labels.resize(code.blocks.len(), 0);
         self.frame.prologue(&mut self.listing.insts);
         // Before gfx9, m0 limits every LDS access.
@@ -87,6 +114,8 @@ impl Lowering<'_> {
                 || code[node].clobbers != u32::MAX
                 || code.cells_of(node, false).any(|cell| code[cell].reg == reg::M0)
         };
+        let writes_m0 =
+            |node: &Node| node.opcode == pseudo::REPEAT || !node.is_pseudo() && row(node.opcode).has(Flags::WRITES_M0);
         let limit = Inst::new(op::S_MOV_B32, &[Arg::Reg(reg::M0), Arg::Imm(u32::MAX)]);
         let is_limit_kept =
             code.order.iter().any(|&node| needs_limit(&code[node])) && !code.order.iter().any(changes_m0);
@@ -94,12 +123,20 @@ impl Lowering<'_> {
         for (number, block) in code.blocks.iter().enumerate() {
             self.floor = self.listing.insts.len();
             self.listing.labels[number] = self.floor as u32;
-            let mut has_limit = is_limit_kept;
+            let (mut has_limit, mut in_m0) = (is_limit_kept, None);
             for &node in &code.order[block.nodes.range()] {
                 if needs_limit(&code[node]) && !std::mem::replace(&mut has_limit, true) {
                     self.listing.insts.push(limit);
+                    in_m0 = None;
                 }
-                self.node(node)?;
+                let copied = (code[node].opcode == pseudo::COPY && code.operands_of(node)[0].reg == reg::M0)
+                    .then(|| code.copied(node).1);
+                if copied.is_none() || copied != in_m0 {
+                    self.node(node)?;
+                }
+                if copied.is_some() || in_m0.is_some() && (changes_m0(&node) || writes_m0(&code[node])) {
+                    in_m0 = copied.filter(|part| !matches!(part, Part::Fixed(_)));
+                }
                 has_limit &= is_limit_kept || !changes_m0(&node) && code[node].opcode != pseudo::REPEAT;
             }
         }
@@ -124,11 +161,22 @@ impl Lowering<'_> {
             pseudo::MARK => {}
             pseudo::SPILL | pseudo::RELOAD => self.transfer(node, &operands[0]),
             pseudo::ADDRESS => self.address(operands[0].reg, code.parts_of(operands[1].parts)),
-            pseudo::REPEAT => {
+            pseudo::REPEAT | pseudo::OTHERWISE => {
                 self.floor = self.listing.insts.len();
                 self.listing.labels.push(self.floor as u32);
             }
             pseudo::UNTIL_DONE => self.push(op::S_CBRANCH_EXECNZ, &[Arg::Block(self.listing.labels.len() as u32 - 1)]),
+            pseudo::UNLESS_SCC => {
+                self.push(op::S_CBRANCH_SCC1, &[Arg::Block(self.listing.labels.len() as u32)]);
+            }
+            pseudo::ASSEMBLY => {
+                let arguments = code.statements[node.target as usize].mentions.iter().map(|&mention| match mention {
+                    Mention::Operand(index) => Argument::Register(operands[index].reg, operands[index].parts.len() as u32),
+                    Mention::Constant(argument) => argument,
+                });
+                self.push(op::ASSEMBLY, &[node.target, self.listing.arguments.len() as u32].map(Arg::Imm));
+                self.listing.arguments.push(arguments.collect());
+            }
             pseudo::RETURN => self.frame.epilogue(self.interface, !operands.is_empty(), &mut self.listing.insts),
             _ if node.is_pseudo() => return Err(Error::Internal("a pseudo instruction is left".into())),
             _ => self.instruction(node, operands),
@@ -139,7 +187,9 @@ impl Lowering<'_> {
     fn instruction(&mut self, node: &Node, operands: &[Operand]) {
         let (row, mut inst) =
             (row(node.opcode), Inst { mods: node.modifiers, offset: node.offset, ..Inst::new(node.opcode, &[]) });
-        let count = if row.unit == Unit::Image { operands.len() } else { row.operands().len() };
+        // An image load with a status has a hidden last operand, which clears its result.
+let has_status = inst.image_mode().tfe || inst.image_mode().lwe;
+let count = if row.unit == Unit::Image { operands.len() - usize::from(has_status) } else { row.operands().len() };
         for (index, operand) in operands.iter().take(count).enumerate() {
             let wanted = &row.operands()[index.min(row.operands().len() - 1)];
             inst.args[index] = match self.code.parts_of(operand.parts) {

@@ -117,6 +117,18 @@ pub struct Spills {
     pub holders: Vec<u16>,
 }
 
+/// What `$0`, `$1` and so on stand for in inline assembly.
+#[derive(Clone, Copy)]
+pub enum Mention {
+    Operand(usize),
+    Constant(crate::assembler::Argument),
+}
+
+pub struct Statement {
+    pub template: Vec<u8>,
+    pub mentions: Vec<Mention>,
+}
+
 /// The code of one function.
 #[derive(Default)]
 pub struct Body {
@@ -129,6 +141,7 @@ pub struct Body {
     pub cells: Vec<CellInfo>,
     pub references: Vec<Reference>,
     pub clobbers: Vec<RegSet>,
+    pub statements: Vec<Statement>,
     pub registers: Registers,
     pub spills: Spills,
     pub wave_size: u32,
@@ -168,6 +181,7 @@ impl Body {
         self.cells.clear();
         self.references.clear();
         self.clobbers.clear();
+self.statements.clear();
         self.spills = Spills::default();
     }
 

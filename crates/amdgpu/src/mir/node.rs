@@ -23,9 +23,12 @@ pub mod pseudo {
         /// The start of a loop within a block, and the branch back to it while exec is not zero.
         REPEAT
         UNTIL_DONE
+        /// What lies between these two is skipped if scc is set.
+        UNLESS_SCC
+        OTHERWISE
         /// The epilogue and the return. Its operands are the results.
         RETURN
-        /// `target` indexes the function's inline assembly.
+        /// `target` indexes `Body::statements`.
         ASSEMBLY
     }
 }

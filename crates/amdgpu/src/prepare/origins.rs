@@ -67,11 +67,11 @@ pub fn address_operand(op: Op) -> usize {
 
 /// Whether an `Op::EffectIntrinsic` may change what a later load from global memory gives.
 fn may_write_global_memory(inst: &Inst) -> bool {
-    const HARMLESS: [&str; 9] =
-        ["ds.", "s.barrier", "wave.barrier", "sched.", "iglp.", "s.wait", "s.setprio", "s.sleep", "interp."];
+    const HARMLESS: &str = "ds. s.barrier wave.barrier sched. iglp. s.wait s.setprio s.sleep s.get s.mem exp kill lowr. \
+        wqm. ps. live. image.sample image.gather image.get";
     let entry = intrinsics::entry(inst.imm as u32).filter(|entry| entry.traits.contains(intrinsics::Traits::EFFECT));
     let name = entry.map(|entry| entry.name());
-    name.is_some_and(|name| !name.contains(".load") && !HARMLESS.iter().any(|start| name.starts_with(start)))
+    name.is_some_and(|name| !name.contains(".load") && !HARMLESS.split(' ').any(|start| name.starts_with(start)))
 }
 
 #[derive(Default)]

@@ -41,7 +41,7 @@ impl Selector<'_> {
         beginnings.sort_unstable_by(|one, other| other.cmp(one));
     }
 
-    fn mask_operation(&mut self, [narrow, wide]: [u16; 2], result: Parts, inputs: &[In]) {
+    pub fn mask_operation(&mut self, [narrow, wide]: [u16; 2], result: Parts, inputs: &[In]) {
         self.emit_into(Node::barrier(self.for_wave(narrow, wide)), &[result], inputs);
     }
 
@@ -61,7 +61,7 @@ impl Selector<'_> {
     }
 
     /// Keeps the lanes of the mask active, and gives those that were.
-    fn narrow_saving(&mut self, mask: Parts) -> Parts {
+    pub fn narrow_saving(&mut self, mask: Parts) -> Parts {
         let saved = self.code.fresh(Bank::Scalar, self.mask_width);
         self.mask_operation([op::S_AND_SAVEEXEC_B32, op::S_AND_SAVEEXEC_B64], saved, ins![mask]);
         saved
@@ -89,6 +89,7 @@ impl Selector<'_> {
         let (position, place) = (self.position, self.flow.place(self.position));
         if position == 0 {
             self.receive_arguments();
+            self.begin_pixels()?;
         }
         let beginnings = self.buffers.control.beginnings.iter().rev().take_while(|each| each.0 == position);
         for stop in beginnings.map(|each| each.1).collect::<SmallVec<[u32; 4]>>() {

@@ -4,7 +4,11 @@
 
 mod access;
 mod address;
+mod assembly;
 mod atomic;
+mod graphics;
+mod image;
+mod pixels;
 mod buffer;
 mod call;
 mod condition;
@@ -47,6 +51,7 @@ pub struct Buffers {
     carries: Vec<Option<wide::Carried>>,
     control: control::Buffers,
     accesses: access::Buffers,
+    pixels: pixels::Pixels,
 }
 
 pub struct Selector<'a> {
@@ -94,11 +99,13 @@ impl Selector<'_> {
                 if !inst.op.is_floating() && inst.op != Op::Result && (self.flow.uses(value) != 0 || inst.has_effect())
                 {
                     self.root = value;
+self.choose_lanes(inst);
                     let parts = self.select(inst)?;
                     self.define(value, parts);
                 }
             }
             self.root = terminator;
+self.choose_lanes(&self.function[terminator]);
             self.leave()?;
             self.code.blocks.push(Block {
                 nodes: Span::new(start, self.code.order.len()),
@@ -122,6 +129,7 @@ impl Selector<'_> {
             Load | AtomicLoad => self.select_load(inst),
             Store | AtomicStore => self.select_store(inst).map(|()| Parts::default()),
             AtomicRmw | CmpXchg => self.select_update(inst),
+            InlineAsm => self.select_assembly(inst),
             Fence => Ok(self.select_fence(inst)),
             Trap => Ok(self.select_trap(inst)),
             ReadCycleCounter => Ok(self.read_cycle_counter()),

@@ -55,11 +55,21 @@ impl Selector<'_> {
                 self.code.list([low, high])
             }
             Effect::TrapWithQueue => self.trap_with_queue(operands[0]),
-            Effect::FirstOperand => self.parts(operands[0]),
+            Effect::FirstOperand | Effect::WholeQuads => self.parts(operands[0]),
             Effect::Buffer(transfer) => self.select_buffer(transfer, inst)?,
             Effect::GlobalToLds => self.global_to_lds(inst)?,
             Effect::Transposed(opcode) => self.load_transposed(opcode, inst)?,
-            Effect::Resource | Effect::Rmw(_) => return Err(self.unsupported(inst)),
+            Effect::Image(..) => self.select_image(inst)?,
+            Effect::Interpolation(opcode) => self.interpolate(opcode, inst)?,
+            Effect::Parameter(opcode) => match self.buffers.values[self.root.index()][0] {
+                loaded if loaded.is_empty() => self.load_parameter(opcode, inst)?,
+                loaded => loaded,
+            },
+            Effect::FromQuad(opcode) => self.interpolate_from_quad(opcode, inst),
+            Effect::Export => self.select_export(inst),
+            Effect::Demote => self.demote(operands[0]),
+            Effect::LiveLanes => self.live_lanes(),
+            Effect::Resource | Effect::Rmw(_) | Effect::Kill => return Err(self.unsupported(inst)),
         };
         if inst.op == Op::Intrinsic {
             return Ok(parts);

@@ -148,6 +148,18 @@ impl Program {
         self.insts.push(inst);
     }
 
+    /// Counts a register as used, although no instruction may name it.
+    pub fn reserve(&mut self, reg: u16) {
+        match reg {
+            ..128 => self.totals.scalars |= 1 << reg,
+            128..reg::V0 => self.totals.has_flat_scratch |= reg <= reg::FLAT_SCRATCH_HI,
+            _ => {
+                let highest = &mut self.totals.vectors[usize::from(reg >= reg::A0)];
+                *highest = (*highest).max(reg % 256 + 1);
+            }
+        }
+    }
+
     /// Settles the waits, the hazards and the branches.
     pub fn finish(&mut self, options: Options) -> Result<Used, Error> {
         let is_rdna3 = self.chip.generation >= Generation::Gfx11;
