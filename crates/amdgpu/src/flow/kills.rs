@@ -19,7 +19,8 @@ pub fn branch_at_kills(function: &mut Function, cfg: &Cfg) -> bool {
                 function.terminate(Inst::new(Op::Unreachable, Type::VOID, []), []);
             }
             let (rest, whole) = (function.create_block(), function[block].insts);
-            (function[rest].insts, function[rest].edges) = (Span::new(index + 1, whole.end as usize), function[block].edges);
+            (function[rest].insts, function[rest].edges) =
+                (Span::new(index + 1, whole.end as usize), function[block].edges);
             function[Value::new(index)] = Inst::new(Op::Branch, Type::VOID, [function.operands(&inst)[0]]);
             let edges = [rest, end].map(|target| Edge { target, args: Span::default(), weight: 0 });
             function[block].insts.end = index as u32 + 1;

@@ -29,8 +29,8 @@ impl Shaper {
             return Err(Error::Unsupported(format!("{} on a GPU", op.name())));
         }
         if super::kills::branch_at_kills(function, &analysis.cfg) {
- analysis.compute(function);
-}
+            analysis.compute(function);
+        }
         while self.join_entries(function, analysis) {
             analysis.compute(function);
         }

@@ -50,7 +50,9 @@ pub enum Effect {
 impl Effect {
     pub(super) fn opcode(self) -> Option<u16> {
         match self {
-            Self::Ordered(opcode) | Self::Boundary(opcode) | Self::Transposed(opcode) | Self::Image(opcode, _) => Some(opcode),
+            Self::Ordered(opcode) | Self::Boundary(opcode) | Self::Transposed(opcode) | Self::Image(opcode, _) => {
+                Some(opcode)
+            }
             Self::Interpolation(opcode) | Self::Parameter(opcode) | Self::FromQuad(opcode) => Some(opcode),
             _ => None,
         }

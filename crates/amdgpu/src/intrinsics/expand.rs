@@ -25,7 +25,9 @@ pub(crate) fn expand(
     }
     let mut builder = Builder { chip, function };
     let value = match entry.how {
-        How::Effect(effect) if !entry.traits.contains(Traits::LANES) => return Some(builder.effect((number, entry, effect), operands, results)),
+        How::Effect(effect) if !entry.traits.contains(Traits::LANES) => {
+            return Some(builder.effect((number, entry, effect), operands, results));
+        }
         How::Expanded => builder.expanded(number, operands, results[0]),
         _ if entry.traits.contains(Traits::LANES) => Ok(builder.on_words(number, entry, operands, results[0])),
         // A declaration need not say that it is convergent.

@@ -92,7 +92,8 @@ impl Builder<'_> {
     /// Some of the words, or all and then undefined ones.
     fn with_words(&mut self, all: Value, count: u32) -> Value {
         let (given, unset) = (self.function.ty(all).lanes(), self.function.push(Inst::new(Op::Undef, Type::I32, [])));
-        let each: SmallVec<[Value; 5]> = (0..count).map(|at| if at < given { self.lane(all, at) } else { unset }).collect();
+        let each: SmallVec<[Value; 5]> =
+            (0..count).map(|at| if at < given { self.lane(all, at) } else { unset }).collect();
         self.join(words(count), &each)
     }
 
@@ -133,7 +134,9 @@ impl Builder<'_> {
         let a16 = self.push_address(coordinates, &mut address)?;
         if is_g16 && chip.generation >= Generation::Gfx10 {
             opcode = HALF_GRADIENTS.iter().find(|pair| pair[0] == opcode).map_or(opcode, |pair| pair[1]);
-        } else if a16 && chip.generation < Generation::Gfx9 || !gradients.is_empty() && is_g16 != a16 && chip.generation < Generation::Gfx10 {
+        } else if a16 && chip.generation < Generation::Gfx9
+            || !gradients.is_empty() && is_g16 != a16 && chip.generation < Generation::Gfx10
+        {
             return Err(format!("{} takes no such address of 16 bits", chip.name()));
         }
 

@@ -327,9 +327,7 @@ impl Inst {
             (Unit::Flat | Unit::Global, ..) if index == results && self.args[index + 1] != Arg::None => 1,
             (Unit::Buffer, mode, _) if index == results => 1 + u32::from(mode.addr64 || mode.idxen && mode.offen),
             (Unit::Buffer, mode, _) if is_data => halved(dwords, row.has(Flags::D16)) + u32::from(mode.tfe),
-            (Unit::Image, _, mode) if is_data => {
-                mode.data_dwords(chip, self.op) + u32::from(mode.tfe || mode.lwe)
-            }
+            (Unit::Image, _, mode) if is_data => mode.data_dwords(chip, self.op) + u32::from(mode.tfe || mode.lwe),
             (Unit::Image, _, mode) if operand.kind == Kind::Vgpr => {
                 let before = (index + 1 - row.operands().len()) as u32;
                 let is_last = self.args.get(index + 1).is_none_or(|&next| next == Arg::None);

@@ -98,7 +98,7 @@ impl Lowering<'_> {
         let code = self.code;
         self.listing.insts.clear();
         self.listing.labels.clear();
-self.listing.arguments.clear();
+        self.listing.arguments.clear();
         self.listing.labels.resize(code.blocks.len(), 0);
         self.frame.prologue(&mut self.listing.insts);
         // Before gfx9, m0 limits every LDS access.
@@ -171,7 +171,9 @@ self.listing.arguments.clear();
             }
             pseudo::ASSEMBLY => {
                 let arguments = code.statements[node.target as usize].mentions.iter().map(|&mention| match mention {
-                    Mention::Operand(index) => Argument::Register(operands[index].reg, operands[index].parts.len() as u32),
+                    Mention::Operand(index) => {
+                        Argument::Register(operands[index].reg, operands[index].parts.len() as u32)
+                    }
                     Mention::Constant(argument) => argument,
                 });
                 self.push(op::ASSEMBLY, &[node.target, self.listing.arguments.len() as u32].map(Arg::Imm));
@@ -188,8 +190,9 @@ self.listing.arguments.clear();
         let (row, mut inst) =
             (row(node.opcode), Inst { mods: node.modifiers, offset: node.offset, ..Inst::new(node.opcode, &[]) });
         // An image load with a status has a hidden last operand, which clears its result.
-let has_status = inst.image_mode().tfe || inst.image_mode().lwe;
-let count = if row.unit == Unit::Image { operands.len() - usize::from(has_status) } else { row.operands().len() };
+        let has_status = inst.image_mode().tfe || inst.image_mode().lwe;
+        let count =
+            if row.unit == Unit::Image { operands.len() - usize::from(has_status) } else { row.operands().len() };
         for (index, operand) in operands.iter().take(count).enumerate() {
             let wanted = &row.operands()[index.min(row.operands().len() - 1)];
             inst.args[index] = match self.code.parts_of(operand.parts) {

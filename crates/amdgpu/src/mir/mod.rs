@@ -181,7 +181,7 @@ impl Body {
         self.cells.clear();
         self.references.clear();
         self.clobbers.clear();
-self.statements.clear();
+        self.statements.clear();
         self.spills = Spills::default();
     }
 

@@ -36,7 +36,8 @@ impl Selector<'_> {
         if inst.op == Op::Global && matches!(code, "i" | "X") {
             return Some(Argument::Symbol(Symbol::Global(GlobalId(inst.raw())), inst.ty.sign_extend(inst.imm)));
         }
-        let bits = (inst.op == Op::Const && (!inst.ty.is_vector() || inst.ty.total_bits() == 32)).then_some(inst.imm)?;
+        let bits =
+            (inst.op == Op::Const && (!inst.ty.is_vector() || inst.ty.total_bits() == 32)).then_some(inst.imm)?;
         let number = if inst.ty == Type::I1 { bits as i64 } else { inst.ty.sign_extend(bits) };
         let is_inline = |bits, ty| self.chip.is_inline(bits, ty);
         let is_small = (-16..=64).contains(&number);
@@ -80,7 +81,11 @@ impl Selector<'_> {
         let first = places.next();
         let vector = places.find(|place| is_divergent && matches!(place, Place::Anywhere(Bank::Vector)));
         constant.or(vector).or(first).filter(|_| !constraint.indirect).ok_or_else(|| {
-            invalid(format!("the constraint '{}' does not take this {ty} on {}", constraint.codes.concat(), self.chip.name()))
+            invalid(format!(
+                "the constraint '{}' does not take this {ty} on {}",
+                constraint.codes.concat(),
+                self.chip.name()
+            ))
         })
     }
 
@@ -103,7 +108,9 @@ impl Selector<'_> {
                     let value = values.next().ok_or_else(|| invalid("an operand is missing".into()))?;
                     let place = self.place_for(constraint, Some(value))?;
                     let own = match place {
-                        Place::Tied(output) => given.get(output).filter(|each| each.0.role == AsmRole::Output).map(|each| each.1),
+                        Place::Tied(output) => {
+                            given.get(output).filter(|each| each.0.role == AsmRole::Output).map(|each| each.1)
+                        }
                         _ => Some(place),
                     };
                     let own = own.ok_or_else(|| invalid("an input is tied to no output".into()))?;

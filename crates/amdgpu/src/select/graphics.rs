@@ -20,7 +20,9 @@ impl Selector<'_> {
     fn attribute(&self, channel: Value, attribute: Value) -> Result<u32, Error> {
         match [channel, attribute].map(|value| self.constant_operand(value)) {
             [channel @ ..4, attribute @ ..64] => Ok((attribute << 2 | channel) as u32),
-            [channel, attribute] => Err(Error::Invalid(format!("there is no channel {channel} of attribute {attribute}"))),
+            [channel, attribute] => {
+                Err(Error::Invalid(format!("there is no channel {channel} of attribute {attribute}")))
+            }
         }
     }
 
@@ -52,7 +54,9 @@ impl Selector<'_> {
 
     /// The interpolation of f16 needs this mode. Neighbours share its setting.
     fn rounded_toward_zero(&mut self, emit: impl FnOnce(&mut Self) -> Parts) -> Parts {
-        let set = |cx: &mut Self, mode: u32| cx.emit_into(Node::barrier(op::S_SETREG_IMM32_B32), &[], ins![HALF_ROUNDING, mode]);
+        let set = |cx: &mut Self, mode: u32| {
+            cx.emit_into(Node::barrier(op::S_SETREG_IMM32_B32), &[], ins![HALF_ROUNDING, mode])
+        };
         if self.code.order.last().is_some_and(|&last| Some(last) == self.buffers.pixels.rounding_reset) {
             self.code.order.pop();
         } else {

@@ -78,6 +78,10 @@ impl Selector<'_> {
         let is_listed = (address.len() >= LEAST_LISTED || self.chip.generation == Generation::Gfx12)
             && (takes_rest || address.len() <= most);
         let singles = if is_listed { most.min(address.len()) - 1 } else { 0 };
-        (0..singles).map(move |index| piece(address, index, 1)).chain([piece(address, singles, address.len() - singles)])
+        (0..singles).map(move |index| piece(address, index, 1)).chain([piece(
+            address,
+            singles,
+            address.len() - singles,
+        )])
     }
 }

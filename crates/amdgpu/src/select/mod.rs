@@ -6,15 +6,14 @@ mod access;
 mod address;
 mod assembly;
 mod atomic;
-mod graphics;
-mod image;
-mod pixels;
 mod buffer;
 mod call;
 mod condition;
 mod control;
 mod emit;
 mod float;
+mod graphics;
+mod image;
 mod induction;
 mod integer;
 mod intrinsic;
@@ -23,6 +22,7 @@ mod matrix;
 mod memory;
 mod model;
 mod moves;
+mod pixels;
 mod sync;
 mod wide;
 mod words;
@@ -99,13 +99,13 @@ impl Selector<'_> {
                 if !inst.op.is_floating() && inst.op != Op::Result && (self.flow.uses(value) != 0 || inst.has_effect())
                 {
                     self.root = value;
-self.choose_lanes(inst);
+                    self.choose_lanes(inst);
                     let parts = self.select(inst)?;
                     self.define(value, parts);
                 }
             }
             self.root = terminator;
-self.choose_lanes(&self.function[terminator]);
+            self.choose_lanes(&self.function[terminator]);
             self.leave()?;
             self.code.blocks.push(Block {
                 nodes: Span::new(start, self.code.order.len()),
