@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::features::Chip;
+use crate::features::{Chip, Generation};
 use crate::isa::{self, Modifiers, op, row};
 use crate::mir::{Bank, Body, NodeId, Operand, Part};
 use crate::select::immediate;
@@ -117,6 +117,11 @@ fn attempt(
     if opcode == op::S_LSHL1_ADD_U32 {
         let amount = code.part(inner_operands[2].parts, 0).constant().filter(|amount| (1..=4).contains(amount))?;
         opcode += amount as u16 - 1;
+    }
+    // On gfx9 the short 16-bit instructions clear the high half, and of the others only the legacy ones do.
+    let is_cleared = code.cells_of(outer, false).next().is_some_and(|cell| code[cell].known.zeros >= 16);
+    if chip.generation == Generation::Gfx9 && row(opcode).operands()[0].ty.is_16_bit() && is_cleared {
+        opcode = (opcode == op::V_MAD_U16).then_some(op::V_MAD_LEGACY_U16)?;
     }
     let loses_carry = results == 2 && count(operands[1].parts) != 0;
     if !only_here || loses_carry || !chip.exists(opcode) {

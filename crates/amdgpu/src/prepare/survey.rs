@@ -90,6 +90,10 @@ impl Needs {
                 _ => {}
             }
         }
+        let mut params = function.abi_params(function.signature.params).iter();
+        if params.any(|param| param.flags.contains(lowr_ir::ParamFlags::BY_VALUE) && param.ty != Type::I32) {
+            inputs |= apertures | Inputs::FLAT_SCRATCH;
+        }
         for list in [&mut self.variables, &mut self.callees] {
             list.sort_unstable();
             list.dedup();
