@@ -15,6 +15,8 @@ const PACKAGES: &[(&str, &str)] = &[
     ("python3-venv", "python3"),
     ("chromium", "chromium"),
     ("g++", "g++"),
+    ("gdb", "gdb"),
+    ("gdb-multiarch", "gdb-multiarch"),
     ("libstdc++-12-dev-riscv64-cross", "/usr/riscv64-linux-gnu/include/c++/12"),
     ("llvm-22", "llc-22"),
     ("clang-22", "clang-22"),

@@ -73,15 +73,6 @@ impl Link {
         }
     }
 
-    /// This link and its detours.
-    fn detours(self, function: &Function) -> impl Iterator<Item = Self> {
-        let mut next = Some(self);
-        (0..LONGEST_DETOUR).map_while(move |count| {
-            next = if count == 0 { next } else { next?.detour(function) };
-            next
-        })
-    }
-
     pub fn value(&self) -> Option<Value> {
         if let Holder::Value(value) = self.holder { Some(value) } else { None }
     }
@@ -128,16 +119,17 @@ impl Lineage {
     /// Replaces each link to a value by the holder and addend that `successor` gives for that, or else for a detour.
     pub fn advance(&mut self, source: &Function, mut successor: impl FnMut(Value) -> Option<(Holder, i64)>) {
         self.links.retain_mut(|link| {
-            let found = link.detours(source).find_map(|link| match link.holder {
-                Holder::Value(value) if link.bits != 0 && source[value].op.is_floating() => None,
-                Holder::Value(value) => successor(value).map(|(holder, addend)| Link {
-                    holder,
-                    addend: link.addend.wrapping_add(addend),
-                    ..link
-                }),
-                _ => Some(link),
-            });
-            found.map(|found| *link = found).is_some()
+            for _ in 0..LONGEST_DETOUR {
+                let Some(value) = link.value() else { return true };
+                let is_settled = link.bits != 0 && source[value].op.is_floating();
+                if !is_settled && let Some((holder, addend)) = successor(value) {
+                    (link.holder, link.addend) = (holder, link.addend.wrapping_add(addend));
+                    return true;
+                }
+                let Some(detour) = link.detour(source) else { break };
+                *link = detour;
+            }
+            false
         });
     }
 
@@ -179,7 +171,8 @@ impl Function {
         let key = self.lineage.new_key();
         let link = Link { addend, ..Link::new(key, Holder::Value(value), plain_bits(self.ty(value))) };
         // An address in the frame is known even where no register holds it.
-        let settled = link.detours(self).find(|link| link.value().is_none());
+        let detours = std::iter::successors(Some(link), |link| link.detour(self));
+        let settled = detours.take(LONGEST_DETOUR).find(|link| link.value().is_none());
         self.lineage.links.push(settled.unwrap_or(link));
         key
     }

@@ -249,6 +249,10 @@ pub struct Module {
     /// The strings of `llvm.ident`.
     pub producers: Vec<Vec<u8>>,
     pub sync_scopes: Vec<String>,
+    /// `!associated`: the linker keeps the variable only with the other global, which may be `NONE`.
+    pub associations: BTreeMap<GlobalId, GlobalId>,
+    /// `!exclude`: the variables whose sections the linker drops.
+    pub excluded: std::collections::BTreeSet<GlobalId>,
     pub has_debug_info: bool,
     /// Present once the reader has been asked for it.
     pub debug: Option<crate::debug::ModuleInfo>,

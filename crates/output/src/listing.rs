@@ -45,6 +45,7 @@ const EXCEPTIONS: &str = ".Lexceptions$";
 const INDIRECTION: &str = ".Lpointer$";
 /// The start of a section of debug info.
 const DEBUG: &str = ".Ldebug$";
+const STRING: &str = ".Lstring$";
 
 impl Listing<'_> {
     fn write_fmt(&mut self, arguments: fmt::Arguments) {
@@ -123,11 +124,16 @@ impl Listing<'_> {
         self.push(",\"");
         let flags = header.flags | if header.group.is_some() { elf::SHF_GROUP } else { 0 };
         self.out.extend(FLAG_LETTERS.iter().filter(|(flag, _)| flags & flag != 0).map(|(_, letter)| letter));
+        self.push(if flags & elf::SHF_LINK_ORDER != 0 { "o" } else { "" });
         let (_, type_name) =
             TYPE_NAMES.iter().find(|(sh_type, _)| *sh_type == header.sh_type).unwrap_or(&TYPE_NAMES[0]);
         write!(self, "\",@{type_name}");
         if header.entry_size != 0 {
             write!(self, ",{}", header.entry_size);
+        }
+        if flags & elf::SHF_LINK_ORDER != 0 {
+            self.push(",");
+            if header.link.is_some() { self.name(header.link) } else { self.push("0") }
         }
         if let Some(group) = header.group {
             self.push(",");
@@ -255,12 +261,24 @@ impl Listing<'_> {
         let layout = self.layout;
         let (contents, mut written) = (&layout.debug[part as usize].0, 0);
         let owner = |function: u32| layout.functions[function as usize].code.function;
+        if part == Part::Strings {
+            // The linker merges these, so each needs a label of its own.
+            return contents.bytes.split_inclusive(|&byte| byte == 0).for_each(|string| {
+                writeln!(self, "{STRING}{written}:");
+                self.string_directive(".asciz", &string[..string.len() - 1]);
+                written += string.len() as u64;
+            });
+        }
         writeln!(self, "{DEBUG}{}:", part as u8);
         for &(offset, field) in &contents.fields {
             let size = field.size(layout.machine.pointer_size());
             self.bytes(&contents.bytes, written, offset.into());
             self.data_directive(size);
             let addend = match field {
+                dwarf::Field::Offset(Part::Strings, offset) => {
+                    write!(self, "{STRING}{offset}");
+                    0
+                }
                 dwarf::Field::Offset(part, offset) => {
                     write!(self, "{DEBUG}{}", part as u8);
                     offset

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use lowr_ir::{
-    Address, ComdatKind, DataRelocation, FunctionFlags, Global, GlobalId, GlobalKind, UnnamedAddr, Variable,
+    Address, ComdatKind, DataRelocation, FunctionFlags, Global, GlobalId, GlobalKind, Linkage, UnnamedAddr, Variable,
 };
 use object::elf;
 
@@ -26,11 +26,13 @@ pub(crate) struct Header<'a> {
     pub flags: u32,
     pub entry_size: u8,
     pub group: Option<Group<'a>>,
+    /// For `SHF_LINK_ORDER`, a global of the section that it goes with, or else `NONE`.
+    pub link: GlobalId,
 }
 
 impl<'a> Header<'a> {
     pub fn new(name: &'a str, sh_type: u32, flags: u32) -> Self {
-        Self { name: name.as_bytes().into(), sh_type, flags, entry_size: 0, group: None }
+        Self { name: name.as_bytes().into(), sh_type, flags, entry_size: 0, group: None, link: GlobalId::NONE }
     }
 
     fn append_to_name(&mut self, suffix: &[u8]) {
@@ -133,6 +135,17 @@ impl<'a> Chooser<'a> {
             header.flags |= SHF_X86_64_LARGE;
         }
         header.group = self.group(global)?;
+        let module = self.names.module;
+        if module.excluded.contains(&id) && global.section.is_some() {
+            (header.flags, header.entry_size) = (elf::SHF_EXCLUDE, 0);
+        }
+        if let Some(&other) = module.associations.get(&id) {
+            let is_here = |other: &GlobalId| {
+                other.is_some() && module[*other].is_definition() && module[*other].linkage != Linkage::Common
+            };
+            header.flags |= elf::SHF_LINK_ORDER;
+            header.link = Some(other).filter(is_here).unwrap_or_default();
+        }
         if self.retained[id.index()] {
             header.flags |= elf::SHF_GNU_RETAIN;
         }
@@ -164,7 +177,10 @@ impl<'a> Chooser<'a> {
             Kind::Constants(_) | Kind::Strings { .. } => false,
             _ => self.options.data_sections,
         };
-        let is_alone = is_split || module[id].comdat.is_some() || self.retained[id.index()];
+        let is_alone = is_split
+            || module[id].comdat.is_some()
+            || self.retained[id.index()]
+            || module.associations.contains_key(&id);
         let is_cold = module.attributes_of(id).is_some_and(|attributes| attributes.flags.contains(FunctionFlags::COLD));
         if is_cold && self.options.separate_cold {
             // The last dot tells the shared section from that of a function called `unlikely`.

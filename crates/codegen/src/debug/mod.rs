@@ -11,7 +11,7 @@ mod sources;
 mod steps;
 mod variables;
 
-use lowr_ir::debug::{Field, Graph, Kind, Trace};
+use lowr_ir::debug::{Field, Graph, Kind, Point, Trace};
 use lowr_ir::{AbiParam, Cfg, Function, ParamFlags, SlotId, Value};
 use lowr_output::DebugInfo;
 
@@ -19,6 +19,9 @@ use crate::emit::buffer::Buffer;
 use crate::finish::Layout;
 use crate::mir::{Anchor, MFunction, Origin, Reg};
 use crate::{Context, Processor};
+
+/// The origin of the code that receives the arguments.
+pub(crate) const RECEIVING: Point = Point(u32::MAX - 1);
 
 /// Where the caller puts an argument.
 #[derive(Clone, Copy)]

@@ -72,6 +72,12 @@ impl<'a> Source<'a> {
         let (mut operations, fragment) = operation::split_fragment(graph.get(record.expression)?.operations());
         let bits =
             fragment.map_or(whole, |[start, count]| Bits { start, end: start.saturating_add(count).min(whole.end) });
+        // The padding of an x87 number is in no fragment.
+        let is_float = || {
+            let ty = graph.get(record.subject).and_then(|variable| variable.get(Field::Type)?.underlying().last());
+            ty.is_some_and(|ty| ty.word(Field::Encoding) == gimli::DW_ATE_float.0.into())
+        };
+        let bits = if fragment == Some([0, 80]) && is_float() { whole } else { bits };
         let last = operation::each(operations).last();
         let is_address = match (record.meaning, last) {
             (Meaning::Stored, _) => {

@@ -3,6 +3,7 @@
 use lowr_ir::debug::{Field, Graph, Location, NodeId, Point, Trace};
 use lowr_output::{Boundary, Code, DebugInfo, LineRow, Text, Whereabouts};
 
+use super::RECEIVING;
 use super::holdings::{NEVER, Time};
 use super::scopes::{ROOT, Scopes};
 use crate::Context;
@@ -70,10 +71,11 @@ impl Steps {
         for (number, block) in function.blocks.iter().enumerate() {
             let (insts, spots) = (&function.insts[block.insts.range()], &mut self.spots[block.insts.range()]);
             let arrival = self.arrivals[number].unwrap_or(unknown);
-            let points = insts.iter().filter_map(|inst| inst.origin.get());
-            let mut point = points.clone().next_back().map_or(arrival.point, Point);
+            let point_of = |inst: &MInst| inst.origin.get().map(Point).filter(|&point| point != RECEIVING);
+            let points = insts.iter().filter_map(point_of);
+            let mut point = points.clone().next_back().unwrap_or(arrival.point);
             for (inst, spot) in insts.iter().zip(&mut *spots).rev() {
-                point = inst.origin.get().map_or(point, Point);
+                point = point_of(inst).unwrap_or(point);
                 spot.point = point;
             }
             let location = |point: Point| trace.locations.get(point.index()).copied().filter(|at| at.scope.is_some());
@@ -83,10 +85,12 @@ impl Steps {
                 }
                 Spot { line: at.line, column: at.column, ..last_spot }
             };
-            let first = points.map(Point).find_map(location).filter(|_| number != 0);
+            let first = points.clone().find_map(location).filter(|_| number != 0);
             let mut latest = first.map_or(arrival, &mut spot_at);
-            for spot in spots {
-                latest = location(spot.point).map_or(latest, &mut spot_at);
+            let is_receiving = |inst: &MInst| inst.origin.get() == Some(RECEIVING.0);
+            let received = if number == 0 { insts.iter().rposition(is_receiving) } else { None };
+            for (index, spot) in spots.iter_mut().enumerate() {
+                latest = location(spot.point).filter(|_| Some(index) > received).map_or(latest, &mut spot_at);
                 *spot = Spot { point: spot.point, ..latest };
             }
             let exit = self.spots[block.insts.end as usize - 1];
@@ -155,15 +159,16 @@ impl Steps {
         for (index, &block) in layout.order.iter().enumerate() {
             let (insts, mut previous) = (function.insts_of(block), None);
             mark += 1;
+            // The padding before an aligned block runs in the state of the jump that it stands for.
+            let next = layout.order.get(index + 1).filter(|&&next| !layout.placements[next as usize].is_aligned);
+            let falls_through = function.edges_of(block).first().is_some_and(|edge| Some(&edge.target) == next);
             // What precedes the block's first instruction counts as part of it.
             start = start.or(Some(position(mark)));
             for (number, inst) in insts.iter().enumerate() {
                 mark += 1;
                 let is_empty = match inst.opcode {
                     opcode::DEFINE => true,
-                    opcode::JUMP | opcode::INVOKE => {
-                        layout.order.get(index + 1) == Some(&function.edges_of(block)[0].target)
-                    }
+                    opcode::JUMP | opcode::INVOKE if falls_through => true,
                     _ if buffer.is_some() => position(mark) == position(mark + 1),
                     _ => marks[mark] == marks[mark + 1],
                 };

@@ -53,6 +53,8 @@ pub struct Editor {
     placements: Vec<Placement>,
     new_params: Vec<(Block, Value)>,
     map: Vec<Value>,
+    /// A value that vanishes, and another with what must be added to that to give it. Only the lineage uses these.
+    equivalents: Vec<(Value, Value, i64)>,
     source: Function,
 }
 
@@ -72,6 +74,7 @@ impl Editor {
         self.fates.clear();
         self.placements.clear();
         self.new_params.clear();
+        self.equivalents.clear();
     }
 
     pub fn has_edits(&self) -> bool {
@@ -85,6 +88,11 @@ impl Editor {
 
     pub fn remove(&mut self, value: Value) {
         self.replace(value, Value::NONE);
+    }
+
+    /// Notes that `old` is always `new + addend`.
+    pub fn equate(&mut self, old: Value, new: Value, addend: i64) {
+        self.equivalents.push((old, new, addend));
     }
 
     /// What stands for `value` after the replacements so far.
@@ -177,8 +185,12 @@ impl Editor {
             let copied = (0..).zip(&self.map).zip(&self.fates).filter(|(_, fate)| !matches!(fate, Fate::Vanishes(_)));
             trace.attribute_copies(copied.map(|((old, &new), _)| (Value(old), new)));
         }
+        self.equivalents.sort_unstable();
         function.lineage.advance(&source, |old| {
-            self.map.get(self.resolve(old).index()).filter(|new| new.is_some()).map(|&new| (Holder::Value(new), 0))
+            let equivalent = self.equivalents.binary_search_by_key(&old, |each| each.0).map(|at| self.equivalents[at]);
+            let (_, value, addend) = equivalent.unwrap_or((old, old, 0));
+            let new = *self.map.get(self.resolve(value).index())?;
+            new.is_some().then_some((Holder::Value(new), addend))
         });
         self.source = source;
     }

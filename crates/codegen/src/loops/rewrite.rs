@@ -52,6 +52,9 @@ impl Rewriter {
         let mut writer = Writer { function, cfg, editor, survey, state: self };
         plan.variables.iter().for_each(|variable| writer.freeze_terms(variable));
         plan.variables.iter().for_each(|variable| writer.add_variable(variable));
+        if !writer.function.lineage.links.is_empty() {
+            writer.equate_nodes();
+        }
         let end = writer.end_of(survey.latch);
         for (index, each) in survey.uses.iter().enumerate() {
             if each.purpose == Purpose::Test && each.anchor == end.1 {
@@ -70,6 +73,15 @@ impl Rewriter {
 }
 
 impl Writer<'_> {
+    /// Lets a debugger find a counter that is gone from a variable that keeps in step with it.
+    fn equate_nodes(&mut self) {
+        for node in &self.survey.nodes {
+            if let Some(like) = self.state.variables.iter().find(|each| each.affine.differs_by_constant(&node.affine)) {
+                self.editor.equate(node.value, like.param, node.affine.offset.wrapping_sub(like.affine.offset));
+            }
+        }
+    }
+
     fn end_of(&self, block: Block) -> Point {
         (block, self.function.terminator(block))
     }

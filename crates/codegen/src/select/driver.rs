@@ -4,7 +4,7 @@ use lowr_ir::{Block, CallFlags, Holder, Op, Span, Type, Value};
 
 use super::{PENDING, Selection, Selector, invoke};
 use crate::Error;
-use crate::debug::Arrival;
+use crate::debug::{Arrival, RECEIVING};
 use crate::mir::{MBlock, MEdge, MFunction, MInst, NO_BLOCK, Origin, VReg, opcode};
 
 pub fn run<'a>(selector: &mut impl Selector<'a>) -> Result<(), Error> {
@@ -95,14 +95,23 @@ fn select_edges<'a>(selector: &mut impl Selector<'a>, block: Block) -> Span {
 }
 
 impl Selection<'_> {
-    #[inline]
+    #[inline(always)]
     fn close_group(&mut self, start: usize) -> usize {
-        self.machine.insts[start..].reverse();
-        if let Some(trace) = &self.function.debug {
-            let origin = Origin::new(trace.origin(self.root).0);
-            self.machine.insts[start..].iter_mut().for_each(|inst| inst.origin = origin);
+        let end = self.machine.insts.len();
+        if end > start + 1 {
+            self.machine.insts[start..].reverse();
         }
-        self.machine.insts.len()
+        if self.function.debug.is_some() {
+            self.attribute_group(start);
+        }
+        end
+    }
+
+    #[inline(never)]
+    fn attribute_group(&mut self, start: usize) {
+        let trace = self.function.debug.as_ref().filter(|_| self.root.is_some());
+        let origin = Origin::new(trace.map_or(RECEIVING, |trace| trace.origin(self.root)).0);
+        self.machine.insts[start..].iter_mut().for_each(|inst| inst.origin = origin);
     }
 
     fn describe_block(&mut self, start: usize, params: Span, edges: Span) {

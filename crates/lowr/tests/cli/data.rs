@@ -62,3 +62,22 @@ fn what_elf_cannot_hold_is_an_error() {
     let folder = Folder::with("@a = constant [1125899906842624 x i8] zeroinitializer");
     assert_has(&folder.fail("lowr in.ll -filetype=obj"), "too large");
 }
+
+#[test]
+fn associated_and_excluded_sections_go_as_the_linker_is_told() {
+    let folder = Folder::with(
+        r#"define void @used() { ret void }
+        define void @unused() { ret void }
+        @kept = private global [4 x i8] c"KEPT", section "counters", !associated !0
+        @lost = private global [4 x i8] c"LOST", section "counters", !associated !1
+        @loose = global i8 1, section "others", !associated !{ptr null}
+        @hidden = private constant [4 x i8] c"GONE", section ".payload", !exclude !{}
+        !0 = !{ptr @used}
+        !1 = !{ptr @unused}"#,
+    );
+    for build in ["-filetype=obj in.ll", "-filetype=obj in.bc", "in.ll && llvm-mc-22 -filetype=obj in.s -o in.o"] {
+        folder.run(&format!("llvm-as-22 in.ll && lowr -function-sections {build}"));
+        assert_eq!(folder.run("ld.lld-22 -e used in.o && grep -aoE 'KEPT|LOST|GONE' a.out"), "KEPT\nLOST\n");
+        assert_eq!(folder.run("ld.lld-22 -e used --gc-sections in.o && grep -aoE 'KEPT|LOST|GONE' a.out"), "KEPT\n");
+    }
+}

@@ -4,6 +4,7 @@ mod arguments;
 mod assembly;
 mod cc;
 mod data;
+mod debug;
 mod errors;
 mod files;
 mod frames;

@@ -257,7 +257,13 @@ impl<'a> File<'a> {
         let word = u64::from(self.layout.machine.pointer_size());
         for (section, &(own, relocations)) in self.sections.iter().zip(&self.slots) {
             let in_group = if section.header.group.is_some() { elf::SHF_GROUP } else { 0 };
+            let linked = section.header.link.is_some().then(|| self.layout.symbols.get(section.header.link).home);
             writer.write_section_header(&SectionHeader {
+                sh_link: if let Some(Home::At(place)) = linked {
+                    self.slots[place.section as usize].0.index.0
+                } else {
+                    0
+                },
                 sh_addralign: 1 << section.align_log2,
                 sh_entsize: section.header.entry_size.into(),
                 ..section_header(own, section.header.sh_type, section.header.flags | in_group, section.size())

@@ -1,6 +1,5 @@
 //! Debug info in bitcode: blocks of nodes, locations, and debug records.
 
-use lowr_ir::GlobalId;
 use lowr_ir::debug::{Field, IMMEDIATE, Kind, Location, ModuleInfo, NodeId, Nodes};
 use smallvec::SmallVec;
 
@@ -10,7 +9,7 @@ use super::stream::{Extent, Fields, Record, Stream, signed};
 use super::{Index, damaged};
 use crate::Result;
 use crate::body::{DebugRecord, RecordKind, constant_node};
-use crate::llvm::{Context, Form, Operand, Unit};
+use crate::llvm::{Context, Operand, Unit};
 
 /// The kind of attachment that `!dbg` is.
 pub const DBG: u64 = 0;
@@ -97,10 +96,10 @@ impl Index<'_> {
         }
         info.units.extend(self.metadata.named("llvm.dbg.cu").iter().copied().map(node));
         let attached = self.metadata.attachments.iter().filter(|&&[_, kind, _]| kind == DBG);
-        info.variables.extend(attached.filter_map(|&[value, _, number]| {
-            let global = self.values.get(value as usize).filter(|value| value.form == Form::Global)?;
-            Some((GlobalId(global.data as u32), node(number)))
-        }));
+        info.variables.extend(
+            attached
+                .filter_map(|&[value, _, number]| Some((self.values.get(value as usize)?.as_global()?, node(number)))),
+        );
         Ok(info)
     }
 }

@@ -67,6 +67,8 @@ pub fn read_module<'a>(bytes: &'a [u8], builder: &mut ModuleBuilder) -> Result<I
         sections: Vec::new(),
         definitions: Vec::new(),
         surroundings: Vec::new(),
+        association_kind: None,
+        exclusion_kind: None,
     };
     reader.read().map_err(|error| reader.index.file.explain(error))?;
     Ok(Index { values: Arc::new(reader.values), ..reader.index })
@@ -80,6 +82,9 @@ struct ModuleReader<'a, 'b, 'p> {
     /// Globals with the number of their initializer, target, resolver or personality.
     definitions: Vec<(GlobalId, u64)>,
     surroundings: Vec<(GlobalId, Side, u64)>,
+    /// The kinds of `!associated` and `!exclude`.
+    association_kind: Option<u64>,
+    exclusion_kind: Option<u64>,
 }
 
 impl ModuleReader<'_, '_, '_> {
@@ -146,8 +151,11 @@ impl ModuleReader<'_, '_, '_> {
             block::SYNC_SCOPES => self.index.scopes.push(self.builder.sync_scope(&fields.bytes())?),
             _ => {
                 let (kind, name) = (fields.next()?, fields.bytes());
-                if name == b"DIAssignID" {
-                    self.index.assignment_kind = Some(kind);
+                match &name[..] {
+                    b"DIAssignID" => self.index.assignment_kind = Some(kind),
+                    b"associated" => self.association_kind = Some(kind),
+                    b"exclude" => self.exclusion_kind = Some(kind),
+                    _ => {}
                 }
                 self.index.annotations.extend(Annotation::named(&name).map(|annotation| (kind, annotation)));
                 self.index.header_kinds.extend(lowr_ir::Header::kind_named(&name).map(|name| (kind, name)));
@@ -276,6 +284,15 @@ impl ModuleReader<'_, '_, '_> {
             if let [Node::String(producer)] = operands(number)?[..] {
                 module.producers.push(producer.to_vec());
             }
+        }
+        let global = |number: u64| self.values.get(number as usize).and_then(|value| value.as_global());
+        for &[number, kind, node] in &metadata.attachments {
+            let Some(id) = global(number) else { continue };
+            if Some(kind) == self.association_kind {
+                let other = if let [Node::Value(other)] = operands(node)?[..] { global(other) } else { None };
+                module.associations.insert(id, other.unwrap_or_default());
+            }
+            module.excluded.extend((Some(kind) == self.exclusion_kind).then_some(id));
         }
         module.has_debug_info = !metadata.named("llvm.dbg.cu").is_empty();
         Ok(())

@@ -69,6 +69,10 @@ impl Operand {
         (self.form == Form::Bits).then_some(self.data)
     }
 
+    pub fn as_global(self) -> Option<GlobalId> {
+        (self.form == Form::Global).then_some(GlobalId(self.data as u32))
+    }
+
     #[inline]
     pub fn is_constant(self) -> bool {
         !matches!(self.form, Form::Value | Form::Leaves | Form::Forward)

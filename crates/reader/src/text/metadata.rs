@@ -10,6 +10,7 @@ use crate::llvm::{Context, Operand};
 /// An operand of a tuple.
 pub enum Element<'a> {
     Int(u64),
+    Global(lowr_ir::GlobalId),
     String(Cow<'a, [u8]>),
     /// The offset of a node or of a reference to one.
     Node(usize),
@@ -75,7 +76,8 @@ impl<'a> Parser<'a> {
         if self.lex.eat(Token::Local) {
             return Ok(Element::Other);
         }
-        Ok(self.constant(ty, context)?.as_bits().map_or(Element::Other, Element::Int))
+        let constant = self.constant(ty, context)?;
+        Ok(constant.as_bits().map(Element::Int).or(constant.as_global().map(Element::Global)).unwrap_or(Element::Other))
     }
 
     /// Where in `Names::nodes` the token, a `MetadataNumber`, is.

@@ -62,7 +62,16 @@ pub fn read<'a>(mut lexer: Lexer<'a>, builder: &mut ModuleBuilder) -> Result<Ind
         kind.advance();
         Attachment { global, kind: name, node: kind.start }
     };
-    let attachments = attachments.into_iter().map(attachment).collect();
+    let attachments: Vec<_> = attachments.into_iter().map(attachment).collect();
+    for &Attachment { global, kind, node } in &attachments {
+        let unit = &mut builder.unit;
+        if kind == b"associated" {
+            let operands = Parser::new(source, node, &names).tuple(node, &mut unit.context)?;
+            let other = if let [Element::Global(other)] = operands[..] { other } else { GlobalId::NONE };
+            unit.module.associations.insert(global, other);
+        }
+        unit.module.excluded.extend((kind == b"exclude").then_some(global));
+    }
     Ok(Index { source, names, bodies, params, units, attachments })
 }
 
