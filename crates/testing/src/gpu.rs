@@ -14,6 +14,8 @@ pub const BEYOND_GPU: Features =
 
 /// The lanes take the rounds in turn. With this many, a wave of 64 has some in each half.
 const LANES: usize = 35;
+/// Makes a kernel without calls spill.
+const FEW_REGISTERS: &str = r#""amdgpu-num-vgpr"="12" "amdgpu-num-sgpr"="32""#;
 /// No scalar is larger.
 const SCALAR_BYTES: usize = 64;
 
@@ -27,7 +29,9 @@ pub fn as_kernels(text: &str) -> String {
         if let Some(number) = line.strip_prefix("define void @f").and_then(|rest| rest.split_once("(ptr %in")) {
             is_common = number.0.parse().is_ok_and(has_common_start);
             let buffers = "ptr addrspace(1) %ins, ptr addrspace(1) %outs, ptr addrspace(4) %common";
-            out += &format!("define amdgpu_kernel void @f{}({buffers}) nounwind {{\n", number.0);
+            let is_starved = matches!(number.0, "2" | "3" | "6") && !text.contains("@helper");
+            let budget = if is_starved { FEW_REGISTERS } else { "" };
+            out += &format!("define amdgpu_kernel void @f{}({buffers}) nounwind {budget} {{\n", number.0);
             prologue = Some(());
             continue;
         }

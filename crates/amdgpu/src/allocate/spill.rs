@@ -148,10 +148,13 @@ impl Spiller {
         stores.iter().for_each(|&(cell, slot)| transfer(code, pseudo::SPILL, Role::Use, cell, slot));
     }
 
-    /// A copy within a bank needs no register between. Returns whether it is dealt with.
+    /// A copy within a bank needs no register between, but only copies may name a parameter. Returns whether it is dealt with.
     fn rewrite_copy(&mut self, code: &mut Body, node: NodeId) -> bool {
         let (to, from) = code.copied(node);
-        let alike = |part: Part, cell: Cell| part.cell().filter(|&other| code[other].bank == code[cell].bank);
+        let alike = |part: Part, cell: Cell| {
+            part.cell()
+                .filter(|&other| code[other].bank == code[cell].bank && !matches!(code[other].life, Life::Param(_)))
+        };
         match (self.slot_of(to), self.slot_of(from)) {
             (Some((cell, _)), _) if code.constant_of(cell).is_some() => {}
             (Some((to, slot)), Some((from, same))) => {
@@ -162,7 +165,7 @@ impl Spiller {
                 transfer(code, pseudo::SPILL, Role::Use, from, slot);
             }
             (None, Some((cell, slot))) => {
-                let Some(to) = alike(to, cell).filter(|&to| !matches!(code[to].life, Life::Param(_))) else {
+                let Some(to) = alike(to, cell) else {
                     return false;
                 };
                 load(code, to, cell, slot);
