@@ -48,7 +48,7 @@ pub(super) fn describe(rules: &mut Rules, processor: Processor) {
     rules.on(&[FrexpExponent]).custom(INT.with(native), processor.expands(expand_float));
     rules.on(&[Math, Pow]).custom(FLOAT.bits(16, 32), processor.expands(expand_math));
 
-    rules.on(&[FpExt]).legal(SINGLE.with(HALF)).legal(DOUBLE.with(SINGLE));
+    rules.on(&[FpExt]).provided(!has_halves).custom(SINGLE.with(HALF), processor.expands(convert)).legal(SINGLE.with(HALF)).legal(DOUBLE.with(SINGLE));
     rules.on(&[FpTrunc]).legal(HALF.with(SINGLE)).legal(SINGLE.with(DOUBLE));
     rules.on(&[SiToFp, UiToFp]).legal(WIDE.with(WORD)).provided(has_halves).legal(HALF.with(INT.bits(16, 16)));
     rules
@@ -157,11 +157,39 @@ impl Expander<'_, '_> {
         self.machine(family[ty.bits().ilog2() as usize - 4], ty, &[x.into(), y.into()])
     }
 
-    /// The operand of an approximate square root.
-    fn root_of(&self, value: Value) -> Option<Value> {
+    /// The operand of a square root that may be merged into the division `root`.
+    fn root_of(&self, root: &Inst, value: Value) -> Option<Value> {
+        let inst = self.origin(value);
+        (inst.op == Sqrt && (inst.flags & root.flags).intersects(Flags::CONTRACT | Flags::APPROXIMATE)).then_some(inst.args[0])
+    }
+
+    /// A denormal operand is made 2^24 times as large.
+    fn inverse_root(&mut self, x: Value) -> Value {
+        if !self.may_be_denormal(x) {
+            return self.unary(RSQ, x);
+        }
+        let least = self.number(Type::F32, f32::MIN_POSITIVE.into());
+        let is_small = self.compare_floats(FloatCond::Olt, x, least);
+        let [before, after] = [24, 12].map(|exponent| {
+            let exponent = self.constant(Type::I32, exponent);
+            self.zero_unless(is_small, exponent)
+        });
+        let raised = self.op(Ldexp, [x, before]);
+        let inverse = self.unary(RSQ, raised);
+        self.op(Ldexp, [inverse, after])
+    }
+
+    /// Whether an `f32` is sure to have the value of a half.
+    fn is_half(&self, value: Value, depth: u32) -> bool {
         let inst = self.look(value);
-        let is_root = inst.op == Intrinsic && SQRT[..2].iter().any(|&opcode| inst.imm == opcode.into());
-        is_root.then(|| self.function.operands(&inst)[0])
+        match inst.op {
+            FpExt => self.ty(inst.args[0]) == Type::F16,
+            Const => inst.imm == 0 || inst.imm.trailing_zeros() >= 13 && (113..143).contains(&(inst.imm >> 23 & 0xff)),
+            MinNum | MaxNum | MinimumNum | MaximumNum | Floor | Ceil | FTrunc | Rint | NearbyInt | RoundEven => {
+                depth > 0 && inst.args[..inst.op.arity()].iter().all(|&operand| self.is_half(operand, depth - 1))
+            }
+            _ => false,
+        }
     }
 
     fn number(&mut self, ty: Type, value: f64) -> Value {

@@ -41,6 +41,8 @@ pub(super) fn describe(rules: &mut Rules, processor: Processor) {
         Some(cx.op(SMax, [inst.args[0], negated]))
     });
 
+    rules.on(&[FShl, FShr, RotL, RotR]).provided(processor.has(Features::PACKED)).lower(words);
+
     // What is left of these on vectors that are too long for a tuple is done tuple by tuple.
     rules.on(&[And, Or, Xor, Freeze]).legal(VECTOR).fit_registers(VECTOR);
     rules.on(&[Select]).fit_registers(VECTOR.with(SCALAR));
@@ -107,6 +109,7 @@ fn index_lane(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
             BuildVector | Splat | Const | ConstWords | Undef if inst.op == Extract => {
                 Some(cx.element(vector, lane as u32))
             }
+            Bitcast if inst.op == Extract => lane_of_pairs(cx, vector, lane as u32),
             _ => None,
         };
     }
@@ -124,6 +127,14 @@ fn index_lane(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     };
     let elements: Values = (0..).zip(&elements).map(replace).collect();
     Some(cx.build_vector(ty, &elements))
+}
+
+/// A lane of what `in_pairs` has put together.
+fn lane_of_pairs(cx: &mut Rewriter, vector: Value, lane: u32) -> Option<Value> {
+    let (ty, built) = (cx.ty(vector), cx.look(cx.look(vector).args[0]));
+    let is_of_pairs = built.op == BuildVector && 2 * built.ty.lanes() == ty.lanes();
+    let cast = cx.look(is_of_pairs.then(|| cx.function.operands(&built)[lane as usize / 2])?);
+    (cast.op == Bitcast && cx.ty(cast.args[0]) == ty.vector(2)).then(|| cx.element(cast.args[0], lane % 2))
 }
 
 /// Each bit of the index, from `first_bit` up, halves the choices.

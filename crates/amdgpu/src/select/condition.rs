@@ -217,7 +217,7 @@ impl Selector<'_> {
         if let Part::Const(bits) = self.code.part(mask, 0) {
             return if bits != 0 { x } else { y };
         }
-        let mut pending = None;
+        let (mut pending, is_uniform) = (None, is_uniform && !self.is_float_test(mask));
         self.build(x.len(), |cx, index| {
             let [one, other] = [x, y].map(|parts| cx.code.part(parts, index));
             let pairs = (index % 2 == 0 && index + 1 < x.len()).then(|| [x, y].map(|parts| piece(parts, index, 2)));

@@ -179,7 +179,7 @@ impl Selector<'_> {
         }
     }
 
-    fn adds_in_agprs(&self) -> bool {
+    pub fn adds_in_agprs(&self) -> bool {
         self.chip.has(Features::MAI) && !self.chip.has(Features::GFX90A)
     }
 

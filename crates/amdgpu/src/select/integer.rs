@@ -229,13 +229,29 @@ impl Selector<'_> {
 
     fn extreme(&mut self, op: Op, x: Part, y: Part) -> Part {
         let opcode = family(op).expect("it is a minimum or a maximum")[0];
-        let (one, other, result) = (self.known(x), self.known(y), self.word(opcode, ins![x, y]));
+        let result = self.median(op, x, y).unwrap_or_else(|| self.word(opcode, ins![x, y]));
+        let (one, other) = (self.known(x), self.known(y));
         let zeros = match op {
             Op::UMin => one.zeros.max(other.zeros),
             Op::SMax => one.zeros.max(other.zeros).min(one.signs).min(other.signs),
             _ => one.zeros.min(other.zeros),
         };
         self.learn(result, zeros, one.signs.min(other.signs), one.trailing.min(other.trailing))
+    }
+
+    /// A minimum and a maximum with constants keep a value between them.
+    fn median(&mut self, op: Op, x: Part, y: Part) -> Option<Part> {
+        let (opposite, opcode) = match op {
+            Op::SMin => (op::V_MAX_I32, op::V_MED3_I32),
+            Op::SMax => (op::V_MIN_I32, op::V_MED3_I32),
+            Op::UMin => (op::V_MAX_U32, op::V_MED3_U32),
+            _ => (op::V_MIN_U32, op::V_MED3_U32),
+        };
+        let (own, inner) = (y.constant()?, self.definition(x).filter(|&def| self.code[def].opcode == opposite)?);
+        let [value, bound] = [1, 2].map(|index| self.code.part(self.code.operands_of(inner)[index].parts, 0));
+        let [low, high] = if matches!(op, Op::SMin | Op::UMin) { [bound.constant()?, own] } else { [own, bound.constant()?] };
+        let is_ordered = if opcode == op::V_MED3_I32 { low as i32 <= high as i32 } else { low <= high };
+        is_ordered.then(|| self.word(opcode, ins![value, low, high]))
     }
 
     fn swap_bytes(&mut self, x: Part) -> Part {

@@ -1,11 +1,10 @@
 //! WMMA and MFMA, and their sparse forms.
 
-use lowr_ir::Inst;
+use lowr_ir::{Block, Inst, Op, Value};
 
 use super::Selector;
-use crate::features::Features;
 use crate::intrinsics::{self, Entry, How};
-use crate::isa::{Control, Flags, Kind, row};
+use crate::isa::{self, Control, Kind, Unit, row};
 use crate::mir::{Bank, Node, NodeFlags, NodeId, Operand, Part, Parts, Role};
 
 /// The place of the addend among the sources.
@@ -20,6 +19,13 @@ impl Selector<'_> {
             if plan.sources[ADDEND + 1..].iter().all(|scale| self.code.part(scale.parts, 0) == Part::ZERO) {
                 (plan.opcode, plan.modifiers.op_sel, plan.modifiers.op_sel_hi_flip) = (unscaled, 0, 0);
                 plan.sources.truncate(ADDEND + 1);
+            }
+            for scale in &mut plan.sources[ADDEND + 1..] {
+                let part = self.code.part(scale.parts, 0);
+                if self.is_scalar(part) && !part.constant().is_some_and(|bits| self.chip.is_inline(bits.into(), isa::Type::B32)) {
+                    let held = self.copy_to(Bank::Vector, part);
+                    scale.parts = self.code.list([held]);
+                }
             }
             let formats =
                 if let Control::Matrix { cbsz, blgp, .. } = plan.modifiers.control { [cbsz, blgp] } else { [0; 2] };
@@ -42,14 +48,27 @@ impl Selector<'_> {
             plan.sources[ADDEND].parts = self
                 .map(parts, |cx, part| if part.constant().is_some() { cx.copy_to(Bank::Vector, part) } else { part });
         }
-        let is_accumulated = !row.has(Flags::WMMA) && !self.chip.has(Features::GFX90A);
+        
         let result =
-            self.code.fresh(if is_accumulated { Bank::Accumulator } else { Bank::Vector }, self.width(inst.ty));
+            self.code.fresh(if self.adds_in_agprs() { Bank::Accumulator } else { Bank::Vector }, self.width(inst.ty));
         let id = self.emit_into(node, &[result], &Self::inputs(&plan));
         self.code[id].target = u32::from(!is_kept);
         let is_inline = self.code.operands_of(id)[1 + ADDEND].bank == Bank::Scalar;
         self.set_result_role(id, if is_inline { Role::EarlyDef } else { Role::TiedDef(1 + ADDEND as u8) });
         Some(result)
+    }
+
+    /// The bank of a vector parameter. A sum that goes round a loop stays where the matrix unit has it.
+    pub fn bank_of_parameter(&self, block: Block, param: Value) -> Bank {
+        let index = param.index() - self.function[block].insts.start as usize;
+        let is_product = |inst: &Inst| {
+            let opcode = (inst.op == Op::Intrinsic).then(|| intrinsics::entry(inst.imm as u32)?.opcode(&self.chip, inst.ty));
+            opcode.flatten().is_some_and(|opcode| row(opcode).unit == Unit::Matrix)
+        };
+        let edges = || self.analysis.cfg.predecessors(block).iter().flat_map(|from| self.function.edges_of(from.block));
+        let is_sum = self.adds_in_agprs()
+            && edges().any(|edge| edge.target == block && is_product(&self.function[self.function.edge_args(edge)[index]]));
+        if is_sum { Bank::Accumulator } else { Bank::Vector }
     }
 
     fn set_result_role(&mut self, node: NodeId, role: Role) {

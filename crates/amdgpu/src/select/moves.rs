@@ -64,7 +64,7 @@ impl Selector<'_> {
     }
 
     /// The value and the lane that a lane of a move comes from.
-    fn source_of(&self, inst: &Inst, lane: usize) -> Option<(Value, usize)> {
+    pub fn source_of(&self, inst: &Inst, lane: usize) -> Option<(Value, usize)> {
         let [x, y, z] = inst.args;
         Some(match inst.op {
             Op::Splat => (x, 0),

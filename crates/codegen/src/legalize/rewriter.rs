@@ -165,7 +165,7 @@ impl<'a> Rewriter<'a> {
         *self.inst(value)
     }
 
-    /// As `look`, but for a vector register the instruction that was asked for, not the last of its expansion.
+    /// As `look`, but for a vector register or a square root the instruction that was asked for, not the last of its expansion.
     #[inline]
     pub fn origin(&self, value: Value) -> Inst {
         self.look(self.state.origins.get(value.index()).copied().filter(|origin| origin.is_some()).unwrap_or(value))
@@ -265,7 +265,7 @@ impl<'a> Rewriter<'a> {
         }
         if is_new {
             self.state.composites[(value.0 ^ COMPOSITE) as usize].0 = inst;
-        } else if inst.ty.is_vector() && (emitted..self.function.insts.len()).contains(&value.index()) {
+        } else if (inst.ty.is_vector() || inst.op == Op::Sqrt) && (emitted..self.function.insts.len()).contains(&value.index()) {
             self.note_origin(value, inst);
         }
         value

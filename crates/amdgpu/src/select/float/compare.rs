@@ -1,10 +1,10 @@
 //! Comparisons.
 
-use lowr_ir::{FloatCond, Inst};
+use lowr_ir::{FloatCond, Inst, Op, Value};
 
 use super::Plan;
 use crate::features::Features;
-use crate::isa::op;
+use crate::isa::{Format, op, row};
 use crate::mir::{Node, Parts};
 use crate::select::Selector;
 
@@ -19,10 +19,29 @@ fn number(cond: FloatCond) -> u16 {
 }
 
 impl Selector<'_> {
+    /// Whether it is sure to be no NaN.
+    fn is_number(&self, value: Value) -> bool {
+        let mut inst = &self.function[value];
+        if matches!(inst.op, Op::FpExt | Op::FpTrunc) {
+            inst = &self.function[inst.args[0]];
+        }
+        matches!(inst.op, Op::SiToFp | Op::UiToFp) || self.function.constant(value) == Some(0)
+    }
+
+    /// Whether a mask comes from a comparison of floats in the vector unit, from where scc is a detour.
+    pub fn is_float_test(&self, mask: Parts) -> bool {
+        let def = self.definition(self.code.part(mask, 0)).map(|def| &self.code[def]).filter(|node| !node.is_pseudo());
+        def.is_some_and(|node| self.chip.format(node.opcode) == Format::Vopc && row(node.opcode).sources()[0].ty.is_float())
+    }
+
     pub(super) fn compare_floats(&mut self, inst: &Inst) -> Parts {
         let ([x, y, _], cond) = (inst.args, inst.float_cond());
-        if matches!(cond, FloatCond::False | FloatCond::True) {
-            return self.constant_mask(cond == FloatCond::True);
+        let is_known = match cond {
+            FloatCond::Ord | FloatCond::Uno => self.is_number(x) && self.is_number(y),
+            _ => matches!(cond, FloatCond::False | FloatCond::True),
+        };
+        if is_known {
+            return self.constant_mask(matches!(cond, FloatCond::Ord | FloatCond::True));
         }
         let (size, number) = (self.function.ty(x).bits().ilog2() as u16 - 4, number(cond));
         let mut plan = Plan::new(op::V_CMP_F_F16 + 3 * number + size, &[self.source(x), self.source(y)]);

@@ -79,10 +79,11 @@ impl Selector<'_> {
         let [(x, one), (y, other)] = [1, 2].map(|index| self.peel(inst.args[index]));
         let (neg, abs) =
             (u8::from(other.neg[0]) | u8::from(one.neg[0]) << 1, u8::from(other.abs) | u8::from(one.abs) << 1);
-        if neg | abs == 0 || self.is_scalar(x) && self.is_scalar(y) && !self.flow.is_divergent(inst.args[0]) {
+        let mask = self.parts(inst.args[0]);
+        if neg | abs == 0 || self.is_scalar(x) && self.is_scalar(y) && self.is_whole(mask) {
             return None;
         }
-        let [mask, x, y] = [inst.args[0], x, y].map(|value| self.parts(value));
+        let [x, y] = [x, y].map(|value| self.parts(value));
         self.code.part(mask, 0).cell()?;
         Some(self.build(x.len(), |cx, index| {
             let modifiers = if index + 1 == x.len() {

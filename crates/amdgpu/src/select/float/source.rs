@@ -131,18 +131,9 @@ impl Selector<'_> {
         let mut signs = Source::default();
         for _ in 0..DEEPEST {
             let inst = self.look(value);
-            let inner = match inst.op {
-                Op::Extract if inst.ty.bits() == 16 => {
-                    self.function.constant(inst.args[1]).map(|index| (inst.args[0], index as usize))
-                }
-                Op::BuildVector if inst.ty.bits() == 16 => Some((self.function.operands(&inst)[lane], 0)),
-                Op::Splat if inst.ty.bits() == 16 => Some((inst.args[0], 0)),
-                _ => None,
-            };
-            let Some((inner, index)) = inner.filter(|&(inner, index)| index < self.function.ty(inner).lanes() as usize)
-            else {
-                break;
-            };
+            let moves = matches!(inst.op, Op::Extract | Op::Insert | Op::BuildVector | Op::Splat | Op::Shuffle);
+            let inner = (moves && inst.ty.bits() == 16).then(|| self.source_of(&inst, lane)).flatten();
+            let Some((inner, index)) = inner else { break };
             let (bare, own) = self.peel(inner);
             (value, lane, signs) = (bare, index, own.within(signs));
         }
