@@ -1,14 +1,18 @@
 //! WMMA and MFMA, and their sparse forms.
 
-use lowr_ir::{Block, Inst, Op, Value};
+use lowr_ir::{Block, Inst, Op, Type, Value};
+use smallvec::SmallVec;
 
 use super::Selector;
+use super::float::Plan;
 use crate::intrinsics::{self, Entry, How};
-use crate::isa::{self, Control, Kind, Unit, row};
+use crate::isa::{Control, Flags, Kind, Unit, op, row};
 use crate::mir::{Bank, Node, NodeFlags, NodeId, Operand, Part, Parts, Role};
 
 /// The place of the addend among the sources.
 const ADDEND: usize = 2;
+/// A scale takes no inline float.
+const LARGEST_INLINE: u32 = 64;
 
 impl Selector<'_> {
     /// A result takes the registers of its addend, or else shares none with any source. A `target` of 1 lets the allocator choose.
@@ -22,7 +26,7 @@ impl Selector<'_> {
             }
             for scale in &mut plan.sources[ADDEND + 1..] {
                 let part = self.code.part(scale.parts, 0);
-                if self.is_scalar(part) && !part.constant().is_some_and(|bits| self.chip.is_inline(bits.into(), isa::Type::B32)) {
+                if self.is_scalar(part) && part.constant().is_none_or(|bits| bits > LARGEST_INLINE) {
                     let held = self.copy_to(Bank::Vector, part);
                     scale.parts = self.code.list([held]);
                 }
@@ -35,13 +39,16 @@ impl Selector<'_> {
                     self.build(dwords, |cx, index| cx.code.parts_of(given).get(index).copied().unwrap_or(Part::Undef));
             }
         }
+        let is_kept = entry.operands().iter().any(|place| place.role == intrinsics::Role::Kept);
+        if row(plan.opcode).has(Flags::WMMA) && !is_kept {
+            self.take_signs(&mut plan, operands);
+        }
         let (row, node) =
             (row(plan.opcode), Node { modifiers: plan.modifiers, ..Node::new(plan.opcode).with(NodeFlags::PINNED) });
         let addend = &row.sources()[ADDEND];
         if addend.kind != Kind::Addend {
             return Some(self.emit(node, &Self::inputs(&plan))[0]);
         }
-        let is_kept = entry.operands().iter().any(|place| place.role == intrinsics::Role::Kept);
         let parts = plan.sources[ADDEND].parts;
         // An inline constant does not fill both halves of a word.
         if is_kept || inst.ty.bits() == 16 && self.code.parts_of(parts).iter().any(|&part| part != Part::ZERO) {
@@ -56,6 +63,41 @@ impl Selector<'_> {
         let is_inline = self.code.operands_of(id)[1 + ADDEND].bank == Bank::Scalar;
         self.set_result_role(id, if is_inline { Role::EarlyDef } else { Role::TiedDef(1 + ADDEND as u8) });
         Some(result)
+    }
+
+    /// WMMA can negate its factors, and negate its addend or take the size of that.
+    fn take_signs(&mut self, plan: &mut Plan, operands: &[Value]) {
+        for (index, &value) in operands.iter().enumerate().take(ADDEND + 1) {
+            let signs = match self.function.ty(value).element() {
+                Type::F16 => 0x8000_8000,
+                Type::F32 => 1 << 31,
+                _ => continue,
+            };
+            if self.chip.accepted(plan.opcode).neg >> index & 1 == 0 {
+                continue;
+            }
+            let (parts, modifiers) = (&mut plan.sources[index].parts, &mut plan.modifiers);
+            if let Some(bare) = self.before_logic(*parts, op::V_XOR_B32, signs) {
+                *parts = bare;
+                modifiers.neg |= 1 << index;
+                modifiers.neg_hi |= u8::from(index != ADDEND) << index;
+            }
+            if index == ADDEND && let Some(bare) = self.before_logic(*parts, op::V_AND_B32, !signs) {
+                *parts = bare;
+                modifiers.neg_hi |= 1 << index;
+            }
+        }
+    }
+
+    /// The other operands, if each part is the result of `opcode` with this constant.
+    fn before_logic(&mut self, parts: Parts, opcode: u16, bits: u32) -> Option<Parts> {
+        let before = |&part: &Part| {
+            let def = self.definition(part).filter(|&def| self.code[def].opcode == opcode)?;
+            let [source, constant] = [1, 2].map(|index| self.code.part(self.code.operands_of(def)[index].parts, 0));
+            (constant == Part::Const(bits)).then_some(source)
+        };
+        let sources: SmallVec<[Part; 8]> = self.code.parts_of(parts).iter().map(before).collect::<Option<_>>()?;
+        Some(self.code.list(sources))
     }
 
     /// The bank of a vector parameter. A sum that goes round a loop stays where the matrix unit has it.

@@ -2,6 +2,8 @@
 
 mod calls;
 mod kernels;
+mod lanes;
+mod numbers;
 mod objects;
 
 use std::path::PathBuf;

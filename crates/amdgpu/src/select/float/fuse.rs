@@ -33,7 +33,7 @@ impl Selector<'_> {
         ty != Type::F32 || self.chip.features.intersects(Features::FAST_FMA_F32 | Features::FMAC_F32)
     }
 
-    fn is_in_this_block(&self, value: Value) -> bool {
+    pub(super) fn is_in_this_block(&self, value: Value) -> bool {
         self.function[self.flow.place(self.position).block].insts.range().contains(&value.index())
     }
 

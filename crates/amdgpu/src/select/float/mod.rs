@@ -14,7 +14,7 @@ pub use source::{Plan, Source};
 
 use super::Selector;
 use crate::Denormals;
-use crate::isa::{Control, Sdwa, Select, op};
+use crate::isa::{Control, Sdwa, Select, op, row};
 use crate::mir::{Field, Parts};
 
 /// The instructions for `f16`, `f32` and `f64`, and for pairs of the first two.
@@ -108,15 +108,22 @@ impl Selector<'_> {
     /// Doubling and halving are free, but only where denormals and the sign of a zero do not count.
     fn plan_scaled(&mut self, inst: &Inst) -> Option<Plan> {
         let is_free = !self.subtarget.mode.ieee && self.denormals(inst.ty).are_flushed();
-        if inst.op != Op::FMul || !is_free || !inst.flags.contains(Flags::NO_SIGNED_ZEROS) || inst.has_effect() {
+        if !is_free || !inst.flags.contains(Flags::NO_SIGNED_ZEROS) || inst.has_effect() {
             return None;
         }
-        let factor = self.function.constant(inst.args[1])?;
-        let omod = [1, 2, -1].into_iter().position(|exponent| power_of_two(inst.ty, exponent) == factor)?;
-        let inner = self.covered(inst.args[0])?;
+        let [x, y, _] = inst.args;
+        let (omod, inner) = match inst.op {
+            Op::FAdd if x == y && self.flow.uses(x) == 2 && self.is_in_this_block(x) => (0, self.look(x)),
+            Op::FMul => {
+                let factor = self.function.constant(y)?;
+                ([1, 2, -1].into_iter().position(|exponent| power_of_two(inst.ty, exponent) == factor)?, self.covered(x)?)
+            }
+            _ => return None,
+        };
         let mut plan = self.plan_plain(&inner).filter(|plan| self.chip.accepted(plan.opcode).omod)?;
+        let is_float = row(plan.opcode).operands()[0].ty.is_float() && !inner.has_effect();
         plan.modifiers.omod = omod as u8 + 1;
-        (!plan.modifiers.clamp).then_some(plan)
+        (is_float && !plan.modifiers.clamp).then_some(plan)
     }
 
     fn plan_plain(&mut self, inst: &Inst) -> Option<Plan> {
