@@ -48,7 +48,12 @@ pub(super) fn describe(rules: &mut Rules, processor: Processor) {
     rules.on(&[FrexpExponent]).custom(INT.with(native), processor.expands(expand_float));
     rules.on(&[Math, Pow]).custom(FLOAT.bits(16, 32), processor.expands(expand_math));
 
-    rules.on(&[FpExt]).provided(!has_halves).custom(SINGLE.with(HALF), processor.expands(convert)).legal(SINGLE.with(HALF)).legal(DOUBLE.with(SINGLE));
+    rules
+        .on(&[FpExt])
+        .provided(!has_halves)
+        .custom(SINGLE.with(HALF), processor.expands(convert))
+        .legal(SINGLE.with(HALF))
+        .legal(DOUBLE.with(SINGLE));
     rules.on(&[FpTrunc]).legal(HALF.with(SINGLE)).legal(SINGLE.with(DOUBLE));
     rules.on(&[SiToFp, UiToFp]).legal(WIDE.with(WORD)).provided(has_halves).legal(HALF.with(INT.bits(16, 16)));
     rules
@@ -160,7 +165,8 @@ impl Expander<'_, '_> {
     /// The operand of a square root that may be merged into the division `root`.
     fn root_of(&self, root: &Inst, value: Value) -> Option<Value> {
         let inst = self.origin(value);
-        (inst.op == Sqrt && (inst.flags & root.flags).intersects(Flags::CONTRACT | Flags::APPROXIMATE)).then_some(inst.args[0])
+        (inst.op == Sqrt && (inst.flags & root.flags).intersects(Flags::CONTRACT | Flags::APPROXIMATE))
+            .then_some(inst.args[0])
     }
 
     /// A denormal operand is made 2^24 times as large.

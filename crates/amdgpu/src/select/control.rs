@@ -184,7 +184,7 @@ impl Selector<'_> {
             let is_scalar = !is_by_lane && (ty == Type::I1 || self.flow.spread(param) == Spread::Scalar);
             if self.buffers.control.arrivals[param.index()].is_empty() {
                 let bank = if is_scalar { Bank::Scalar } else { self.bank_of_parameter(edge.target, param) };
-let arrival = self.code.fresh(bank, parts.len());
+                let arrival = self.code.fresh(bank, parts.len());
                 for index in 0..arrival.len() {
                     let cell = self.cell_at(arrival, index);
                     self.code[cell].life = Life::Param(target);

@@ -249,7 +249,8 @@ impl Selector<'_> {
         };
         let (own, inner) = (y.constant()?, self.definition(x).filter(|&def| self.code[def].opcode == opposite)?);
         let [value, bound] = [1, 2].map(|index| self.code.part(self.code.operands_of(inner)[index].parts, 0));
-        let [low, high] = if matches!(op, Op::SMin | Op::UMin) { [bound.constant()?, own] } else { [own, bound.constant()?] };
+        let [low, high] =
+            if matches!(op, Op::SMin | Op::UMin) { [bound.constant()?, own] } else { [own, bound.constant()?] };
         let is_ordered = if opcode == op::V_MED3_I32 { low as i32 <= high as i32 } else { low <= high };
         is_ordered.then(|| self.word(opcode, ins![value, low, high]))
     }

@@ -55,7 +55,7 @@ impl Selector<'_> {
             plan.sources[ADDEND].parts = self
                 .map(parts, |cx, part| if part.constant().is_some() { cx.copy_to(Bank::Vector, part) } else { part });
         }
-        
+
         let result =
             self.code.fresh(if self.adds_in_agprs() { Bank::Accumulator } else { Bank::Vector }, self.width(inst.ty));
         let id = self.emit_into(node, &[result], &Self::inputs(&plan));
@@ -82,7 +82,9 @@ impl Selector<'_> {
                 modifiers.neg |= 1 << index;
                 modifiers.neg_hi |= u8::from(index != ADDEND) << index;
             }
-            if index == ADDEND && let Some(bare) = self.before_logic(*parts, op::V_AND_B32, !signs) {
+            if index == ADDEND
+                && let Some(bare) = self.before_logic(*parts, op::V_AND_B32, !signs)
+            {
                 *parts = bare;
                 modifiers.neg_hi |= 1 << index;
             }
@@ -104,12 +106,14 @@ impl Selector<'_> {
     pub fn bank_of_parameter(&self, block: Block, param: Value) -> Bank {
         let index = param.index() - self.function[block].insts.start as usize;
         let is_product = |inst: &Inst| {
-            let opcode = (inst.op == Op::Intrinsic).then(|| intrinsics::entry(inst.imm as u32)?.opcode(&self.chip, inst.ty));
+            let opcode =
+                (inst.op == Op::Intrinsic).then(|| intrinsics::entry(inst.imm as u32)?.opcode(&self.chip, inst.ty));
             opcode.flatten().is_some_and(|opcode| row(opcode).unit == Unit::Matrix)
         };
         let edges = || self.analysis.cfg.predecessors(block).iter().flat_map(|from| self.function.edges_of(from.block));
         let is_sum = self.adds_in_agprs()
-            && edges().any(|edge| edge.target == block && is_product(&self.function[self.function.edge_args(edge)[index]]));
+            && edges()
+                .any(|edge| edge.target == block && is_product(&self.function[self.function.edge_args(edge)[index]]));
         if is_sum { Bank::Accumulator } else { Bank::Vector }
     }
 

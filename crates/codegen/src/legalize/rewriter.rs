@@ -265,7 +265,9 @@ impl<'a> Rewriter<'a> {
         }
         if is_new {
             self.state.composites[(value.0 ^ COMPOSITE) as usize].0 = inst;
-        } else if (inst.ty.is_vector() || inst.op == Op::Sqrt) && (emitted..self.function.insts.len()).contains(&value.index()) {
+        } else if (inst.ty.is_vector() || inst.op == Op::Sqrt)
+            && (emitted..self.function.insts.len()).contains(&value.index())
+        {
             self.note_origin(value, inst);
         }
         value

@@ -31,7 +31,9 @@ impl Selector<'_> {
     /// Whether a mask comes from a comparison of floats in the vector unit, from where scc is a detour.
     pub fn is_float_test(&self, mask: Parts) -> bool {
         let def = self.definition(self.code.part(mask, 0)).map(|def| &self.code[def]).filter(|node| !node.is_pseudo());
-        def.is_some_and(|node| self.chip.format(node.opcode) == Format::Vopc && row(node.opcode).sources()[0].ty.is_float())
+        def.is_some_and(|node| {
+            self.chip.format(node.opcode) == Format::Vopc && row(node.opcode).sources()[0].ty.is_float()
+        })
     }
 
     pub(super) fn compare_floats(&mut self, inst: &Inst) -> Parts {

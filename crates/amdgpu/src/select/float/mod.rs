@@ -116,7 +116,10 @@ impl Selector<'_> {
             Op::FAdd if x == y && self.flow.uses(x) == 2 && self.is_in_this_block(x) => (0, self.look(x)),
             Op::FMul => {
                 let factor = self.function.constant(y)?;
-                ([1, 2, -1].into_iter().position(|exponent| power_of_two(inst.ty, exponent) == factor)?, self.covered(x)?)
+                (
+                    [1, 2, -1].into_iter().position(|exponent| power_of_two(inst.ty, exponent) == factor)?,
+                    self.covered(x)?,
+                )
             }
             _ => return None,
         };
