@@ -1,8 +1,8 @@
-//! `s_clause` and `s_delay_alu`, which change only the speed. Each is an instruction, so only clear cases get one.
+//! What changes only the speed. `s_clause` and `s_delay_alu` are instructions too, so only clear cases get one.
 
 use super::flow::Code;
 use super::gcn::Clause;
-use super::prefix::Prefix;
+use super::prefix::{NO_WAIT, Prefix};
 use super::usage::Traits;
 use crate::features::{Features, Generation};
 use crate::isa::{Arg, Unit, op};
@@ -13,6 +13,37 @@ pub fn add(code: &mut Code) {
     }
     if code.chip.generation >= Generation::Gfx11 && code.all.contains(Traits::TRANSCENDENTAL) {
         add_delays(code);
+    }
+}
+
+/// Takes into a wait those that follow it within a few cycles. Loads that were issued together arrive together.
+pub fn merge_waits(code: &mut Code) {
+    const WINDOW: usize = 4;
+    let mut first = None;
+    for (index, usage) in code.usages.iter().enumerate() {
+        if code.prefixes[index].has_waits() && !usage.has(Traits::EMPTY) {
+            let counts = code.prefixes[index].counts;
+            let extends = |earlier: &Prefix| {
+                earlier.counts.iter().zip(counts).all(|(&old, new)| old != NO_WAIT || new == NO_WAIT)
+            };
+            match first.filter(|&first: &usize| index - first <= WINDOW && extends(&code.prefixes[first])) {
+                Some(first) => {
+                    code.prefixes[first].counts.iter_mut().zip(counts).for_each(|(old, new)| *old = new.min(*old));
+                    code.prefixes[index].counts = Prefix::NONE.counts;
+                }
+                None => first = Some(index),
+            }
+        }
+        // A count means something else after a memory instruction, and on another path.
+        let is_passable = match usage.has(Traits::EMPTY) {
+            true => code.insts[index].op != op::LABEL,
+            false => {
+                usage.has(Traits::VALU | Traits::SALU) && !usage.has(Traits::SPECIAL | Traits::MFMA | Traits::WMMA)
+            }
+        };
+        if !is_passable {
+            first = None;
+        }
     }
 }
 

@@ -184,6 +184,9 @@ impl Program {
                 is_entry: options.is_entry,
             };
             self.waits.solve(&mut code);
+            if options.optimizes {
+                hints::merge_waits(&mut code);
+            }
             if self.chip.has(Features::XNACK_SUPPORT | Features::XNACK) {
                 gcn::break_replayed_clauses(&mut code);
             }

@@ -76,6 +76,8 @@ const SAMPLES: u32 = 32;
 const SCALAR_LOADS: u32 = 64;
 /// vccz may not reflect vcc.
 const STALE_VCCZ: u32 = 128;
+/// A message whose answer goes to SCC.
+const SCC: u32 = 256;
 
 /// The counter of each bit of `State::pending`.
 fn counters(chip: &Chip) -> [(u32, Counter); 6] {
@@ -84,7 +86,7 @@ fn counters(chip: &Chip) -> [(u32, Counter); 6] {
         (wait::LOADS, Counter::Load),
         (wait::STORES, if chip.generation >= Gfx10 { Counter::Store } else { Counter::Load }),
         (wait::LDS, Counter::Lds),
-        (wait::SMEM | SCALAR_LOADS, if is_split { Counter::Scalar } else { Counter::Lds }),
+        (wait::SMEM | SCALAR_LOADS | SCC, if is_split { Counter::Scalar } else { Counter::Lds }),
         (wait::EXPORTS, Counter::Export),
         (SAMPLES, Counter::Sample),
     ]
@@ -196,7 +198,9 @@ impl State {
 
     #[inline]
     fn require_operands(&self, inst: &Inst, usage: &Usage, chip: &Chip, prefix: &mut Prefix) {
-        if (usage.scalars_read | usage.scalars_written) & self.scalars != 0 {
+        let needs_scc = self.pending & SCC != 0
+            && (inst.row().has(Flags::READS_SCC | Flags::WRITES_SCC) || inst.args.contains(&Arg::Reg(reg::SCC)));
+        if needs_scc || (usage.scalars_read | usage.scalars_written) & self.scalars != 0 {
             self.require_all(wait::SMEM, chip, prefix);
         }
         if self.pending & wait::EXPORTS != 0 && usage.scalars_written & EXEC != 0 {
@@ -329,6 +333,7 @@ impl State {
             }
             Unit::Salu | Unit::Smem => {
                 self.scalars |= usage.scalars_written;
+                self.pending |= if row.has(Flags::WRITES_SCC) { SCC } else { 0 };
                 self.pending |= wait::SMEM | if row.unit == Unit::Smem { SCALAR_LOADS } else { 0 };
                 self.pending |= if row.unit == Unit::Smem && chip.generation < Gfx8 { STALE_VCCZ } else { 0 };
             }

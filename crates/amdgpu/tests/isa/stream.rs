@@ -105,6 +105,7 @@ fn requests_and_conventions() {
     let text = "wait 31; ds_store_b32 v0, v1; global_store_b32 v0, v1, s[0:1]; wait 5; + s_waitcnt lgkmcnt(0)
         s_barrier; wait 7; + s_waitcnt_vscnt null, 0; s_endpgm";
     check("gfx1100", KERNEL, text);
+    check("gfx1201", KERNEL, "s_barrier_signal_isfirst -1; + s_wait_kmcnt 0; s_cselect_b32 s0, 1, 0");
     check("gfx900", KERNEL, "ds_write_b32 v0, v1; + s_waitcnt lgkmcnt(0); s_barrier");
     let text = "+ s_waitcnt 0; global_load_dword v1, v0, s[0:1]; s_swappc_b64 s[30:31], s[4:5]; v_mov_b32 v2, v1
         ds_read_b32 v0, v0; + s_waitcnt vmcnt(0) lgkmcnt(0); s_setpc_b64 s[30:31]";
@@ -193,6 +194,9 @@ fn instructions_shrink_and_pair() {
     let text = "- v_add_f32 v0, v4, v5; + v_dual_add_f32 v0, v4, v5 :: v_dual_mul_f32 v1, v9, v8; v_not_b32 v2, v0
         - v_mul_f32 v1, v8, v9; v_mov_b32 v4, 0; v_not_b32 v6, v4; v_mov_b32 v7, v6";
     check("gfx1100", FAST, text);
+    let text = "ds_read_b32 v1, v0; ds_read_b32 v2, v0; ds_read_b32 v3, v0; ds_read_b32 v4, v0; + s_waitcnt lgkmcnt(2)
+        v_not_b32 v1, v1; v_not_b32 v2, v2; ds_write_b32 v0, v1; + s_waitcnt lgkmcnt(2); v_not_b32 v3, v3";
+    check("gfx900", FAST, text);
     let loads: Vec<String> = (1..4).map(|index| format!("global_load_b32 v{index}, v0, s[0:1]")).collect();
     check("gfx1100", FAST, &format!("+ s_clause 2; {}", loads.join(";")));
     check(
