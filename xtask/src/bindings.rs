@@ -100,5 +100,9 @@ fn test_python(profile: &str) -> Result<()> {
     let (wheel, sources) = (Wheel::build(profile)?, root().join("crates/python"));
     process::run(wheel.python().args(["-m", "unittest", "discover", "--start-directory"]).arg(sources.join("tests")))?;
     process::run(wheel.python().args(["-m", "mypy.stubtest", "lowr._native"]))?;
-    process::expect(wheel.python().arg(sources.join("examples/jit.py")), "= 6.5")
+    process::expect(wheel.python().arg(sources.join("examples/jit.py")), "= 6.5")?;
+    process::run(cargo().args(["build", "--package=lowr-gpusim", "--profile", profile]))?;
+    let (example, simulator) =
+        (sources.join("examples/tinygrad_kernel.py"), profile_folder(profile).join("lowr-gpusim"));
+    process::expect(wheel.python().arg(example).arg(simulator), "all 1024 results are right")
 }
