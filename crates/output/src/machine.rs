@@ -2,7 +2,7 @@
 
 use crate::Cfi;
 
-/// The ELF conventions of a little-endian target whose relocations have explicit addends.
+/// The ELF conventions of a little-endian target.
 #[derive(Clone, Debug)]
 pub struct Machine {
     pub e_machine: u16,
@@ -10,6 +10,8 @@ pub struct Machine {
     pub os_abi: u8,
     pub abi_version: u8,
     pub is_64: bool,
+    /// Whether relocations hold their addends. Otherwise those lie in the fields, which all have 4 or 8 bytes.
+    pub has_addends: bool,
     /// The relocation types that store an address in 1, 2, 4 and 8 bytes.
     pub absolute: [Option<u32>; 4],
     /// The same for an address minus the place that holds it.

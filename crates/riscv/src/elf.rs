@@ -50,6 +50,7 @@ pub fn machine(features: Features, abi: Abi) -> Machine {
         uses_only_address: |_| false,
         padding: 0,
         unplaced_spaces: &[],
+        has_addends: true,
         linking: None,
         differences: Some(&DIFFERENCES),
         linker_alignment: linker_alignment(features),

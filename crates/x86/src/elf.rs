@@ -22,6 +22,7 @@ pub static MACHINE: Machine = Machine {
     // int3
     padding: 0xcccc_cccc,
     unplaced_spaces: &[],
+    has_addends: true,
     linking: None,
     differences: None,
     linker_alignment: None,

@@ -89,6 +89,7 @@ pub fn machine(subtarget: &Subtarget) -> Machine {
         os_abi: [64, 65, 66, 0][subtarget.os as usize],
         abi_version: if is_hsa { subtarget.object_version - 2 } else { 0 },
         is_64: true,
+        has_addends: is_hsa,
         absolute: [None, None, Some(ABS32), Some(ABS64)],
         relative: [None, None, Some(REL32), Some(REL64)],
         plt_relative: (REL32, ""),

@@ -6,7 +6,7 @@ use lowr_ir::{Flags, Inst, Op, Type, Value};
 use super::origins::address_operand;
 use super::{Preparer, Result, Values};
 use crate::features::Generation;
-use crate::intrinsics::id;
+use crate::intrinsics::{self, id};
 
 pub const POINTER_BITS: u32 = 160;
 /// In the last operand of a buffer intrinsic.
@@ -51,15 +51,9 @@ impl Preparer<'_> {
             if let Some(whole) = stored {
                 let data: Values = (done..done + lanes).map(|index| self.lane_of(whole, index)).collect();
                 let data = if lanes == 1 { data[0] } else { self.build_vector(&data) };
-                self.own_intrinsic(
-                    Op::EffectIntrinsic,
-                    Type::VOID,
-                    id::RAW_PTR_BUFFER_STORE,
-                    &[&[data], &address[..]].concat(),
-                );
+                self.transfer(id::RAW_PTR_BUFFER_STORE, &[&[data], &address[..]].concat(), &[])?;
             } else {
-                let load = self.own_intrinsic(Op::EffectIntrinsic, Type::VOID, id::RAW_PTR_BUFFER_LOAD, &address);
-                let data = self.emit(Op::Result, shaped(lanes), [load]);
+                let data = self.transfer(id::RAW_PTR_BUFFER_LOAD, &address, &[shaped(lanes)])?[0];
                 (0..lanes).for_each(|index| loaded.push(self.lane_of(data, index)));
             }
             done += lanes;
@@ -72,6 +66,12 @@ impl Preparer<'_> {
                 self.bitcast(whole, ty)
             }
         })
+    }
+
+    /// Builds a call of a buffer intrinsic, as the reader would.
+    fn transfer(&mut self, number: u32, operands: &[Value], results: &[Type]) -> Result<Vec<Value>> {
+        let built = intrinsics::expand(&self.subtarget.chip, number, self.function, operands, results);
+        built.expect("every access to a buffer is rebuilt").map_err(Error::Invalid)
     }
 
     fn lane_of(&mut self, value: Value, index: u32) -> Value {

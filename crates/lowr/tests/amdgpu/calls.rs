@@ -60,7 +60,7 @@ fn joined(built: &Built, caller: &str, callee: &str) {
     let caller = caller.lines().map(|line| match line.split_whitespace().next() {
         Some(".amdhsa_next_free_vgpr") => ".amdhsa_next_free_vgpr 256",
         Some(".amdhsa_accum_offset") => ".amdhsa_accum_offset 128",
-        Some(".amdhsa_next_free_sgpr") => ".amdhsa_next_free_sgpr 102",
+        Some(".amdhsa_next_free_sgpr") => ".amdhsa_next_free_sgpr 100",
         _ => line,
     });
     built.assemble(&caller.map(String::from).chain(callee).map(|line| line + "\n").collect::<String>());

@@ -25,14 +25,11 @@ pub(super) struct FileSection<'a> {
     align_log2: u8,
     /// A span of `References::relocations`.
     relocations: Span,
-    /// The name of the section that holds those, if there are any.
-    relocations_name: Option<Vec<u8>>,
 }
 
 impl<'a> FileSection<'a> {
     pub fn new(header: &'a Header<'a>, body: Body<'a>, align_log2: u8, relocations: Span) -> Self {
-        let relocations_name = (!relocations.is_empty()).then(|| [b".rela", &*header.name].concat());
-        Self { header, body, align_log2, relocations, relocations_name }
+        Self { header, body, align_log2, relocations }
     }
 
     fn size(&self) -> u64 {
@@ -74,10 +71,15 @@ pub(super) fn write(
     let total =
         sections.iter().try_fold(0, |sum: isize, section| sum.checked_add(section.size_in_file().try_into().ok()?));
     total.ok_or_else(Error::too_large)?;
+    let prefix: &[u8] = if layout.machine.has_addends { b".rela" } else { b".rel" };
+    let name =
+        |section: &FileSection| (!section.relocations.is_empty()).then(|| [prefix, &section.header.name].concat());
+    let relocation_names: &Vec<_> = &sections.iter().map(name).collect();
     let mut buffer = Buffer(Vec::new());
     let mut file = File {
         layout,
         sections,
+        relocation_names,
         groups,
         references,
         writer: Writer::new(Endianness::Little, layout.machine.is_64, &mut buffer),
@@ -95,12 +97,23 @@ pub(super) fn write(
         let size = usize::from(patch.size);
         buffer.0[start..][..size].copy_from_slice(&patch.value.to_le_bytes()[..size]);
     }
+    let machine = layout.machine;
+    for (section, (slot, _)) in sections.iter().zip(slots).filter(|_| !machine.has_addends) {
+        for relocation in &references.relocations[section.relocations.range()] {
+            let size =
+                if [machine.absolute[3], machine.relative[3]].contains(&Some(relocation.r_type)) { 8 } else { 4 };
+            let start = slot.offset + relocation.r_offset as usize;
+            buffer.0[start..][..size].copy_from_slice(&relocation.r_addend.to_le_bytes()[..size]);
+        }
+    }
     Ok(buffer.0)
 }
 
 struct File<'a> {
     layout: &'a Layout<'a>,
     sections: &'a [FileSection<'a>],
+    /// For each section that has relocations, the name of the one that holds them.
+    relocation_names: &'a [Option<Vec<u8>>],
     groups: &'a [FileGroup],
     references: &'a References<'a>,
     writer: Writer<'a>,
@@ -120,11 +133,12 @@ impl<'a> File<'a> {
             let slot = self.reserve_slot(b".group", |writer| writer.reserve_comdat(member_count(self.sections, group)));
             self.group_slots.push(slot);
         }
-        for section in self.sections {
+        let has_addends = self.layout.machine.has_addends;
+        for (section, relocations_name) in self.sections.iter().zip(self.relocation_names) {
             let (size, align) = (section.size_in_file() as usize, 1 << section.align_log2.min(MAX_FILE_ALIGN_LOG2));
             let own = self.reserve_slot(&section.header.name, |writer| writer.reserve(size, align));
-            let relocations = section.relocations_name.as_ref().map(|name| {
-                self.reserve_slot(name, |writer| writer.reserve_relocations(section.relocations.len(), true))
+            let relocations = relocations_name.as_ref().map(|name| {
+                self.reserve_slot(name, |writer| writer.reserve_relocations(section.relocations.len(), has_addends))
             });
             self.slots.push((own, relocations));
         }
@@ -235,7 +249,7 @@ impl<'a> File<'a> {
             for relocation in &self.references.relocations[section.relocations.range()] {
                 let r_sym =
                     if relocation.r_sym == NO_SYMBOL { 0 } else { self.symbol_indices[relocation.r_sym as usize] };
-                self.writer.write_relocation(true, &Rel { r_sym, ..*relocation });
+                self.writer.write_relocation(self.layout.machine.has_addends, &Rel { r_sym, ..*relocation });
             }
         }
     }
@@ -255,6 +269,8 @@ impl<'a> File<'a> {
             );
         }
         let word = u64::from(self.layout.machine.pointer_size());
+        let (sh_type, sh_entsize) =
+            if self.layout.machine.has_addends { (elf::SHT_RELA, 3 * word) } else { (elf::SHT_REL, 2 * word) };
         for (section, &(own, relocations)) in self.sections.iter().zip(&self.slots) {
             let in_group = if section.header.group.is_some() { elf::SHF_GROUP } else { 0 };
             let linked = section.header.link.is_some().then(|| self.layout.symbols.get(section.header.link).home);
@@ -269,13 +285,13 @@ impl<'a> File<'a> {
                 ..section_header(own, section.header.sh_type, section.header.flags | in_group, section.size())
             });
             if let Some(slot) = relocations {
-                let size = 3 * word * section.relocations.len() as u64;
+                let size = sh_entsize * section.relocations.len() as u64;
                 writer.write_section_header(&SectionHeader {
                     sh_link: symtab.0,
                     sh_info: own.index.0,
                     sh_addralign: word,
-                    sh_entsize: 3 * word,
-                    ..section_header(slot, elf::SHT_RELA, elf::SHF_INFO_LINK | in_group, size)
+                    sh_entsize,
+                    ..section_header(slot, sh_type, elf::SHF_INFO_LINK | in_group, size)
                 });
             }
         }
