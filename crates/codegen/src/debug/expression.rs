@@ -182,7 +182,7 @@ impl Writer<'_> {
         let (skipped, held) =
             ((start - u64::from(link.offset)) as u32, self.places.locate(link, self.time, self.during)?);
         let has = link.bits - skipped;
-        let needs = if piece == Bits::UNSIZED { has } else { u32::try_from(piece.count()).ok()? };
+        let needs = if piece == Bits::UNSIZED { has } else { u16::try_from(piece.count()).ok()?.into() };
         // A truth value is extended with zeros, and an x87 number has padding.
         let is_padded = (link.bits, link.width, skipped) == (80, 80, 0);
         if needs > has && has >= 8 && !is_padded {

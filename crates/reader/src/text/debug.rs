@@ -186,10 +186,10 @@ impl<'a, 'b> NodeReader<'a, 'b> {
                     set(Field::High, (value >> 64) as u64);
                 }
                 (Kind::Subprogram, Field::IsLocal) => {
-                    set(Field::ProgramFlags, number(parser, 0)? as u64 * ProgramFlags::LocalToUnit.bits())
+                    set(Field::ProgramFlags, u64::from(number(parser, 0)? != 0) * ProgramFlags::LocalToUnit.bits())
                 }
                 (Kind::Subprogram, Field::IsDefinition) => {
-                    set(Field::ProgramFlags, number(parser, 0)? as u64 * ProgramFlags::Definition.bits())
+                    set(Field::ProgramFlags, u64::from(number(parser, 0)? != 0) * ProgramFlags::Definition.bits())
                 }
                 (Kind::GlobalVariable, Field::IsDefinition) => words[kind.position(field)] = number(parser, 0)? as u64,
                 (_, Field::IsUnsigned | Field::IsInline) => set(field, (number(parser, 0)? as u64) << 1),
