@@ -28,6 +28,8 @@ pub enum Effect {
     /// These two become ordinary operations.
     Resource,
     Rmw(RmwOp),
+    /// It is refused.
+    OtherSpace,
     Buffer(Transfer),
     GlobalToLds,
     /// A load that deals its elements out among the lanes.
@@ -134,6 +136,7 @@ impl Builder<'_> {
     ) -> Built {
         match effect {
             Effect::Resource => Ok(vec![self.resource(operands)]),
+            Effect::OtherSpace => Err("this address space is not supported".into()),
             Effect::Rmw(rmw) => self.old_update(entry, rmw, operands, results[0]),
             Effect::Buffer(transfer) => self.buffer(number, entry, transfer, operands, results),
             Effect::Image(opcode, dim) => self.image((number, entry), (opcode, dim), operands, results),
@@ -240,7 +243,8 @@ impl Builder<'_> {
             if at.is_multiple_of(step) && at / step < ty.lanes() { self.lane(data, at / step) } else { unset }
         };
         let halves: SmallVec<[Value; 8]> = (0..2 * count).map(half).collect();
-        Ok(self.join(ty.element().vector(2 * count), &halves))
+        let halves = self.join(ty.element().vector(2 * count), &halves);
+        Ok(self.cast(Op::Bitcast, halves, words(count)))
     }
 
     /// The data in the first of some words, whose elements each take `step` times their size.

@@ -152,7 +152,14 @@ pub fn entry(number: u32) -> Option<&'static Entry> {
 /// The number of the intrinsic with this whole name, and whether it is an `Op::Intrinsic`.
 pub fn find(name: &[u8]) -> Option<(u32, bool)> {
     let name = name.strip_prefix(if name.starts_with(b"llvm.r600.") { &b"llvm."[..] } else { b"llvm.amdgcn." })?;
-    let index = ENTRIES.binary_search_by(|entry| entry.name().as_bytes().cmp(name)).ok()?;
+    // These take the width of an address to mean LDS.
+    let is_elsewhere = || name.split(|&byte| byte == b'.').any(|word| matches!(word, b"p2" | b"p5" | b"p6"));
+    if (name.starts_with(b"ds.") || name.starts_with(b"atomic.")) && is_elsewhere() {
+        return Some((id::LOWR_OTHER_SPACE, false));
+    }
+    let search = |name: &[u8]| ENTRIES.binary_search_by(|entry| entry.name().as_bytes().cmp(name)).ok();
+    // LLVM takes any suffix for a type, and this one is in use.
+    let index = search(name).or_else(|| search(name.strip_suffix(b".ptr")?))?;
     Some((FIRST_ID + index as u32, ENTRIES[index].is_pure()))
 }
 

@@ -113,6 +113,7 @@ pub fn is_native(subtarget: &Subtarget, inst: &Inst, is_used: bool) -> bool {
     // Of all updates, only these two cross PCIe.
     let is_coherent = matches!(access.rmw, RmwOp::Xchg | RmwOp::Add)
         || inst.flags.contains(Flags::NO_FINE_GRAINED_MEMORY)
+        || inst.flags.contains(Flags::NO_REMOTE_MEMORY) && inst.ty.is_int()
         || chip.has(Features::FINE_GRAINED_REMOTE_ATOMICS)
             && (Scope::of(access).reach < Reach::System || inst.flags.contains(Flags::NO_REMOTE_MEMORY));
     let flushes_wrongly = (access.rmw, inst.ty) == (RmwOp::FAdd, Type::F32)

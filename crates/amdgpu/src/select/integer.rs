@@ -126,7 +126,10 @@ impl Selector<'_> {
             _ if inst.op == Op::Trunc => self.low(source),
             from => {
                 let low = self.low(source);
-                if is_signed && self.flow.uses(source) == 1 && self.look(source).op == Op::Load {
+                if is_signed
+                    && self.flow.uses(source) == 1
+                    && matches!(self.look(source).op, Op::Load | Op::AtomicLoad | Op::Result)
+                {
                     self.load_with_sign(low);
                 }
                 self.extend(low, from.bits(), is_signed)

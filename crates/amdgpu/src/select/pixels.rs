@@ -71,7 +71,9 @@ impl Selector<'_> {
             return Err(Error::Unsupported("whole quads and killed lanes in a function that is called".into()));
         }
         if needs_mask {
-            pixels.live = self.copy_of_exec();
+            let exec = self.exec();
+            pixels.live = self.code.fresh(Bank::Scalar, self.mask_width);
+            self.mask_operation([op::S_MOV_B32, op::S_MOV_B64], pixels.live, ins![exec]);
             for index in 0..pixels.live.len() {
                 let cell = self.cell_at(pixels.live, index);
                 self.code[cell].life = Life::Variable;

@@ -69,7 +69,7 @@ impl Selector<'_> {
             Effect::Export => self.select_export(inst),
             Effect::Demote => self.demote(operands[0]),
             Effect::LiveLanes => self.live_lanes(),
-            Effect::Resource | Effect::Rmw(_) | Effect::Kill => return Err(self.unsupported(inst)),
+            Effect::Resource | Effect::Rmw(_) | Effect::OtherSpace | Effect::Kill => return Err(self.unsupported(inst)),
         };
         if inst.op == Op::Intrinsic {
             return Ok(parts);

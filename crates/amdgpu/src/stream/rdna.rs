@@ -200,9 +200,12 @@ impl State {
             prefix.wait(Counter::Store, 0);
         }
         let is_wait = inst.op == op::S_WAITCNT_VSCNT && inst.args[0] == Arg::Imm(0);
-        if !kind.is_empty() || is_wait || prefix.counts[Counter::Store as usize] == 0 {
-            self.events = (self.events - Events::ACCESSES) | kind;
+        // A cache operation is not trusted to end the danger.
+        let is_access = !kind.is_empty() && !inst.row().operands().is_empty();
+        if is_access || is_wait || prefix.counts[Counter::Store as usize] == 0 {
+            self.events -= Events::ACCESSES;
         }
+        self.events |= kind;
         if usage.has(Traits::JUMP) {
             self.events |= Events::from_bits_retain((self.events & (Events::LDS | Events::VMEM)).bits() << 2);
         }

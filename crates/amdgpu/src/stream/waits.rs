@@ -246,6 +246,9 @@ impl State {
             {
                 wait::ALL
             }
+            // A load in flight could put stale data back into the cache.
+            (op::BUFFER_WBINVL1 | op::BUFFER_WBINVL1_VOL | op::BUFFER_WBINVL1_SC, _)
+            | (op::BUFFER_GL0_INV | op::BUFFER_GL1_INV, _) => wait::LOADS,
             // A geometry shader's last message must follow its output.
             (op::S_SENDMSG | op::S_SENDMSGHALT, Arg::Imm(message)) if message & 15 == 3 && chip.generation < Gfx11 => {
                 wait::LOADS | wait::STORES

@@ -1,8 +1,11 @@
 //! AMDGPU code, run in the simulator and set beside llc's.
 
 mod calls;
+mod graphics;
 mod kernels;
 mod lanes;
+mod memory;
+mod model;
 mod numbers;
 mod objects;
 
