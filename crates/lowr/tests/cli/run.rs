@@ -9,7 +9,7 @@ fn compare(name: &str, source: &str, flags: &str) {
     let clang = if name.ends_with(".cpp") { "clang++-22 -w -std=c++14" } else { "clang-22 -w" };
     let expected = folder.run(&format!("{clang} -O1 {flags} {name} -lm && ./a.out"));
     assert!(!expected.is_empty());
-    for (front, back) in [("-O2 -fno-pic", ""), ("-O0 -fpie -mcmodel=large", "-O0")] {
+    for (front, back) in [("-O2 -fno-pic", ""), ("-O0 -g -fpie -mcmodel=large", "-O0")] {
         folder.run(&format!("{clang} {front} {flags} -c -emit-llvm {name} -o in.bc"));
         assert_eq!(folder.run(&format!("lowr {back} -run in.bc")), expected, "{front}");
     }
