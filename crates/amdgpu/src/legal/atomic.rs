@@ -1,7 +1,7 @@
 //! The rules for atomic operations. What no instruction does becomes the shared loop of compare-and-swap.
 
 use lowr_codegen::legalize::Size::Exactly;
-use lowr_codegen::legalize::{ANY, Condition, Facts, High, INT, Place, Rewriter, Rules, updated};
+use lowr_codegen::legalize::{ANY, Condition, Facts, High, INT, Place, Rewriter, Rules, update_in_loop, updated};
 use lowr_ir::Op::*;
 use lowr_ir::{Access, Flags, Inst, IntCond, Ordering, RmwOp, Type, Value};
 
@@ -21,7 +21,10 @@ pub(super) fn describe(rules: &mut Rules, subtarget: Subtarget) {
         .on(&[AtomicRmw])
         .custom(ANY.given(Facts::ALIGNED | Facts::UNUSED), native(false))
         .custom(ANY.given(Facts::ALIGNED), native(true))
-        .custom(ANY.total_bits(8, 16).given(Facts::ALIGNED), within_word);
+        .custom(ANY.total_bits(8, 16).given(Facts::ALIGNED), within_word)
+        .custom(ANY, update_in_loop);
+    // No rule gets this far. It says that what `native` lets through is legal.
+    rules.on(&[AtomicRmw]).legal(ANY.given(Facts::ALIGNED));
 }
 
 /// No other lane sees the stack.

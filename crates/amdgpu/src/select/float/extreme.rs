@@ -123,7 +123,10 @@ impl Selector<'_> {
         let only_picks = |opcode| {
             matches!(opcode, op::V_MED3_F32 | op::V_MED3_F16) || (op::V_MIN_F32..=op::V_MAX_F64).contains(&opcode)
         };
-        opcode.is_some_and(|opcode| row(opcode).operands()[0].ty.is_float() && !only_picks(opcode))
+        opcode.is_some_and(|opcode| match row(opcode).unit {
+            isa::Unit::Matrix => inst.ty.bits() > 16 && self.denormals(inst.ty).are_kept(),
+            _ => row(opcode).operands()[0].ty.is_float() && !only_picks(opcode),
+        })
     }
 
     pub(super) fn plan_canonical(&mut self, source: Source, ty: Type) -> Plan {
