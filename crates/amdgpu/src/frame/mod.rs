@@ -63,9 +63,10 @@ pub struct Frame {
 /// The registers that a function of the convention keeps for its caller.
 fn preserved(subtarget: &Subtarget, convention: Convention) -> RegSet {
     let stripes = |first: u16, end| (first..end).step_by(16).flat_map(|start| start..start + 8).collect::<RegSet>();
+    let end = subtarget.chip.addressable_sgprs() as u16;
     let scalars = match convention {
-        Convention::AMDGPU_GFX => RegSet::range(4..RETURN_ADDRESS) | RegSet::range(64..reg::SGPRS),
-        _ => RegSet::range(34..40) | stripes(48, 96) | RegSet::range(96..reg::SGPRS),
+        Convention::AMDGPU_GFX => RegSet::range(4..RETURN_ADDRESS) | RegSet::range(64..end),
+        _ => RegSet::range(34..40) | stripes(48, 96) | RegSet::range(96..end),
     };
     let first_accumulator = if subtarget.chip.has(Features::GFX90A) { reg::A0 + 32 } else { reg::LIMIT };
     scalars | stripes(reg::V0 + 40, reg::A0) | RegSet::range(first_accumulator..reg::LIMIT)

@@ -26,7 +26,7 @@ impl Preparer<'_> {
     pub(super) fn access_buffer(&mut self, inst: &Inst) -> Result<Value> {
         let new = self.mapped(inst);
         let ty = if inst.op == Op::Load { inst.ty } else { self.function.ty(new.args[0]) };
-        if !matches!(inst.op, Op::Load | Op::Store) || !ty.total_bits().is_multiple_of(8) {
+        if !matches!(inst.op, Op::Load | Op::Store) {
             return Err(Error::Unsupported(format!("{} {ty} in address space 7", inst.op.name())));
         }
         let pointer = new.args[address_operand(inst.op)];
@@ -39,7 +39,7 @@ impl Preparer<'_> {
         let unit = (ty.store_bytes() | inst.align() | 4).trailing_zeros();
         let (lane, count) = (Type::int(8 << unit), (ty.store_bytes() >> unit) as u32);
         let shaped = |lanes| if lanes == 1 { lane } else { lane.vector(lanes) };
-        let stored = (inst.op == Op::Store).then(|| self.bitcast(new.args[0], shaped(count)));
+        let stored = (inst.op == Op::Store).then(|| self.refit(new.args[0], shaped(count)));
         let (mut loaded, mut done) = (Values::new(), 0);
         while done < count {
             let lanes = match count - done {
@@ -60,10 +60,10 @@ impl Preparer<'_> {
         }
         Ok(match loaded[..] {
             [] => Value::NONE,
-            [only] => self.bitcast(only, ty),
+            [only] => self.refit(only, ty),
             _ => {
                 let whole = self.build_vector(&loaded);
-                self.bitcast(whole, ty)
+                self.refit(whole, ty)
             }
         })
     }
@@ -72,6 +72,16 @@ impl Preparer<'_> {
     fn transfer(&mut self, number: u32, operands: &[Value], results: &[Type]) -> Result<Vec<Value>> {
         let built = intrinsics::expand(&self.subtarget.chip, number, self.function, operands, results);
         built.expect("every access to a buffer is rebuilt").map_err(Error::Invalid)
+    }
+
+    /// A bitcast that may add or drop the bits that fill the last byte.
+    fn refit(&mut self, mut value: Value, ty: Type) -> Value {
+        let [from, to] = [self.function.ty(value), ty].map(|each| Type::int(each.total_bits() as u32));
+        if from != to {
+            value = self.bitcast(value, from);
+            value = self.resize(value, to, Op::ZExt);
+        }
+        self.bitcast(value, ty)
     }
 
     fn lane_of(&mut self, value: Value, index: u32) -> Value {

@@ -219,11 +219,12 @@ fn pointers_into_buffers_load_and_store() {
         %row = getelementptr i32, ptr addrspace(7) %beyond, i32 -7
         %last = getelementptr i8, ptr addrspace(7) %beyond, i32 -3
         %wide = load <6 x float>, ptr addrspace(7) %row, align 4
-        %odd = load i24, ptr addrspace(7) %last, align 1
-        store i24 %odd, ptr addrspace(7) %row, align 4
+        %odd = load i21, ptr addrspace(7) %last, align 1
+        %bytes = zext i21 %odd to i24
+        store i24 %bytes, ptr addrspace(7) %row, align 4
         %second = getelementptr i32, ptr addrspace(7) %row, i32 1
         store <6 x float> %wide, ptr addrspace(7) %second, align 4";
-    let input = random_dwords(7 * 70);
+    let input: Vec<u32> = random_dwords(7 * 70).iter().map(|dword| dword >> 3).collect();
     let moved = |row: &[u32]| [&[row[0] & 0xff00_0000 | row[6] >> 8], &row[..6]].concat();
     for chip in ["gfx1010", "gfx1201"] {
         let result = Built::new(chip, &kernel("", body)).run(70, &input);
