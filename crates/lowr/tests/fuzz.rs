@@ -1,6 +1,6 @@
 //! A little of what `cargo xtask fuzz` does at length.
 
-use lowr_testing::{BEYOND_RISCV, Compiler, Outputs, PROFILES, Profile, RISCV_ABIS, generate};
+use lowr_testing::{BEYOND_GPU, BEYOND_RISCV, Compiler, Outputs, PROFILES, Profile, RISCV_ABIS, generate};
 
 fn check_every_profile(first_seed: u64, options: &str) {
     let lowr = Compiler::new(env!("CARGO_BIN_EXE_lowr"), &format!("-verify-machineinstrs {options}"));
@@ -42,5 +42,17 @@ fn riscv_programs_behave_as_interpreted() {
         let lowr = Compiler::new(env!("CARGO_BIN_EXE_lowr"), &options);
         let outcome = Outputs::expected(&text, seed).and_then(|expected| lowr.check(&text, seed, &expected));
         assert_eq!(outcome, Ok(()), "{name} {seed}: {options}");
+    }
+}
+
+#[test]
+fn gpu_programs_behave_as_interpreted() {
+    let chips = ["gfx700", "gfx803 -O0", "gfx900", "gfx942", "gfx1010 -mattr=+wavefrontsize64", "gfx1100", "gfx1201"];
+    for (seed, (chip, (name, features))) in (400..).zip(chips.iter().cycle().zip(PROFILES.iter().chain(&PROFILES[1..])))
+    {
+        let text = generate(seed, &Profile { functions: 4, ..Profile::new(*features - BEYOND_GPU) });
+        let lowr = Compiler::new(env!("CARGO_BIN_EXE_lowr"), &format!("-verify-machineinstrs -mcpu={chip}"));
+        let outcome = Outputs::expected(&text, seed).and_then(|expected| lowr.check(&text, seed, &expected));
+        assert_eq!(outcome, Ok(()), "{name} {seed}: {chip}");
     }
 }

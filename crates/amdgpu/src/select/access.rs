@@ -216,6 +216,11 @@ impl Selector<'_> {
         let most = match path {
             Path::Scalar => 16,
             Path::Swizzled => 1,
+            Path::Lds
+                if align < 2 && self.chip.has(Features::LDS_MISALIGNED_BUG) && !self.chip.has(Features::CUMODE) =>
+            {
+                1
+            }
             Path::Lds if align < 2 => 4,
             Path::Lds
                 if align >= 4 && self.chip.generation > Generation::Gfx6 && self.chip.has(Features::ENABLE_DS128) =>

@@ -124,7 +124,7 @@ impl Selector<'_> {
             (_, None) => true,
             _ if inst.ty == Type::I32 && are_disjoint(one, other) => true,
             (_, Some(Op::SExt)) => inst.flags.contains(Flags::NSW) || one.signs.min(other.signs) > 1,
-            _ => inst.flags.contains(Flags::NUW) || one.zeros.min(other.zeros) > 0,
+            _ => inst.flags.contains(Flags::NUW) || inst.ty == Type::I32 && one.zeros.min(other.zeros) > 0,
         }
     }
 
@@ -232,7 +232,7 @@ impl Selector<'_> {
     }
 
     fn wide_address(&mut self, value: Value, path: Path, has_apertures: bool) -> Address {
-        let (rest, outer) = self.without_constants(value, false);
+        let (rest, outer) = self.without_constants(value, has_apertures);
         // The base alone decides which memory a flat address is in, so it must not lie before the object.
         let (rest, outer) = if has_apertures && (outer as i64) < 0 { (value, 0) } else { (rest, outer) };
         let (mut base, mut index, mut offset, mut sum) = (self.pair(rest), Part::ZERO, outer, Sum::default());

@@ -324,7 +324,10 @@ impl Selector<'_> {
         match (high, low) {
             (Part::ZERO, _) => self.known(low).zeros > 0,
             (Part::ONES, Part::Const(bits)) => (bits as i32) < 0,
-            _ => self.known(high).signs == 32 && sign(high) == sign(low),
+            _ => {
+                let shifted = self.as_shifted(low).map(|(of, count)| (of, 31 - count as u8));
+                self.known(high).signs == 32 && [Some(sign(low)), Some((low, 31)), shifted].contains(&Some(sign(high)))
+            }
         }
     }
 

@@ -8,6 +8,7 @@ mod memory;
 mod model;
 mod numbers;
 mod objects;
+mod stages;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -111,8 +111,8 @@ impl Builder<'_> {
         indices: &[Operand],
         ty: Type,
     ) -> Result<Value> {
-        let mut address = self.value(base)?;
-        let mut offset = 0u64;
+        let start = self.value(base)?;
+        let (mut address, mut offset) = (start, 0u64);
         for (position, &index) in indices.iter().enumerate() {
             let step = self.buffers.context.step(&mut source, index, position == 0)?;
             if step.index.is_none() && !step.scalable {
@@ -121,7 +121,9 @@ impl Builder<'_> {
                 address = self.advance(address, &step, ty, flags)?;
             }
         }
-        let address = self.displace(address, offset, flags & Flags::NUW);
+        // A step forward within an object cannot wrap.
+        let is_forward = flags.contains(Flags::NSW) && address == start && offset < 1 << 15;
+        let address = self.displace(address, offset, if is_forward { Flags::NUW } else { flags & Flags::NUW });
         Ok(if ty.is_vector() { self.broadcast(address, ty) } else { address })
     }
 
