@@ -336,10 +336,11 @@ impl Selector<'_> {
         let optimize = std::mem::replace(&mut self.optimize, false);
         self.push(Node::barrier(pseudo::REPEAT), &[]);
         let (scalars, mut same) = (self.in_bank(parts, Bank::Scalar), self.constant_mask(true));
-        for index in 0..parts.len() {
-            let [scalar, own] = [scalars, parts].map(|parts| self.code.part(parts, index));
+        for index in (0..parts.len()).step_by(2) {
+            let word = |parts, index| self.code.parts_of(parts).get(index).copied().unwrap_or(Part::ZERO);
+            let [scalar, own] = [scalars, parts].map(|parts| [word(parts, index), word(parts, index + 1)]);
             if scalar != own {
-                let equal = self.compare_words(IntCond::Eq, scalar, own);
+                let equal = self.compare_pairs(IntCond::Eq, scalar, own);
                 same = self.logic_on(Logic::And, same, equal);
             }
         }

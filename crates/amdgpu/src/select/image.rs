@@ -10,7 +10,7 @@ use super::{In, Selector};
 use crate::features::{Features, Generation};
 use crate::intrinsics::ImageCall;
 use crate::isa::{Control, Flags, row};
-use crate::mir::{Bank, Node, NodeFlags, Part, Parts, piece};
+use crate::mir::{Bank, Node, NodeFlags, Part, Parts, Role, piece};
 
 /// From so many words on, an address is worth the longer instruction that lists its registers.
 const LEAST_LISTED: usize = 3;
@@ -63,6 +63,11 @@ impl Selector<'_> {
                         let id = cx.emit_into(node, &[parts], &inputs);
                         if has_status {
                             cx.clear_result(id);
+                        } else if row.has(Flags::SAMPLES) && descriptors.iter().any(|&each| cx.flow.is_divergent(each))
+                        {
+                            // Later rounds take derivatives from the coordinates of the lanes that are done.
+                            let result = cx.code[id].operands.start as usize;
+                            cx.code.operands[result].role = Role::EarlyDef;
                         }
                         return piece(parts, 0, width + usize::from(has_status));
                     }
