@@ -37,7 +37,7 @@ impl Path {
         [Self::Flat, Self::Global, Self::Scratch, Self::Buffer, Self::Swizzled, Self::Lds, Self::Scalar];
 }
 
-/// `base + index + offset`. The index, if any, is unsigned. On the stack it is the register that the frame starts at.
+/// `base + index + offset`. The index, if any, is unsigned, and has one part unless the path is `Buffer`. On the stack it is the register that the frame starts at.
 #[derive(Clone, Copy, Debug)]
 pub struct Address {
     pub path: Path,
@@ -167,8 +167,7 @@ impl Selector<'_> {
             _ => sum.terms.push(term),
         }
         // The value is at hand, so it is taken apart only to free a constant, or its scalar share.
-        let banks =
-            sum.terms[before..].iter().fold(0, |banks, each| banks | 1 << u8::from(self.flow.is_divergent(each.value)));
+        let banks = sum.terms[before..].iter().fold(0, |banks, each| banks | 1 << u8::from(self.is_scalar(each.value)));
         let is_small = |cx: &mut Self| {
             let low = cx.low(term.value);
             u32::from(cx.known(low).zeros) > shift
@@ -235,7 +234,7 @@ impl Selector<'_> {
         let (rest, outer) = self.without_constants(value, has_apertures);
         // The base alone decides which memory a flat address is in, so it must not lie before the object.
         let (rest, outer) = if has_apertures && (outer as i64) < 0 { (value, 0) } else { (rest, outer) };
-        let (mut base, mut index, mut offset, mut sum) = (self.pair(rest), Part::ZERO, outer, Sum::default());
+        let (mut base, mut index, mut offset, mut sum) = (self.pair(rest), [Part::ZERO; 2], outer, Sum::default());
         if self.optimize && !has_apertures {
             self.gather(Term { value: rest, extension: None, shift: 0 }, 0, &mut sum);
         }
@@ -246,9 +245,9 @@ impl Selector<'_> {
                 let total = if pair.iter().all(|&part| self.is_scalar(part)) { &mut scalars } else { &mut vectors };
                 *total = self.add_pairs(false, *total, pair);
             }
-            let is_indexed = matches!(path, Path::Global | Path::Buffer) && vectors[1] == Part::ZERO;
+            let is_indexed = path == Path::Buffer || path == Path::Global && vectors[1] == Part::ZERO;
             if is_indexed {
-                (base, index) = (scalars, vectors[0]);
+                (base, index) = (scalars, vectors);
             } else if sum.constant != 0 || sum.is_recast {
                 base = self.add_pairs(false, scalars, vectors);
             }
@@ -256,7 +255,9 @@ impl Selector<'_> {
         }
         let near = i32::try_from(offset as i64).ok().filter(|offset| offset.unsigned_abs() < 1 << 30).unwrap_or(0);
         let base = self.add_pairs(false, base, split(offset.wrapping_sub(near as u64)));
-        let index = self.code.list(Some(index).filter(|&index| index != Part::ZERO));
+        let index = self.code.list(
+            index.into_iter().take(index.iter().rposition(|&part| part != Part::ZERO).map_or(0, |last| last + 1)),
+        );
         Address { path, base: self.code.list(base), index, offset: near }
     }
 
@@ -310,6 +311,7 @@ impl Selector<'_> {
         } else {
             offset & *range.end()
         };
+        let high = self.code.parts_of(index).get(1).copied().unwrap_or(Part::ZERO);
         let (rest, index) = (offset - node.offset, self.code.parts_of(index).first().copied());
         let first = self.code.part(base, 0);
         let mut mode = BufferMode::default();
@@ -350,7 +352,7 @@ impl Selector<'_> {
                 let (base, rest) = if rest < 0 { (self.advanced(base, None, rest), 0) } else { (base, rest) };
                 let (scalars, vectors) = match (self.is_scalar(base), index) {
                     (true, None) => (self.halves(base), In::None),
-                    (true, Some(index)) => (self.halves(base), self.code.list([index, Part::ZERO]).into()),
+                    (true, Some(index)) => (self.halves(base), self.code.list([index, high]).into()),
                     (false, _) => ([Part::ZERO; 2], self.advanced(base, index, 0).into()),
                 };
                 mode.addr64 = !matches!(vectors, In::None);

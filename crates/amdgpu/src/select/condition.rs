@@ -225,7 +225,12 @@ impl Selector<'_> {
                 (Some(high), ..) => high,
                 (_, Part::Undef, only) | (_, only, Part::Undef) => return only,
                 _ if one == other => return one,
-                _ if is_uniform && cx.code.bank(one) == Bank::Scalar && cx.code.bank(other) == Bank::Scalar => {
+                // The vector unit has made the mask, and is likely to need a choice between constants.
+                _ if is_uniform
+                    && (cx.is_whole(mask) || one.cell().or(other.cell()).is_some())
+                    && cx.code.bank(one) == Bank::Scalar
+                    && cx.code.bank(other) == Bank::Scalar =>
+                {
                     cx.set_scc(mask);
                     let is_inline = |cx: &Selector, pair: Parts| {
                         cx.is_scalar_pair(pair) && cx.code.part(pair, 0).constant().is_none_or(|bits| bits <= 64)

@@ -414,7 +414,12 @@ impl Selector<'_> {
             Part::Const(_) | Part::Symbol(_) => false,
             part => part == Part::Undef || code.bank(part) == bank,
         };
-        let parts = self.map_unless(parts, is_there, |cx, part| cx.copy_to(bank, part));
+        // A constant that a tuple repeats needs a register for each place.
+        let mut seen = SmallVec::<[Part; 8]>::new();
+        let parts = self.map_unless(parts, is_there, |cx, part| {
+            seen.push(part);
+            cx.nth_copy_to(bank, part, seen.iter().filter(|&&each| each == part).count() - 1)
+        });
         Operand::new(Role::Use, bank, parts)
     }
 
@@ -454,7 +459,11 @@ impl Selector<'_> {
     }
 
     /// A cell of `bank` with the same bits. A vector becomes a scalar by its first lane.
-    pub fn copy_to(&mut self, bank: Bank, mut part: Part) -> Part {
+    pub fn copy_to(&mut self, bank: Bank, part: Part) -> Part {
+        self.nth_copy_to(bank, part, 0)
+    }
+
+    fn nth_copy_to(&mut self, bank: Bank, mut part: Part, number: usize) -> Part {
         if self.code.bank(part) == Bank::Accumulator && bank == Bank::Scalar
             || self.code.bank(part) == Bank::Scalar && part.cell().is_some() && bank == Bank::Accumulator
         {
@@ -464,7 +473,7 @@ impl Selector<'_> {
         let source = [Operand::new(Role::Use, self.code.bank(part), parts)];
         let is_read = bank == Bank::Scalar && source[0].bank != Bank::Scalar;
         let opcode = if is_read { op::V_READFIRSTLANE_B32 } else { pseudo::COPY };
-        let slot = self.recent_slot(opcode - bank as u16, &source);
+        let slot = self.recent_slot(opcode, &source).map(|slot| (slot + 3 * number + bank as usize) % RECENT);
         let known = slot
             .and_then(|slot| self.reuse(slot, &Node::new(opcode), &source))
             .map(|results| self.code.part(results[0], 0));
