@@ -43,6 +43,12 @@ enum Task {
     },
     /// Measure lowr beside llc-22 on real programs, and each of its interfaces beside LLVM's
     Bench(bench::Arguments),
+    /// Check the rules and the legalizer with an SMT solver
+    #[command(disable_help_flag = true)]
+    Prove {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     /// Compare the code of random programs with the interpreter
     #[command(disable_help_flag = true)]
     Fuzz {
@@ -95,6 +101,18 @@ fn fuzz(arguments: &[String]) -> Result<()> {
     process::run(command.args(arguments))
 }
 
+/// Built as `cargo xtask test` builds it, with the same features, so that after the tests nothing is built again.
+fn prove(arguments: &[String]) -> Result<()> {
+    process::run(process::cargo().args([
+        "build",
+        "--profile=test",
+        "--workspace",
+        "--bin=lowr-prove",
+        "--test=prover",
+    ]))?;
+    process::run(Command::new(profile_folder("test").join("lowr-prove")).args(arguments))
+}
+
 fn run(task: Task) -> Result<()> {
     packages::install_missing()?;
     match task {
@@ -107,6 +125,7 @@ fn run(task: Task) -> Result<()> {
         Task::Install => install::check(),
         Task::Selftest { arguments } => selftest(&arguments),
         Task::Bench(arguments) => bench::run(&arguments),
+        Task::Prove { arguments } => prove(&arguments),
         Task::Fuzz { arguments } => fuzz(&arguments),
     }
 }

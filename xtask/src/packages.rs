@@ -22,6 +22,7 @@ const PACKAGES: &[(&str, &str)] = &[
     ("clang-22", "clang-22"),
     ("lld-22", "ld.lld-22"),
     ("llvm-15", "llvm-as-15"),
+    ("z3", "z3"),
     ("csmith", "csmith"),
     ("libcsmith-dev", "/usr/include/csmith/csmith.h"),
     ("bochs", "bochs"),

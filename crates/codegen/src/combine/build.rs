@@ -175,6 +175,18 @@ impl Combiner<'_> {
 /// What guards and patterns use.
 impl Combiner<'_> {
     #[inline]
+    pub(super) fn fired(&mut self, _file: &'static str, line: u32) {
+        if self.tables.fired.is_some() {
+            self.record(line);
+        }
+    }
+
+    #[cold]
+    fn record(&mut self, line: u32) {
+        self.tables.fired.get_or_insert_default().push((self.origin, line));
+    }
+
+    #[inline]
     pub(super) fn look(&self, value: Value) -> Inst {
         self.function[value]
     }

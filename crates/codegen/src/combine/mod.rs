@@ -45,6 +45,7 @@ struct Tables {
     progress: Vec<blocks::Progress>,
     dead_edges: Vec<bool>,
     params: Vec<(Value, known::Known)>,
+    fired: Option<Vec<(Value, u32)>>,
 }
 
 /// The state of the rebuild. `cfg` and `usage` describe `source`.
@@ -73,6 +74,11 @@ pub(crate) struct Combiner<'a> {
 }
 
 impl Combine {
+    /// Gives each line of `simplify.rules` that fired since the last call, with the value of the source that was in hand.
+    pub fn take_trace(&mut self) -> Vec<(Value, u32)> {
+        self.tables.fired.replace(Vec::new()).unwrap_or_default()
+    }
+
     /// Keeps `analysis` valid. What folding made dead is left for the loop stage to drop.
     pub fn run(&mut self, tuning: &Tuning, context: &Context, function: &mut Function, analysis: &mut Analysis) {
         self.editor.begin(function, &analysis.cfg);

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use lowr_ir::{Block, GlobalId};
+use lowr_ir::{Block, Function, GlobalId};
 
 use super::policy::Step;
 use super::rewriter::Firing;
@@ -14,11 +14,9 @@ pub fn explain(rules: &Rules, instruction: &str) -> Result<String, Error> {
     let mut function =
         instruction.parse::<Sample>().and_then(|sample| sample.function(rules.pointer)).map_err(Error::Invalid)?;
     function.global = GlobalId(0);
-    let mut legalizer = Legalizer::default();
-    legalizer.state.trace = Some(Vec::new());
-    legalizer.rebuild(rules, &mut function, &[Block::ENTRY], Preferences::default())?;
-
-    let firings = legalizer.state.trace.unwrap_or_default();
+    let mut firings = trace(rules, &mut function)?;
+    // The tidying would bury the expansions.
+    firings.retain(|firing| !firing.file.ends_with("legalize_fold.rules"));
     let mut lines: Vec<(String, &Firing, usize)> = Vec::new();
     for firing in &firings {
         let line = format!("{:indent$}{}", "", describe(firing), indent = 2 * firing.depth as usize);
@@ -34,6 +32,18 @@ pub fn explain(rules: &Rules, instruction: &str) -> Result<String, Error> {
         _ = writeln!(text, "{line:width$}  {}:{}{times}", firing.file, firing.line);
     }
     Ok(text + "\nresult:\n" + &lowr_ir::print(&function, None))
+}
+
+/// Rebuilds each instruction of a function of one block, and gives the file and line of each rule that fired.
+pub fn fired_rules(rules: &Rules, function: &mut Function) -> Result<Vec<(&'static str, u32)>, Error> {
+    Ok(trace(rules, function)?.iter().map(|firing| (firing.file, firing.line)).collect())
+}
+
+fn trace(rules: &Rules, function: &mut Function) -> Result<Vec<Firing>, Error> {
+    let mut legalizer = Legalizer::default();
+    legalizer.state.trace = Some(Vec::new());
+    legalizer.rebuild(rules, function, &[Block::ENTRY], Preferences::default())?;
+    Ok(legalizer.state.trace.unwrap_or_default())
 }
 
 fn describe(firing: &Firing) -> String {

@@ -20,7 +20,7 @@ use std::ops::Range;
 
 use lowr_ir::{Block, Function, FunctionFlags, Inst, Op, Signature, Traits, Value};
 
-pub use explain::explain;
+pub use explain::{explain, fired_rules};
 pub use memory::{Place, update_in_loop, updated};
 pub use policy::*;
 pub use resize::High;

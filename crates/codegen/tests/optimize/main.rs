@@ -2,7 +2,6 @@
 
 mod loops;
 mod memory;
-mod rules;
 mod shapes;
 mod switches;
 

@@ -25,7 +25,7 @@ impl Rewriter<'_> {
     }
 
     pub(super) fn converts_by_scaling(&self, int: Type, float: Type) -> bool {
-        self.is_beyond_routines(int) || float == Type::BF16
+        self.is_beyond_routines(int) || float == Type::BF16 && int.bits() > Format::of(Type::F32).precision
     }
 
     /// Shifts the significand into place.

@@ -1,0 +1,3 @@
+fn main() {
+    lowr_rules::build(&["tests/planted.rules"]);
+}
