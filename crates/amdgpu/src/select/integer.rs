@@ -174,6 +174,9 @@ impl Selector<'_> {
         {
             return Some(sum);
         }
+        if let Some(median) = self.median(inst) {
+            return Some(median);
+        }
         let x = self.low(inst.args[0]);
         let y = if op.arity() > 1 { self.low(inst.args[1]) } else { Part::ZERO };
         if bits == 16
@@ -225,6 +228,44 @@ impl Selector<'_> {
         })
     }
 
+    /// A clamp between constants, or `max(min(x, y), min(max(x, y), z))` and its mirror image.
+    fn median(&mut self, inst: &Inst) -> Option<Part> {
+        let (outer, ty) = (inst.op, inst.ty);
+        let (inner, opcodes) = match outer {
+            Op::SMin | Op::SMax => ([Op::SMin, Op::SMax], [op::V_MED3_I32, op::V_MED3_I16]),
+            Op::UMin | Op::UMax => ([Op::UMin, Op::UMax], [op::V_MED3_U32, op::V_MED3_U16]),
+            _ => return None,
+        };
+        let (inner, is_signed) = (inner[usize::from(inner[0] == outer)], inner[0] == Op::SMin);
+        let operands = |inst: Inst, op: Op| {
+            (inst.op == op)
+                .then_some([[0, 1], [1, 0]].map(|order| order.map(|index| inst.args[index])))
+                .into_iter()
+                .flatten()
+        };
+        let number = |value: Value| {
+            self.function.constant(value).map(|bits| if is_signed { ty.sign_extend(bits) } else { bits as i64 })
+        };
+        let is_ordered = |first: Value, last: Value| {
+            number(first)
+                .zip(number(last))
+                .is_some_and(|(first, last)| (first < last) == matches!(outer, Op::SMin | Op::UMin))
+        };
+        let sources = operands(*inst, outer).filter(|&[left, _]| self.once(left)).find_map(|[left, right]| {
+            operands(self.look(left), inner).find_map(|[x, y]| {
+                let is_other_way = |value: Value| operands(self.look(value), outer).any(|pair| pair == [x, y]);
+                let third = operands(self.look(right), inner).find(|&[both, _]| is_other_way(both)).map(|[_, z]| z);
+                Some([x, y, if is_ordered(y, right) { right } else { third? }])
+            })
+        })?;
+        let opcode = opcodes[usize::from(ty == Type::I16 && self.chip.exists(opcodes[1]))];
+        let [x, y, z] = sources.map(|value| {
+            let part = self.low(value);
+            if opcode == opcodes[0] { self.extend(part, ty.bits(), is_signed) } else { part }
+        });
+        (![x, y, z].into_iter().all(|part| self.is_scalar(part))).then(|| self.word(opcode, ins![x, y, z]))
+    }
+
     fn clamped(&mut self, opcode: u16, x: Part, y: Part) -> Part {
         let result = self.alu_with(opcode, Modifiers { clamp: true, ..Modifiers::default() }, ins![x, y]);
         self.code.part(result, 0)
@@ -232,7 +273,7 @@ impl Selector<'_> {
 
     fn extreme(&mut self, op: Op, x: Part, y: Part) -> Part {
         let opcode = family(op).expect("it is a minimum or a maximum")[0];
-        let result = self.median(op, x, y).unwrap_or_else(|| self.word(opcode, ins![x, y]));
+        let result = self.word(opcode, ins![x, y]);
         let (one, other) = (self.known(x), self.known(y));
         let zeros = match op {
             Op::UMin => one.zeros.max(other.zeros),
@@ -240,22 +281,6 @@ impl Selector<'_> {
             _ => one.zeros.min(other.zeros),
         };
         self.learn(result, zeros, one.signs.min(other.signs), one.trailing.min(other.trailing))
-    }
-
-    /// A minimum and a maximum with constants keep a value between them.
-    fn median(&mut self, op: Op, x: Part, y: Part) -> Option<Part> {
-        let (opposite, opcode) = match op {
-            Op::SMin => (op::V_MAX_I32, op::V_MED3_I32),
-            Op::SMax => (op::V_MIN_I32, op::V_MED3_I32),
-            Op::UMin => (op::V_MAX_U32, op::V_MED3_U32),
-            _ => (op::V_MIN_U32, op::V_MED3_U32),
-        };
-        let (own, inner) = (y.constant()?, self.definition(x).filter(|&def| self.code[def].opcode == opposite)?);
-        let [value, bound] = [1, 2].map(|index| self.code.part(self.code.operands_of(inner)[index].parts, 0));
-        let [low, high] =
-            if matches!(op, Op::SMin | Op::UMin) { [bound.constant()?, own] } else { [own, bound.constant()?] };
-        let is_ordered = if opcode == op::V_MED3_I32 { low as i32 <= high as i32 } else { low <= high };
-        is_ordered.then(|| self.word(opcode, ins![value, low, high]))
     }
 
     fn swap_bytes(&mut self, x: Part) -> Part {

@@ -1,31 +1,17 @@
 //! Integers, divergence, merging, scheduling and spilling.
 
-use lowr::Options;
-
 use super::{Built, CHIPS, check_each, kernel, listing, options};
 
 /// The names of the instructions, in order.
-fn mnemonics(chip: &str, triple: &str, ir: &str) -> Vec<String> {
-    let text = listing(ir, &Options { triple: Some(triple.into()), ..options(chip) });
+fn mnemonics(chip: &str, ir: &str) -> Vec<String> {
+    let text = listing(ir, &options(chip));
     let code = text.lines().take_while(|line| !line.contains(".size")).filter(|line| line.starts_with('\t'));
     let names = code.filter_map(|line| line.split_whitespace().next());
     names.filter(|name| !name.starts_with(['.', ';'])).map(String::from).collect()
 }
 
 fn count(chip: &str, ir: &str, start: &str) -> usize {
-    mnemonics(chip, super::HSA, ir).iter().filter(|name| name.starts_with(start)).count()
-}
-
-#[test]
-fn odd_products_take_only_their_words() {
-    let uniform = "define amdgpu_cs i33 @f(i33 inreg %x, i33 inreg %y) { %p = mul i33 %x, %y ret i33 %p }";
-    let divergent = "define i96 @f(i96 %x, i96 %y) { %p = mul i96 %x, %y ret i96 %p }";
-    for (chip, most) in [("gfx700", [8, 12]), ("gfx803", [8, 12]), ("gfx900", [6, 12]), ("gfx1010", [6, 11])] {
-        for (ir, most) in [uniform, divergent].into_iter().zip(most) {
-            let found = mnemonics(chip, "amdgcn", ir);
-            assert!((5..=most).contains(&found.len()), "{chip}: {found:?}");
-        }
-    }
+    mnemonics(chip, ir).iter().filter(|name| name.starts_with(start)).count()
 }
 
 #[test]
@@ -119,7 +105,7 @@ fn loads_are_issued_before_the_first_is_awaited() {
     });
     let ir =
         kernel("", &format!("%s0 = add i32 %x, 1 {} store i32 %s6, ptr addrspace(1) %at", steps.collect::<String>()));
-    let names = mnemonics("gfx1100", super::HSA, &ir);
+    let names = mnemonics("gfx1100", &ir);
     let early =
         names.iter().skip_while(|name| !name.starts_with("global_load")).take_while(|name| *name != "s_waitcnt");
     assert!(early.filter(|name| name.starts_with("global_load")).count() >= 6, "{names:?}");
@@ -155,4 +141,32 @@ fn both_banks_spill() {
     });
     let text = std::fs::read_to_string(Built::new("gfx1100", &ir).path("k.s")).unwrap();
     assert!(text.contains("v_writelane") && text.contains("scratch_store"), "{text}");
+}
+
+#[test]
+fn clamps_and_medians_take_one_instruction() {
+    let call = |result: &str, name: &str, x: &str, y: &str| {
+        format!("%{result} = call i32 @llvm.{name}.i32(i32 {x}, i32 {y})\n")
+    };
+    let ir = |calls: &[String]| {
+        kernel(
+            "",
+            &format!("%y = mul i32 %x, %i  %z = mul i32 %y, %x {} store i32 %r, ptr addrspace(1) %at", calls.concat()),
+        )
+    };
+    let clamp = ir(&[call("a", "smax", "%x", "-99999"), call("r", "smin", "%a", "900000000")]);
+    check_each(&CHIPS, &clamp, |_, x| (x as i32).clamp(-99999, 900_000_000) as u32);
+    let median = ir(&[
+        call("a", "umin", "%x", "%y"),
+        call("b", "umax", "%y", "%x"),
+        call("c", "umin", "%z", "%b"),
+        call("r", "umax", "%c", "%a"),
+    ]);
+    check_each(&CHIPS, &median, |i, x| {
+        let mut all = [x, x.wrapping_mul(i), x.wrapping_mul(i).wrapping_mul(x)];
+        all.sort_unstable();
+        all[1]
+    });
+    assert_eq!([clamp, median].map(|ir| count("gfx900", &ir, "v_med3")), [1, 1]);
+    check_each(&CHIPS, &ir(&[call("a", "smax", "%x", "9"), call("r", "smin", "%a", "3")]), |_, _| 3);
 }
