@@ -34,7 +34,7 @@ fn usage_errors_have_status_one() {
         ("in.ll -O4", "4"),
         ("in.ll -Os", "'s'"),
         ("in.ll -j0", "'0'"),
-        ("in.ll -filetype=exe", "asm, obj, null"),
+        ("in.ll -filetype=exe", "asm, obj, hsaco, null"),
         ("in.ll -print-after=parse", "legalize"),
         ("in.ll -function-section", "--function-sections"),
         ("in.ll -o", "value"),
