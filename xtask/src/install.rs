@@ -8,7 +8,7 @@ use crate::process::{self, cargo, expect};
 use crate::{Result, root, target_folder};
 
 /// The members of the workspace that are not published.
-const PRIVATE: [&str; 4] = ["lowr-prove", "lowr-python", "lowr-testing", "xtask"];
+const PRIVATE: [&str; 5] = ["lowr-fuzz", "lowr-prove", "lowr-python", "lowr-testing", "xtask"];
 
 pub fn check() -> Result<()> {
     let work = tempfile::tempdir()?;

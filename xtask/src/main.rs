@@ -2,6 +2,7 @@
 
 mod bench;
 mod bindings;
+mod damage;
 mod install;
 mod interfaces;
 mod packages;
@@ -55,6 +56,8 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Feed damaged input to a reader or the assembler, with cargo-fuzz
+    Damage(damage::Arguments),
 }
 
 fn root() -> &'static Path {
@@ -127,6 +130,7 @@ fn run(task: Task) -> Result<()> {
         Task::Bench(arguments) => bench::run(&arguments),
         Task::Prove { arguments } => prove(&arguments),
         Task::Fuzz { arguments } => fuzz(&arguments),
+        Task::Damage(arguments) => damage::run(&arguments),
     }
 }
 

@@ -1,6 +1,8 @@
 //! What each arithmetic operation means, once for the scalar and vector units and for every generation and width.
 
+use std::collections::HashMap;
 use std::f64::consts::TAU;
+use std::sync::LazyLock;
 
 use rustc_apfloat::Round;
 
@@ -315,6 +317,14 @@ static OPERATIONS: &[Operation] = &[
     int("dot2c dot4c dot8c", "D u32 u32 =", |l| l.elements(l.from, l.from).map(|(a, b)| a * b).sum::<i128>() + l.c),
 ];
 
+static BY_NAME: LazyLock<HashMap<&str, Vec<usize>>> = LazyLock::new(|| {
+    let mut indices = HashMap::<_, Vec<_>>::new();
+    for (index, operation) in OPERATIONS.iter().enumerate() {
+        operation.names.split(' ').for_each(|name| indices.entry(name).or_default().push(index));
+    }
+    indices
+});
+
 /// Finds `name`, which has no unit prefix. Returns the operation and the mnemonic's first and last types.
 pub fn find(unit: &str, name: &str) -> Option<(&'static Operation, Type, Type)> {
     let (mut stem, mut types) = (name, Vec::new());
@@ -323,14 +333,15 @@ pub fn find(unit: &str, name: &str) -> Option<(&'static Operation, Type, Type)> 
         types.push(ty);
     }
     let (to, from) = (*types.last().unwrap_or(&U32), *types.first().unwrap_or(&U32));
-    let called = |operation: &Operation, name: &str| {
-        operation.names.split(' ').any(|each| each.strip_prefix(unit).unwrap_or(each) == name)
+    let called = |name: &str| {
+        let own = BY_NAME.get(name).into_iter().chain(BY_NAME.get(format!("{unit}{name}").as_str()));
+        own.flatten().copied().collect::<Vec<usize>>()
     };
     let suits = |operation: &Operation| {
         operation.signature.starts_with('m') || matches!(operation.meaning, Meaning::Real(_)) == to.format.is_some()
     };
-    let exact = OPERATIONS.iter().find(|operation| called(operation, name));
-    let operation = exact.or_else(|| OPERATIONS.iter().find(|each| called(each, stem) && suits(each)))?;
+    let by_stem = || called(stem).into_iter().filter(|&index| suits(&OPERATIONS[index])).min();
+    let operation = &OPERATIONS[called(name).into_iter().min().or_else(by_stem)?];
     Some((operation, to, from))
 }
 

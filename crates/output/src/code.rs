@@ -163,6 +163,8 @@ pub struct Code {
     pub tables: Vec<Vec<u32>>,
     /// The positions of the blocks whose address is taken.
     pub labels: Vec<(Label, u32)>,
+    /// The position from which the bytes are data, if they end with a pool.
+    pub data_start: Option<u32>,
     /// In order of their offsets, or `None` for no unwind table. In a listing the text holds the rows.
     pub unwind: Option<Vec<UnwindRow>>,
     /// Present if the function has a personality, which needs an unwind table.

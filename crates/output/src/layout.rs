@@ -251,6 +251,10 @@ impl<'a> Layout<'a> {
         if let Some(place) = first_data.filter(|_| pools.is_some()) {
             self.symbols.mark_data(place);
         }
+        if let Some(start) = code.data_start {
+            let at = |offset: u64| Place { offset: place.offset + offset, ..place };
+            self.symbols.mark_pool(at(start.into()), at(code.bytes.len() as u64));
+        }
         let exceptions = self.add_exceptions(chooser, code)?;
         self.functions.push(PlacedFunction { code, place, tables, constants, exceptions });
         self.add_assembly(code, Some(place))

@@ -23,7 +23,7 @@ pub struct Machine {
     pub is_distance: fn(u32) -> bool,
     /// Whether the type depends only on the address of a local target, as those for the GOT and TLS do not.
     pub uses_only_address: fn(u32) -> bool,
-    /// Fills the gaps between functions. Unless its bytes are all alike, the gaps are whole words.
+    /// Fills the gaps between functions, which are whole instructions.
     pub padding: u32,
     /// The address spaces whose variables are not in the object, because the target gives them their addresses.
     pub unplaced_spaces: &'static [u32],

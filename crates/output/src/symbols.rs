@@ -123,6 +123,14 @@ impl<'a> Symbols<'a> {
         self.all.push(ElfSymbol::new(b"$d", Home::At(place), elf::STT_OBJECT, elf::STB_LOCAL));
     }
 
+    /// RISC-V's mapping symbols round a pool that other code may follow.
+    pub fn mark_pool(&mut self, start: Place, end: Place) {
+        for (name, place) in [(b"$d", start), (b"$x", end)] {
+            self.canonical.push(GlobalId::new(self.all.len()));
+            self.all.push(ElfSymbol::new(name, Home::At(place), elf::STT_NOTYPE, elf::STB_LOCAL));
+        }
+    }
+
     /// The index in `all` of the symbol called `name`.
     pub fn find_or_add(&mut self, name: &'a [u8]) -> usize {
         let id = *self.by_name.entry(name).or_insert(GlobalId::new(self.all.len()));

@@ -8,6 +8,8 @@ use crate::features::Features;
 use crate::registers::{RA, SP};
 
 const R_RISCV_PLT32: u32 = 59;
+const NOP: u32 = 0x13;
+const TWO_SHORT_NOPS: u32 = 0x0001_0001;
 
 pub static DIFFERENCES: Differences = Differences {
     in_bytes: [
@@ -48,7 +50,7 @@ pub fn machine(features: Features, abi: Abi) -> Machine {
         plt_relative: (R_RISCV_PLT32, "%pltpcrel"),
         is_distance: |_| false,
         uses_only_address: |_| false,
-        padding: 0,
+        padding: if features.contains(Features::ZCA) { TWO_SHORT_NOPS } else { NOP },
         unplaced_spaces: &[],
         has_addends: true,
         linking: None,

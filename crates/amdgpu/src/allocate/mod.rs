@@ -92,14 +92,19 @@ fn lane_holders(code: &Body) -> RegSet {
     code.clobbers.iter().fold(free, |free, &clobbered| free - clobbered)
 }
 
-/// Keeps the highest VGPRs for the spilled SGPRs.
+/// Keeps the highest VGPRs for the spilled SGPRs, but no more than half.
 fn reserve_lanes(code: &mut Body) -> Result<(), Error> {
     let count = code.spills.scalars.div_ceil(code.wave_size) as usize;
     if count > 0 {
         let holders: Vec<u16> = lane_holders(code).iter().collect();
-        let Some(first) = holders.len().checked_sub(count) else {
-            return Err(Error::Unsupported(format!("{} scalar values that are live at once", code.spills.scalars)));
-        };
+        if holders.is_empty() {
+            return Err(Error::Invalid("no VGPR is left for the SGPRs that must be spilled".into()));
+        }
+        let first = holders.len() - count.min(holders.len().div_ceil(2));
+        let kept = holders.len() - first;
+        let full = if kept < count { kept - 1 } else { count };
+        code.spills.scalars_in_holders = full as u32 * code.wave_size;
+        code.spills.vectors = (count - full) as u32;
         code.spills.holders.extend(&holders[first..]);
         code.registers.usable = code.registers.usable - holders[first..].iter().copied().collect();
     }

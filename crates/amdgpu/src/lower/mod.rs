@@ -271,13 +271,39 @@ impl Lowering<'_> {
         if operand.bank != Bank::Scalar {
             return self.frame.transfer(self.subtarget, stores, operand.reg, node.target, &mut self.listing.insts);
         }
-        let holder = Arg::Reg(self.code.spills.holders[(node.target / self.code.wave_size) as usize]);
-        let (own, lane) = (Arg::Reg(operand.reg), Arg::Imm(node.target % self.code.wave_size));
+        let (spills, lanes) = (&self.code.spills, self.code.wave_size);
+        match node.target.checked_sub(spills.scalars_in_holders) {
+            None => self.move_lane(stores, operand.reg, spills.holders[(node.target / lanes) as usize], node.target),
+            Some(place) => self.transfer_through_memory(stores, operand.reg, place),
+        }
+    }
+
+    fn move_lane(&mut self, stores: bool, sgpr: u16, vgpr: u16, lane: u32) {
+        let ([own, holder], lane) = ([sgpr, vgpr].map(Arg::Reg), Arg::Imm(lane % self.code.wave_size));
         if stores {
             self.push(op::V_WRITELANE_B32, &[holder, own, lane, holder])
         } else {
             self.push(op::V_READLANE_B32, &[own, holder, lane])
         }
+    }
+
+    /// One lane moves the SGPR, while the next ones keep exec. That needs no other SGPR, and keeps scc.
+    fn transfer_through_memory(&mut self, stores: bool, sgpr: u16, place: u32) {
+        let (lanes, passage) = (self.code.wave_size, self.code.spills.holders[self.code.spills.holders.len() - 1]);
+        let halves = || (reg::EXEC..).zip(0..lanes / 32);
+        if stores {
+            self.move_lane(true, sgpr, passage, place);
+        }
+        halves().for_each(|(exec, half)| self.move_lane(true, exec, passage, place + 1 + half));
+        for (exec, half) in halves() {
+            self.push(op::S_MOV_B32, &[Arg::Reg(exec), Arg::Imm((1u64 << (place % lanes) >> (32 * half)) as u32)]);
+        }
+        self.frame.transfer(self.subtarget, stores, passage, place / lanes, &mut self.listing.insts);
+        for (exec, half) in halves() {
+            self.move_lane(false, sgpr, passage, place + 1 + half);
+            self.push(op::S_MOV_B32, &[exec, sgpr].map(Arg::Reg));
+        }
+        self.move_lane(false, sgpr, passage, place);
     }
 
     fn address(&mut self, first: u16, literals: &[Part]) {

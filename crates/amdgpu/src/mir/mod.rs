@@ -115,6 +115,8 @@ pub struct Spills {
     pub vectors: u32,
     /// The VGPRs whose lanes hold the scalar slots. All their lanes change, whatever exec is.
     pub holders: Vec<u16>,
+    /// The scalar slots from this one on lie in the lanes of the first vector slots, and pass through the last holder.
+    pub scalars_in_holders: u32,
 }
 
 /// What `$0`, `$1` and so on stand for in inline assembly.

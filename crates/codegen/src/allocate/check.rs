@@ -1,12 +1,14 @@
 //! Proves an allocation right by tracking which values each register and slot holds along every path.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::mir::{Anchor, InstFlags, MEdge, MFunction, MInst, NO_RECIPE, Operand, Reg, RegSet, Role, VReg, opcode};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Place {
     Reg(u8),
     /// A slot, and one register's share of it.
@@ -15,7 +17,7 @@ enum Place {
 
 /// A value, and the number of one of its registers.
 type Part = (VReg, u8);
-type State = BTreeMap<Place, SmallVec<[Part; 2]>>;
+type State = FxHashMap<Place, SmallVec<[Part; 2]>>;
 
 /// `before` is `MFunction::operands` as it was before allocation.
 pub fn check(function: &MFunction, before: &[Operand]) -> Result<(), String> {
@@ -28,26 +30,35 @@ pub fn check(function: &MFunction, before: &[Operand]) -> Result<(), String> {
             return Err(format!("the invoke of b{block} does not follow its call"));
         }
     }
+    // Some path reaches a value's only definition without it, so no state there holds an older one.
+    let mut definitions = vec![0u32; function.vregs.len()];
+    for inst in function.insts.iter().filter(|inst| !matches!(inst.opcode, opcode::COPY | opcode::RELOAD)) {
+        let defined = function.operands_of(inst).iter().filter(|operand| !operand.is_use());
+        defined.for_each(|operand| definitions[operand.vreg.index()] += 1);
+    }
+    let params = function.blocks.iter().flat_map(|block| block.params.range());
+    params.for_each(|param| definitions[param] += 1);
     let mut entries: Vec<Option<State>> = vec![None; function.blocks.len()];
-    entries[0] = Some(State::new());
+    entries[0] = Some(State::default());
     let mut work = BTreeSet::from([0]);
     // States only shrink, so a use that fails on the way fails at the fixed point too.
     while let Some(block) = work.pop_first() {
         let mut state = entries[block as usize].clone().expect("a block is queued once it has a state");
         for (index, inst) in function.insts_of(block).iter().enumerate() {
-            step(function, inst, &mut state).map_err(|fault| format!("instruction {index} of b{block}: {fault}"))?;
+            step(function, inst, &definitions, &mut state)
+                .map_err(|fault| format!("instruction {index} of b{block}: {fault}"))?;
         }
         for edge in function.edges_of(block) {
             let arriving = across(function, edge, &state);
-            let entry = &mut entries[edge.target as usize];
-            let merged = match entry {
-                None => arriving,
-                Some(known) => intersection(known, &arriving),
-            };
-            if entry.as_ref() != Some(&merged) {
-                *entry = Some(merged);
-                work.insert(edge.target);
+            match &mut entries[edge.target as usize] {
+                Some(known) => {
+                    if !intersect(known, &arriving) {
+                        continue;
+                    }
+                }
+                entry => *entry = Some(arriving.into_owned()),
             }
+            work.insert(edge.target);
         }
     }
     Ok(())
@@ -84,7 +95,7 @@ fn check_constraints(function: &MFunction, before: &[Operand]) -> Result<(), Str
     Ok(())
 }
 
-fn step(function: &MFunction, inst: &MInst, state: &mut State) -> Result<(), String> {
+fn step(function: &MFunction, inst: &MInst, definitions: &[u32], state: &mut State) -> Result<(), String> {
     let operands = function.operands_of(inst);
     let slot = if let Anchor::Slot(slot) = inst.anchor { slot.0 } else { u32::MAX };
     let place = |reg: Reg, part: u8| if reg == Reg::SLOT { Place::Slot(slot, part) } else { Place::Reg(reg.0 + part) };
@@ -112,7 +123,7 @@ fn step(function: &MFunction, inst: &MInst, state: &mut State) -> Result<(), Str
         state.remove(&Place::Reg(reg.0));
     }
     for operand in operands.iter().filter(|operand| !operand.is_use()) {
-        if function.vregs[operand.vreg.index()].recipe == NO_RECIPE {
+        if definitions[operand.vreg.index()] > 1 && function.vregs[operand.vreg.index()].recipe == NO_RECIPE {
             state.values_mut().for_each(|held| held.retain(|part| part.0 != operand.vreg));
         }
         for part in parts(operand) {
@@ -123,9 +134,12 @@ fn step(function: &MFunction, inst: &MInst, state: &mut State) -> Result<(), Str
 }
 
 /// The state once the target's parameters have taken their arguments.
-fn across(function: &MFunction, edge: &MEdge, state: &State) -> State {
+fn across<'a>(function: &MFunction, edge: &MEdge, state: &'a State) -> Cow<'a, State> {
     let params = function.blocks[edge.target as usize].params;
-    let mut receivers: BTreeMap<VReg, Vec<VReg>> = BTreeMap::new();
+    if params.range().is_empty() {
+        return Cow::Borrowed(state);
+    }
+    let mut receivers: FxHashMap<VReg, Vec<VReg>> = FxHashMap::default();
     for (param, &arg) in (params.start..).map(VReg).zip(&function.args[edge.args.range()]) {
         receivers.entry(arg).or_default().push(param);
     }
@@ -137,13 +151,17 @@ fn across(function: &MFunction, edge: &MEdge, state: &State) -> State {
         values.retain(|part| !params.range().contains(&part.0.index()));
         values.extend(received);
     }
-    state
+    Cow::Owned(state)
 }
 
-fn intersection(known: &State, arriving: &State) -> State {
-    let common = known.iter().filter_map(|(place, values)| {
-        let others = arriving.get(place)?;
-        Some((*place, values.iter().copied().filter(|value| others.contains(value)).collect()))
+/// Returns whether `known` has lost anything.
+fn intersect(known: &mut State, arriving: &State) -> bool {
+    let mut has_shrunk = false;
+    known.retain(|place, values| {
+        let (others, count) = (arriving.get(place).map_or(&[][..], SmallVec::as_slice), values.len());
+        values.retain(|value| others.contains(value));
+        has_shrunk |= values.len() < count;
+        !values.is_empty()
     });
-    common.collect()
+    has_shrunk
 }

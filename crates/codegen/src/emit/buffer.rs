@@ -230,7 +230,7 @@ impl Buffer {
         if !code.shrinking.is_empty() {
             self.relocate_branches::<F>(code);
         }
-        let blocks = code.labels.iter_mut().map(|(_, position)| position);
+        let blocks = code.labels.iter_mut().map(|(_, position)| position).chain(&mut code.data_start);
         let rows = code.unwind.iter_mut().flatten().map(|row| &mut row.offset);
         let symbols = code.declarations.iter_mut().filter_map(|declaration| match &mut declaration.definition {
             Definition::At { position, end } => Some(std::iter::once(position).chain(end)),

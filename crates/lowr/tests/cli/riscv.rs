@@ -41,6 +41,8 @@ fn the_large_model_reaches_any_address() {
     for build in ["-filetype=obj", "&& llvm-mc-22 -triple=riscv64 -mattr=+c -filetype=obj in.s -o in.o"] {
         let compile = "lowr -mtriple=riscv64 -mattr=+c,+relax -code-model=large in.ll";
         assert_eq!(folder.run(&format!("{compile} {build} && {link} && {QEMU} a.out; echo $?")), "42\n");
+        let disassembly = folder.run("llvm-objdump-22 -dz --mattr=+c in.o");
+        assert!(disassembly.contains(".word") && !disassembly.contains("<unknown>"), "{disassembly}");
     }
 }
 

@@ -37,6 +37,7 @@ impl Writer<'_> {
     pub(super) fn write_literals(&mut self) {
         let Some(literals) = self.literals.take().filter(|literals| !literals.is_empty()) else { return };
         self.out.align(3, u32::MAX);
+        self.out.code.data_start = (!self.out.is_listing()).then_some(literals[0].2.0);
         for (symbol, addend, label) in literals {
             self.out.bind(label);
             match self.out.text() {
