@@ -110,7 +110,7 @@ impl Back {
         let used = self.program.finish(Options {
             is_entry: interface.convention.is_entry(),
             optimizes: optimize,
-            spare_pair: None,
+            spare_pair: frame.spare,
         })?;
         let mut out =
             Stream::new(buffer, &mut output, context.options.listing.then_some(context.names), self.program.labels());

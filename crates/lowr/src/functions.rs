@@ -1,6 +1,7 @@
 //! Reads and compiles the bodies of a module, in parallel.
 
 use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use lowr_codegen::{Compiler, Context};
@@ -11,6 +12,9 @@ use lowr_reader::{Reader, Scratch};
 use crate::error::guarded;
 use crate::target::Subtargets;
 use crate::{Error, Options, Report, Snapshot, Stage, parallel};
+
+/// For all functions together, as machine code or as a listing.
+const MAX_CODE_BYTES: usize = 1 << 31;
 
 /// The buffers of one thread.
 #[derive(Default)]
@@ -52,11 +56,14 @@ pub fn compile(
     };
     subtargets.plain().survey(context, &bodies).map_err(Error::new)?;
     let sizes: Vec<_> = jobs.iter().map(|job| reader.bodies()[job.body].size).collect();
+    let written = AtomicUsize::new(0);
     let run = |worker: &mut Worker, index: usize| {
         let job = &jobs[index];
         let code = guarded(|| worker.compile(reader, context, subtargets, job));
         Outcome {
-            code: code.map_err(|error| error.in_function(context.names.get(reader.bodies()[job.body].global))),
+            code: code
+                .map_err(|error| error.in_function(context.names.get(reader.bodies()[job.body].global)))
+                .and_then(|code| within_limit(code, &written)),
             snapshots: std::mem::take(&mut worker.compiler.observer.snapshots),
             times: options.time_stages.then(|| Box::new(std::mem::take(&mut worker.compiler.observer.times))),
         }
@@ -68,6 +75,14 @@ pub fn compile(
     }
     report.snapshots.extend(outcomes.iter_mut().flat_map(|outcome| outcome.snapshots.drain(..)));
     outcomes.into_iter().map(|outcome| outcome.code).collect()
+}
+
+fn within_limit(code: Code, written: &AtomicUsize) -> Result<Code, Error> {
+    let size = code.fragments.iter().map(|fragment| fragment.code.bytes.len()).sum::<usize>() + code.bytes.len();
+    if written.fetch_add(size, Relaxed) + size > MAX_CODE_BYTES {
+        return Err(Error::new(format_args!("the code exceeds the limit of {} GiB", MAX_CODE_BYTES >> 30)));
+    }
+    Ok(code)
 }
 
 fn jobs(reader: &Reader) -> Vec<Job> {

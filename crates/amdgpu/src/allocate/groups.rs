@@ -289,9 +289,16 @@ fn interfere(one: &[Segment], other: &[Segment]) -> bool {
 }
 
 fn insert(segments: &mut SmallVec<[Segment; 2]>, mut segment: Segment) {
-    let met = overlapping(segments, segment);
-    for each in segments.drain(met.clone()) {
+    let mut met = overlapping(segments, segment);
+    // An argument ends just where its parameter starts. Joining the two spares moving the rest of a long list.
+    let goes_on = |next: &Segment| next.first == segment.last + 1 && next.value == segment.value;
+    met.end += usize::from(segments.get(met.end).is_some_and(goes_on));
+    for each in &segments[met.clone()] {
         (segment.first, segment.last) = (segment.first.min(each.first), segment.last.max(each.last));
     }
-    segments.insert(met.start, segment);
+    if met.is_empty() {
+        return segments.insert(met.start, segment);
+    }
+    segments[met.start] = segment;
+    segments.drain(met.start + 1..met.end);
 }

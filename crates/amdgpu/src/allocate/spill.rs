@@ -43,20 +43,26 @@ impl Spiller {
         let cost =
             |web: &Web| web.weight / web.segments.iter().map(|each| each.last - each.first + 1).sum::<u32>() as f32;
         let costs: Vec<u32> = groups.webs.iter().map(|web| cost(web).to_bits()).collect();
-        let (mut active, mut any): (Vec<(u32, usize)>, bool) = (Vec::new(), false);
+        // The ends of the segments that are in registers, and those that could leave, the cheapest first.
+        let (mut ends, mut victims) = (BinaryHeap::new(), BinaryHeap::new());
+        let (mut is_live, mut live, mut any) = (vec![false; groups.webs.len()], 0, false);
         for (first, last, number) in segments {
+            while let Some(&Reverse((_, ended))) = ends.peek().filter(|&&Reverse((last, _))| last < first) {
+                ends.pop();
+                live -= u32::from(std::mem::take::<bool>(&mut is_live[ended]));
+            }
             if groups.webs[number].is_spilled {
                 continue;
             }
-            active.push((last, number));
-            if active.len() > room as usize {
-                active.retain(|&(last, _)| last >= first);
-            }
-            let victims = (0..active.len()).filter(|&index| groups.webs[active[index].1].weight > 0.0);
-            if active.len() > room as usize
-                && let Some(index) = victims.min_by_key(|&index| costs[active[index].1])
+            (is_live[number], live) = (true, live + 1);
+            ends.push(Reverse((last, number)));
+            victims.extend((groups.webs[number].weight > 0.0).then_some(Reverse((costs[number], number))));
+            while live > room
+                && let Some(Reverse((_, victim))) = victims.pop()
             {
-                (groups.webs[active.swap_remove(index).1].is_spilled, any) = (true, true);
+                if std::mem::take(&mut is_live[victim]) {
+                    (groups.webs[victim].is_spilled, live, any) = (true, live - 1, true);
+                }
             }
         }
         any

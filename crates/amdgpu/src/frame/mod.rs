@@ -50,8 +50,8 @@ pub struct Frame {
     offsets: Vec<u32>,
     /// Where the slots end, and spilled VGPRs begin.
     slot_bytes: u32,
-    /// An SGPR that the allocator leaves alone, for far offsets.
-    spare: u16,
+    /// The first of two SGPRs that the allocator leaves alone, for far offsets and long branches.
+    pub spare: u16,
     /// VGPRs that the allocator leaves alone, in case no others are left for the saved SGPRs.
     spare_keepers: RegSet,
     /// Those that the function must leave as it found them.
@@ -115,17 +115,17 @@ impl Frame {
             scalars = scalars.max(STACK_POINTER + 2);
         }
         let results = registers_of(function, function.signature.results) & Bank::Scalar.registers();
-        scalars = scalars.max(interface.entry_sgprs.max(results.len() as u16) + 10);
+        scalars = scalars.max(interface.entry_sgprs.max(results.len() as u16) + 12);
         if self.has_stack_pointer() && interface.entry_sgprs >= STACK_POINTER {
             return Err(Error::Unsupported("a shader with calls or dynamic allocas and an argument in s32".into()));
         }
-        self.spare = if is_entry { scalars - 1 } else { SPARE };
+        self.spare = if is_entry { (scalars - 2) & !1 } else { SPARE };
         self.resource = match () {
             _ if !is_entry || interface.has_scratch_resource => SCRATCH_RESOURCE,
             _ if self.has_calls => KEPT_RESOURCE,
             _ => (self.spare - 4) & !3,
         };
-        let mut reserved = RegSet::range(self.spare..self.spare + 1);
+        let mut reserved = RegSet::range(self.spare..self.spare + 2);
         if !subtarget.uses_flat_scratch() {
             reserved = reserved | RegSet::range(self.resource..self.resource + 4);
         }

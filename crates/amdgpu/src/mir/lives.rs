@@ -52,7 +52,10 @@ impl Lives {
                         let stretch = &mut self.0[cell.index()];
                         (stretch.first, stretch.home) =
                             (stretch.first.min(first.at(position)), stretch.home.min(number));
-                        stretch.last = stretch.last.max(last.at(position));
+                        if stretch.last > last.at(position) {
+                            continue;
+                        }
+                        stretch.last = last.at(position);
                         let mut header = block.header;
                         while header != NOWHERE && header > stretch.home {
                             let around = &code.blocks[header as usize];

@@ -86,6 +86,9 @@ impl Prepare {
         if self.needs.has_misplaced_slots {
             return Err(Error::Invalid("an alloca must be in address space 5".into()));
         }
+        if self.needs.has_scalable_vectors {
+            return Err(Error::Invalid("AMDGPU has no scalable vectors".into()));
+        }
         self.lds.compute(module, &survey.lds, function.global, &mut self.needs.variables);
         self.lds.check(module, subtarget.chip.lds_bytes())?;
         self.origins.compute(module, function, cfg);

@@ -20,6 +20,7 @@ pub struct Needs {
     pub has_indirect_calls: bool,
     pub reads_return_address: bool,
     pub has_misplaced_slots: bool,
+    pub has_scalable_vectors: bool,
 }
 
 /// The global that `id` stands for, and how far into it.
@@ -56,7 +57,9 @@ impl Needs {
         (self.reads_return_address, self.has_misplaced_slots) = (false, false);
         self.variables.clear();
         self.callees.clear();
+        self.has_scalable_vectors = false;
         for inst in &function.insts {
+            self.has_scalable_vectors |= inst.ty.is_scalable();
             match inst.op {
                 Op::Intrinsic => {
                     inputs |= match Query::of(inst) {

@@ -119,11 +119,13 @@ impl Walker {
     /// The last of the next few computations that follow from a load, or else the unit itself.
     fn user_of(&self, graph: &Graph, load: u32) -> u32 {
         const STEPS: usize = 3;
+        const USERS_SOUGHT: usize = 32;
         let kind = |unit: u32| graph.units[unit as usize].kind;
         let next = |&unit: &u32| {
             graph.after[graph.units[unit as usize].after.range()]
                 .iter()
                 .copied()
+                .take(USERS_SOUGHT)
                 .find(|&later| kind(later) == Kind::Compute)
         };
         let steps = if matches!(kind(load), Kind::LdsLoad | Kind::VectorLoad)

@@ -311,6 +311,14 @@ impl Selector<'_> {
                 Kind::Addend if is_inline() && !self.chip.has(Features::MFMA_INLINE_LITERAL_BUG) => {
                     Operand::new(Role::Use, Bank::Scalar, parts)
                 }
+                // Assemblers disagree on which of these constants are inline.
+                Kind::Any
+                    if wanted.ty == Type::F16
+                        && self.chip.generation < Generation::Gfx8
+                        && self.immediate(parts, wanted.ty).is_some() =>
+                {
+                    self.in_registers(parts, home)
+                }
                 Kind::Any if takes_constants && self.is_scalar(parts) => Operand::new(Role::Use, Bank::Scalar, parts),
                 Kind::Scalar if takes_constants => {
                     Operand::new(Role::Use, Bank::Scalar, self.in_bank(parts, Bank::Scalar))

@@ -1,13 +1,12 @@
 //! Branches beyond the 128 KiB that their own field reaches.
 
-use lowr_codegen::Error;
 use lowr_output::Symbol;
 
 use super::prefix::Prefix;
 use super::usage::Traits;
 use super::{Options, Program};
 use crate::features::Generation;
-use crate::isa::{Arg, Inst, Part, Reference, op, reg};
+use crate::isa::{Arg, Inst, Part, Reference, op};
 
 const REACH: u64 = (1 << 17) - 8;
 /// Lengthening the branches that only just reach keeps the rounds few.
@@ -15,7 +14,7 @@ const MARGIN: u64 = 1 << 14;
 
 impl Program {
     /// Replaces the branches that do not reach, and tells whether there were any.
-    pub(super) fn lengthen_branches(&mut self, options: Options) -> Result<bool, Error> {
+    pub(super) fn lengthen_branches(&mut self, options: Options) -> bool {
         const LONGEST_INST: u64 = 16;
         const LONGEST_PREFIX: u64 = 64;
         let prefixes = || self.prefixes.iter().filter(|&prefix| *prefix != Prefix::NONE).count() as u64;
@@ -23,7 +22,7 @@ impl Program {
             || !self.totals.traits.contains(Traits::CALL)
                 && LONGEST_INST * self.insts.len() as u64 + LONGEST_PREFIX * prefixes() < REACH
         {
-            return Ok(false);
+            return false;
         }
         let mut end = 0;
         let ends: Vec<u64> = (0..self.insts.len())
@@ -40,19 +39,16 @@ impl Program {
         };
         let distances: Vec<u64> = (0..self.insts.len()).map(distance).collect();
         if distances.iter().all(|&distance| distance <= REACH) {
-            return Ok(false);
+            return false;
         }
-        let pair = options.spare_pair.or_else(|| self.unused_pair(options));
-        let pair =
-            pair.ok_or_else(|| Error::Unsupported("a branch of over 128 KiB where no two SGPRs are free".into()))?;
         self.replace(|program, index, insts| {
             let is_far = distances[index] > REACH - MARGIN;
             if let (true, Arg::Block(label)) = (is_far, insts[index].args[0]) {
-                program.push_long_branch(insts[index].op, label, pair);
+                program.push_long_branch(insts[index].op, label, options.spare_pair);
             }
             is_far
         });
-        Ok(true)
+        true
     }
 
     fn largest_size(&self, index: usize) -> u64 {
@@ -66,13 +62,6 @@ impl Program {
                 _ if self.usages[index].has(Traits::JUMP) => 8,
                 _ => inst.encode(&self.chip).map_or(12, |encoded| 4 * encoded.words().len() as u64),
             }
-    }
-
-    /// No convention passes anything in these, or expects a callee to keep them.
-    fn unused_pair(&self, options: Options) -> Option<u16> {
-        let last = if options.is_entry { self.chip.addressable_sgprs() as u16 - 6 } else { 64 };
-        let mut pairs = (40..48).chain(56..last).chain([reg::VCC]).filter(|first| first % 2 == 0);
-        pairs.find(|&first| self.totals.scalars >> first & 3 == 0)
     }
 
     fn push_long_branch(&mut self, branch: u16, label: u32, pair: u16) {

@@ -29,8 +29,8 @@ pub struct Options {
     pub is_entry: bool,
     /// Pairs instructions, and adds those that only make the code faster.
     pub optimizes: bool,
-    /// An even SGPR that, with the next, is free at every branch. Without one, long branches look for an unused pair.
-    pub spare_pair: Option<u16>,
+    /// An even SGPR that, with the next, is free at every branch.
+    pub spare_pair: u16,
 }
 
 /// The registers that operands name. Those that only an index reaches are not among them.
@@ -198,7 +198,7 @@ impl Program {
             if options.optimizes {
                 hints::add(&mut code);
             }
-            if !self.lengthen_branches(options)? {
+            if !self.lengthen_branches(options) {
                 return Ok(self.used());
             }
         }

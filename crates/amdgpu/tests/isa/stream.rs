@@ -10,7 +10,7 @@ use lowr_output::Code;
 
 use crate::chip;
 
-const KERNEL: Options = Options { is_entry: true, optimizes: false, spare_pair: None };
+const KERNEL: Options = Options { is_entry: true, optimizes: false, spare_pair: 40 };
 const FUNCTION: Options = Options { is_entry: false, ..KERNEL };
 const FAST: Options = Options { optimizes: true, ..KERNEL };
 

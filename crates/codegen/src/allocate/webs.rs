@@ -7,7 +7,7 @@ use super::liveness::{Interval, Liveness};
 use crate::mir::{MFunction, NO_RECIPE, VReg};
 
 /// Joining stops after this many steps for each instruction.
-const STEPS_PER_INSTRUCTION: usize = 200;
+const STEPS_PER_INSTRUCTION: usize = 32;
 
 #[derive(Default)]
 pub struct Webs {
@@ -43,8 +43,7 @@ impl Webs {
             let (_, param, arg) = self.copies[index];
             let (param, arg) = (self.find(param), self.find(arg));
             if param != arg && steps < limit {
-                steps += self.spans[param.index()].len() + self.spans[arg.index()].len();
-                self.try_join(param, arg);
+                steps += self.try_join(param, arg);
             }
         }
         for index in 0..self.copies.len() {
@@ -78,22 +77,42 @@ impl Webs {
         vreg
     }
 
-    fn try_join(&mut self, leader: VReg, other: VReg) {
+    /// Returns the steps taken. The longer list moves to the end of `intervals`, where only its tail need change.
+    fn try_join(&mut self, leader: VReg, other: VReg) -> usize {
+        let (mut long, mut short) = (self.spans[leader.index()], self.spans[other.index()]);
+        if long.len() < short.len() {
+            std::mem::swap(&mut long, &mut short);
+        }
         let start = self.intervals.len();
-        let (mut one, mut two) = (self.spans[leader.index()], self.spans[other.index()]);
-        while !one.is_empty() || !two.is_empty() {
+        let first = self.intervals[short.start as usize].first;
+        let kept = self.intervals[long.range()].partition_point(|interval| interval.last + 1 < first);
+        let mut tail = Span::new(long.start as usize + kept, long.end as usize);
+        let mut steps = 0;
+        while !tail.is_empty() || !short.is_empty() {
             let first_of =
                 |span: Span| if span.is_empty() { u32::MAX } else { self.intervals[span.start as usize].first };
-            let earlier = if first_of(one) < first_of(two) { &mut one } else { &mut two };
+            let earlier = if first_of(tail) < first_of(short) { &mut tail } else { &mut short };
             let next = self.intervals[earlier.start as usize];
-            earlier.start += 1;
+            (earlier.start, steps) = (earlier.start + 1, steps + 1);
             match self.intervals[start..].last_mut() {
-                Some(open) if next.first <= open.last => return self.intervals.truncate(start),
+                Some(open) if next.first <= open.last => {
+                    self.intervals.truncate(start);
+                    return steps;
+                }
                 Some(open) if next.first == open.last + 1 => open.last = next.last,
                 _ => self.intervals.push(next),
             }
         }
-        self.spans[leader.index()] = Span::new(start, self.intervals.len());
+        let mut joined = long.start as usize;
+        if long.end as usize == start {
+            self.intervals.drain(joined + kept..start);
+        } else {
+            self.intervals.extend_from_within(joined..joined + kept);
+            self.intervals[start..].rotate_right(kept);
+            (joined, steps) = (start, steps + kept);
+        }
+        self.spans[leader.index()] = Span::new(joined, self.intervals.len());
         self.leaders[other.index()] = leader;
+        steps
     }
 }

@@ -109,7 +109,8 @@ impl<S: Syntax> Program<S> {
     }
 
     pub fn in_function(syntax: S, code: &Code, arguments: &[Symbol]) -> Self {
-        let mut program = Self { is_in_function: true, ..Self::in_module(syntax) };
+        let size = MAX_SIZE.min(code.bytes.len() as u64);
+        let mut program = Self { is_in_function: true, size, ..Self::in_module(syntax) };
         program.sections[HOME].has_open_frame = code.unwind.is_some();
         for &symbol in arguments {
             let id = match symbol {

@@ -12,6 +12,9 @@ use super::{Check, High, Legalizer, Preferences, Rewriter, Rules, Uses};
 use crate::Error;
 use crate::analysis::refill;
 
+/// More than the longest expansion of an operation on an ordinary type.
+const PIECES_PER_INSTRUCTION: usize = 1024;
+
 impl Legalizer {
     pub(super) fn rebuild(
         &mut self,
@@ -38,6 +41,7 @@ impl Legalizer {
             order,
             mixes_lanes: false,
         };
+        pass.cx.most_pieces += PIECES_PER_INSTRUCTION * source.insts.len();
         pass.cx.function.signature = pass.cx.legal_signature(source.signature);
         for &block in order {
             pass.block(block);

@@ -18,6 +18,8 @@ pub type Values = SmallVec<[Value; 8]>;
 const COMPOSITE: u32 = 1 << 31;
 /// Far more than any chain of rules needs.
 const DEPTH_LIMIT: u32 = 200;
+/// What a function may grow to, besides what its length allows.
+const MOST_PIECES: usize = 1 << 23;
 const RECENT: usize = 256;
 const COPIES_SOUGHT: usize = 3;
 const RECENT_MASKS: usize = 32;
@@ -95,6 +97,7 @@ pub struct Rewriter<'a> {
     pub(super) widening: (u32, u32),
     /// In vectors of the first number of lanes, those from the second on are padding. Only lanewise steps keep this.
     pub(super) padding: (u32, u32),
+    pub(super) most_pieces: usize,
     depth: u32,
 }
 
@@ -119,6 +122,7 @@ impl<'a> Rewriter<'a> {
             preferences,
             state,
             error: None,
+            most_pieces: MOST_PIECES,
             is_unused: false,
             is_summed: false,
             widening: (0, 0),
@@ -245,6 +249,10 @@ impl<'a> Rewriter<'a> {
     pub fn build(&mut self, mut inst: Inst) -> Value {
         if inst.op.is_floating() {
             return self.floating(inst);
+        }
+        if self.function.insts.len() + self.state.parts.len() > self.most_pieces && self.error.is_none() {
+            let problem = format!("the operations on wide types exceed the limit of {MOST_PIECES} pieces");
+            self.error = Some(Error::Invalid(problem));
         }
         if self.error.is_some() {
             return self.undef(inst.ty);

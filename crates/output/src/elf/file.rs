@@ -62,15 +62,17 @@ struct Slot {
 /// The linker aligns sections in memory, so a huge alignment need not pad the file.
 const MAX_FILE_ALIGN_LOG2: u8 = 6;
 
+const MAX_FILE_SIZE: u64 = 1 << 34;
+
 pub(super) fn write(
     layout: &Layout,
     sections: &[FileSection],
     groups: &[FileGroup],
     references: &References,
 ) -> Result<Vec<u8>> {
-    let total =
-        sections.iter().try_fold(0, |sum: isize, section| sum.checked_add(section.size_in_file().try_into().ok()?));
-    total.ok_or_else(Error::too_large)?;
+    if sections.iter().map(FileSection::size_in_file).fold(0, u64::saturating_add) > MAX_FILE_SIZE {
+        return Err(Error(format!("the object file would exceed the limit of {} GiB", MAX_FILE_SIZE >> 30)));
+    }
     let prefix: &[u8] = if layout.machine.has_addends { b".rela" } else { b".rel" };
     let name =
         |section: &FileSection| (!section.relocations.is_empty()).then(|| [prefix, &section.header.name].concat());
@@ -203,7 +205,9 @@ impl<'a> File<'a> {
     }
 
     fn write(&mut self) -> Result<()> {
-        self.writer.write_file_header(&self.file_header()).map_err(|_| Error::too_large())?;
+        self.writer
+            .write_file_header(&self.file_header())
+            .map_err(|_| Error("out of memory for the object file".into()))?;
         for group in self.groups {
             self.writer.write_align(4);
             self.writer.write(&(if group.is_comdat { elf::GRP_COMDAT } else { 0 }).to_le_bytes());

@@ -3,6 +3,7 @@
 //! A reader calls `begin`, then for each block `begin_block` and one method for each instruction, and last `finish`.
 //! Instructions give an `Operand`, which the reader keeps under the value's name or number.
 
+mod aggregate;
 mod arithmetic;
 mod assembly;
 mod call;
@@ -47,6 +48,9 @@ pub struct Buffers {
     context: Context,
     /// The values of aggregates.
     leaves: Vec<Value>,
+    versions: Vec<aggregate::Version>,
+    /// How many leaves of large aggregates have been made or copied.
+    handled_leaves: usize,
     forwards: Vec<Forward>,
     phis: Vec<Phi>,
     incoming: Vec<(Operand, Block)>,
@@ -87,6 +91,8 @@ impl<'a> Builder<'a> {
         }
         buffers.context.forget_constants();
         buffers.leaves.clear();
+        buffers.versions.clear();
+        buffers.handled_leaves = 0;
         buffers.forwards.clear();
         buffers.phis.clear();
         buffers.incoming.clear();

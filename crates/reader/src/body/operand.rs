@@ -11,8 +11,8 @@ use crate::{Error, Result};
 pub(super) type Values = SmallVec<[Value; 8]>;
 pub(super) type Leaves = SmallVec<[(Type, u64); 4]>;
 
-/// How many leaves all the aggregates of one function may have together.
-const MAX_TOTAL_LEAVES: usize = 1 << 27;
+/// How many words the wide and vector constants of one function may have together.
+const MAX_CONSTANT_WORDS: usize = 1 << 24;
 
 #[inline]
 pub(super) fn single(ty: TypeId, value: Value) -> Operand {
@@ -82,6 +82,10 @@ impl Builder<'_> {
 
     #[inline(never)]
     fn pooled(&mut self, constant: Operand, ty: Type) -> Result<Value> {
+        ensure!(
+            self.function.pools.words.len() <= MAX_CONSTANT_WORDS,
+            "the constants of the function exceed the limit of {MAX_CONSTANT_WORDS} words"
+        );
         match self.buffers.context.node(constant) {
             Some(Node::Symbol(symbol)) => Ok(self.symbol(symbol, ty)),
             Some(Node::Expression { operation, operands, .. }) => {
@@ -192,9 +196,11 @@ impl Builder<'_> {
     }
 
     fn flatten_aggregate(&mut self, operand: Operand, out: &mut Values) -> Result<()> {
+        let count = self.buffers.context.types[operand.ty].leaves as usize;
+        self.handle_leaves(count)?;
         match operand.form {
+            Form::Version => self.flatten_version(operand.data as usize, count, out)?,
             Form::Leaves => {
-                let count = self.buffers.context.types[operand.ty].leaves as usize;
                 out.extend_from_slice(&self.buffers.leaves[operand.data as usize..][..count]);
             }
             Form::Forward => {
@@ -280,40 +286,8 @@ impl Builder<'_> {
         if self.buffers.context.types[ty].class != Class::Aggregate {
             return Ok(single(ty, values[0]));
         }
-        if self.buffers.leaves.len() > MAX_TOTAL_LEAVES {
-            return Err(Error::unsupported("this many operations on large aggregates"));
-        }
+        self.handle_leaves(values.len())?;
         let span = Span::append(&mut self.buffers.leaves, values.iter().copied());
         Ok(Operand { ty, form: Form::Leaves, data: span.start.into() })
-    }
-
-    /// The type of the member that `path` leads to, and which leaves of the aggregate are its own.
-    fn member_at(&self, aggregate: TypeId, path: &[u64]) -> Result<(TypeId, std::ops::Range<usize>)> {
-        let types = &self.buffers.context.types;
-        ensure!(!path.is_empty(), "expected an index");
-        let (mut ty, mut first) = (aggregate, 0);
-        for &index in path {
-            types.of_class(ty, Class::Aggregate)?;
-            let member = types.member(ty, index)?;
-            (ty, first) = (member.ty, first + member.first_leaf as usize);
-        }
-        Ok((ty, first..first + types[ty].leaves as usize))
-    }
-
-    pub fn extract_value(&mut self, aggregate: Operand, path: &[u64]) -> Result<Operand> {
-        let (ty, range) = self.member_at(aggregate.ty, path)?;
-        let values = match aggregate.form {
-            Form::Leaves => Values::from_slice(&self.buffers.leaves[aggregate.data as usize..][range]),
-            _ => Values::from_slice(&self.flattened(&[aggregate])?[range]),
-        };
-        self.gather(ty, &values)
-    }
-
-    pub fn insert_value(&mut self, aggregate: Operand, member: Operand, path: &[u64]) -> Result<Operand> {
-        let (ty, range) = self.member_at(aggregate.ty, path)?;
-        self.buffers.context.types.expect(member.ty, ty)?;
-        let mut values = self.flattened(&[aggregate])?;
-        values[range].copy_from_slice(&self.flattened(&[member])?);
-        self.gather(aggregate.ty, &values)
     }
 }

@@ -8,6 +8,8 @@ use super::{Class, Operation, TypeId, TypeKind, Types};
 use crate::error::ensure;
 use crate::{Error, MAX_NESTING, Result};
 
+const MAX_FILLED_WORDS: usize = 1 << 23;
+
 /// What the `data` of an operand is. Its width leaves an `Operand` without padding, which is slow to copy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
@@ -16,6 +18,8 @@ pub enum Form {
     Value,
     /// Where the values of an aggregate start in the body builder's list of leaves.
     Leaves,
+    /// The number of a version of a large aggregate.
+    Version,
     /// The number of a value that is used before it is defined.
     Forward,
     /// The zero-extended bits of a scalar or of every lane. They are zero for an aggregate.
@@ -75,7 +79,7 @@ impl Operand {
 
     #[inline]
     pub fn is_constant(self) -> bool {
-        !matches!(self.form, Form::Value | Form::Leaves | Form::Forward)
+        !matches!(self.form, Form::Value | Form::Leaves | Form::Version | Form::Forward)
     }
 }
 
@@ -130,6 +134,8 @@ pub struct Context {
     nodes: Layered<Node>,
     operands: Layered<Operand>,
     bytes: Layered<u8>,
+    /// How many words have been added to wide constants, beyond those that the input spells.
+    filled_words: usize,
 }
 
 impl Context {
@@ -138,6 +144,7 @@ impl Context {
     }
 
     pub(super) fn share(&mut self) {
+        self.filled_words = 0;
         self.types.share();
         self.nodes.share();
         self.operands.share();
@@ -146,6 +153,7 @@ impl Context {
 
     /// Drops the constants that are not shared.
     pub fn forget_constants(&mut self) {
+        self.filled_words = 0;
         self.nodes.clear_own();
         self.operands.clear_own();
         self.bytes.clear_own();
@@ -185,6 +193,11 @@ impl Context {
     /// An integer or float, or a splat of one, from its bits, low word first. Missing words are all ones if `negative`.
     pub fn words(&mut self, ty: TypeId, words: &[u64], negative: bool) -> Result<Operand> {
         let value = self.types.value(ty)?;
+        if !negative && words.iter().skip(1).all(|&word| word == 0) && value.bits() >= 64 {
+            return Ok(Operand::bits(ty, words.first().copied().unwrap_or(0)));
+        }
+        self.filled_words += value.lane_words().saturating_sub(words.len().max(4));
+        ensure!(self.filled_words <= MAX_FILLED_WORDS, "wide constants exceed the limit of {MAX_FILLED_WORDS} words");
         let mut all = SmallVec::<[u64; 4]>::from_slice(words);
         all.resize(value.lane_words(), if negative { u64::MAX } else { 0 });
         all[value.lane_words() - 1] &= u64::MAX >> (value.bits().wrapping_neg() % 64);

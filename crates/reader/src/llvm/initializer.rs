@@ -5,16 +5,17 @@ use lowr_ir::{DataRelocation, Initializer, Type};
 use super::{Cast, Class, Context, Form, Node, Operand, Operation};
 use crate::{Error, Result};
 
-/// How far into a variable anything but zeros may lie.
+/// For all variables together, apart from the zeros that each ends with.
 const MAX_BYTES: u64 = 1 << 32;
 
 pub fn flatten(context: &Context, constant: Operand) -> Result<Initializer> {
-    flatten_as(context, constant, false)
+    flatten_as(context, constant, false, 0)
 }
 
 /// A list such as `llvm.used` may name globals whose generic address is no constant. It leaves those out.
-pub fn flatten_as(context: &Context, constant: Operand, is_list: bool) -> Result<Initializer> {
-    let mut writer = Writer { context, is_list, out: Initializer::default() };
+/// Earlier variables have `taken` bytes.
+pub fn flatten_as(context: &Context, constant: Operand, is_list: bool, taken: u64) -> Result<Initializer> {
+    let mut writer = Writer { context, is_list, taken, out: Initializer::default() };
     writer.write(constant, 0)?;
     Ok(writer.out)
 }
@@ -22,6 +23,7 @@ pub fn flatten_as(context: &Context, constant: Operand, is_list: bool) -> Result
 struct Writer<'a> {
     context: &'a Context,
     is_list: bool,
+    taken: u64,
     out: Initializer,
 }
 
@@ -104,9 +106,11 @@ impl Writer<'_> {
 
     /// Constants are written in order, so this only ever grows the bytes.
     fn room(&mut self, offset: u64, size: u64) -> Result<&mut [u8]> {
-        if offset.saturating_add(size) > MAX_BYTES {
-            return Err(Error::unsupported("initializers of more than 4 GiB"));
+        if offset.saturating_add(size) > MAX_BYTES - self.taken {
+            return Err(Error::new("initializers exceed the limit of 4 GiB"));
         }
+        let more = ((offset + size) as usize).saturating_sub(self.out.bytes.len());
+        self.out.bytes.try_reserve(more).map_err(|_| Error::new("out of memory for an initializer"))?;
         self.out.bytes.resize((offset + size) as usize, 0);
         Ok(&mut self.out.bytes[offset as usize..])
     }

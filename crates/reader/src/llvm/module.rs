@@ -81,6 +81,7 @@ pub struct ModuleBuilder<'a> {
     pub unit: Unit<'a>,
     /// The type of each variable's value.
     value_types: Vec<TypeId>,
+    initialized_bytes: u64,
     string_lists: Vec<Vec<(String, String)>>,
     /// For each of `Module::attributes`, whether a body has passed the check with it.
     checked: Vec<bool>,
@@ -119,6 +120,7 @@ impl<'a> ModuleBuilder<'a> {
         Ok(Self {
             unit,
             value_types: Vec::new(),
+            initialized_bytes: 0,
             string_lists: vec![Vec::new()],
             checked: Vec::new(),
             attribute_ids: FxHashMap::default(),
@@ -225,7 +227,9 @@ impl<'a> ModuleBuilder<'a> {
                 context.types.expect(value.ty, self.value_types[id.index()])?;
                 context.types.size(value.ty)?;
                 ensure!(!context.types[value.ty].scalable, "a global cannot hold a scalable vector");
-                variable.initializer = Some(flatten_as(context, value, is_list)?);
+                let initializer =
+                    variable.initializer.insert(flatten_as(context, value, is_list, self.initialized_bytes)?);
+                self.initialized_bytes += initializer.bytes.len() as u64;
                 variable.is_undefined = value.form == super::Form::Undef;
             }
             GlobalKind::Alias { target, offset, .. } => (*target, *offset) = aliasee(context, value)?,

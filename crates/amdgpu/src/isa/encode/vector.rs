@@ -157,7 +157,8 @@ impl Fields<'_> {
                 Kind::Addend => span(index) != span(0),
                 _ => self.row.unit != Unit::Matrix && operand.role == Role::Source,
             };
-            let overlaps = span(index).start < span(0).end && span(0).start < span(index).end;
+            let is_register = self.inst.args[index].reg().is_some();
+            let overlaps = is_register && span(index).start < span(0).end && span(0).start < span(index).end;
             require(!(matters && overlaps), "the result overlaps a source")?;
         }
         Ok(())

@@ -183,6 +183,8 @@ impl Printer<'_> {
             _ if ty == Type::F64 && f64::from_bits(bits).is_finite() => {
                 write!(self.out, "{:.16e}", f64::from_bits(bits))
             }
+            // llvm-mc would make some of these inline, although such a constant has 32 bits here.
+            _ if ty == Type::F16 && self.chip.generation < Gfx8 => write!(self.out, "lit({:#x})", bits as u16),
             _ => write!(self.out, "{:#x}", literal(bits, ty).map_or(bits, u64::from)),
         }
     }

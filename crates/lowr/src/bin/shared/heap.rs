@@ -1,12 +1,70 @@
 //! Tunes glibc's allocator for one short run. Page faults otherwise take a tenth of the time at `-O0`.
 
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::io::Write;
+
 /// A smaller input touches too little memory to pay for clearing a huge page.
 const MIN_INPUT_SIZE: usize = 64 << 10;
 
+const PAGE: usize = 4096;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// The largest block that glibc can be told to take from the heap.
 const MAX_BLOCK: usize = 32 << 20;
+
+/// The system's allocator, with huge pages for the large blocks that outgrow what [`prepare`] sets aside.
+/// Running out of memory is an error like any other.
+struct Heap;
+
+#[global_allocator]
+static HEAP: Heap = Heap;
+
+#[expect(unsafe_code, reason = "the trait is unsafe")]
+// SAFETY: each method is the system's.
+unsafe impl GlobalAlloc for Heap {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are passed on, here and below.
+        advised(unsafe { System.alloc(layout) }, layout.size())
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as above.
+        advised(unsafe { System.alloc_zeroed(layout) }, layout.size())
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: as above.
+        advised(unsafe { System.realloc(block, layout, size) }, size)
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[expect(unsafe_code, reason = "the standard library cannot ask for huge pages")]
+#[inline]
+fn advised(block: *mut u8, size: usize) -> *mut u8 {
+    if block.is_null() {
+        give_up();
+    }
+    if size >= 2 * HUGE_PAGE {
+        let before = block.addr() % PAGE;
+        // SAFETY: the advice changes no contents.
+        unsafe { libc::madvise(block.wrapping_sub(before).cast(), before + size, libc::MADV_HUGEPAGE) };
+    }
+    block
+}
+
+/// Rust would abort. Nothing here may allocate.
+#[expect(unsafe_code, reason = "the standard library's exit runs handlers")]
+#[cold]
+fn give_up() -> ! {
+    _ = std::io::stderr().write_all(concat!(env!("CARGO_BIN_NAME"), ": error: out of memory\n").as_bytes());
+    // SAFETY: it has no precondition.
+    unsafe { libc::_exit(1) }
+}
 
 /// Has the next allocations of all threads come from huge pages, where the system offers them.
 #[expect(unsafe_code, reason = "the standard library cannot tune the allocator")]
@@ -20,15 +78,13 @@ pub fn prepare(input_size: usize) {
         // SAFETY: no other thread is running.
         unsafe { libc::mallopt(parameter, value) };
     }
-    let mut block = Vec::<u8>::new();
-    if block.try_reserve_exact(MAX_BLOCK - HUGE_PAGE).is_err() {
-        return;
+    let size = MAX_BLOCK - HUGE_PAGE;
+    // SAFETY: the block is only resized. Its huge pages return to the allocator, and the part before them stays taken,
+    // so that it is never touched.
+    unsafe {
+        let block = libc::malloc(size).cast::<u8>();
+        if !block.is_null() {
+            libc::realloc(advised(block, size).cast(), block.addr().wrapping_neg() % HUGE_PAGE + 1);
+        }
     }
-    let skipped = block.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
-    let aligned = block.as_mut_ptr().wrapping_add(skipped);
-    // SAFETY: the range lies within `block`, and the advice changes no contents.
-    unsafe { libc::madvise(aligned.cast(), block.capacity() - HUGE_PAGE, libc::MADV_HUGEPAGE) };
-    // The advised part returns to the allocator. The part before it stays taken, so that it is never touched.
-    block.shrink_to(skipped);
-    std::mem::forget(block);
 }
