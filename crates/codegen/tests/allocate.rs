@@ -15,6 +15,7 @@ const fn group(width: u8, starts: u32) -> ClassInfo {
 
 const CLASSES: &[ClassInfo] = &[
     ClassInfo::single(0, 3),
+    ClassInfo::single(0, 2),
     group(1, u32::MAX),
     group(1, !1),
     group(2, 0x5555_5554),
@@ -58,7 +59,7 @@ impl Generator {
                 inst.flags = InstFlags::CALL | InstFlags::CONSTRAINED;
                 inst.clobbers = self.function.clobber_set((SCALARS | VECTORS) - self.function.registers.callee_saved);
                 let fixed = |role, vreg, class: Class, offset| {
-                    Operand::fixed(role, vreg, if class.0 == 0 { Reg(offset) } else { Reg(40 + 8 * offset) })
+                    Operand::fixed(role, vreg, if class.0 < 2 { Reg(offset) } else { Reg(40 + 8 * offset) })
                 };
                 vec![
                     fixed(Role::Def, result, class, 0),

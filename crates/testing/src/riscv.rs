@@ -27,7 +27,10 @@ pub const RISCV_ABIS: [(&str, &str); 6] = [
 /// What programs for RISC-V cannot hold: x86's type, and calls whose results are not the host library's.
 pub const BEYOND_RISCV: Features = Features::X87.union(Features::LIBM).union(Features::QUAD);
 
-static DRIVERS: LazyLock<Mutex<HashMap<&str, Vec<u8>>>> = LazyLock::new(Mutex::default);
+/// The driver's object, and the paths of the libraries.
+type Runtime = (Vec<u8>, [String; 2]);
+
+static RUNTIMES: LazyLock<Mutex<HashMap<&str, Runtime>>> = LazyLock::new(Mutex::default);
 
 /// As [`crate::run_native`], for an object of one of [`RISCV_ABIS`]. GNU ld links it for two seeds in four, else lld.
 /// `QEMU_CPU` overrides the processor, which has the extensions that QEMU 7.2 knows. Unless `vlen` is 0 it has vectors
@@ -52,15 +55,16 @@ pub fn run_riscv(object: &[u8], abi: &str, vlen: u32, seed: u64) -> Result<Outpu
             "-",
             "-xc",
         ]);
-        output_of(clang.arg(source.path())).expect("the driver compiles")
+        let ask_gcc = |question: &str| {
+            let answer = output_of(Command::new("riscv64-unknown-elf-gcc").args(&options).arg(question));
+            String::from_utf8_lossy(answer.expect("gcc knows its libraries").trim_ascii()).into_owned()
+        };
+        let libc = format!("{PICOLIBC}/lib/{}/libc.a", ask_gcc("-print-multi-directory"));
+        (output_of(clang.arg(source.path())).expect("the driver compiles"), [libc, ask_gcc("-print-libgcc-file-name")])
     };
-    let driver = file_of(DRIVERS.lock().expect("no test has failed here").entry(abi).or_insert_with(compile));
-    let ask_gcc = |question: &str| {
-        let answer = output_of(Command::new("riscv64-unknown-elf-gcc").args(&options).arg(question));
-        answer.map(|path| String::from_utf8_lossy(path.trim_ascii()).into_owned())
-    };
-    let libraries =
-        [format!("{PICOLIBC}/lib/{}/libc.a", ask_gcc("-print-multi-directory")?), ask_gcc("-print-libgcc-file-name")?];
+    let (driver, libraries) =
+        RUNTIMES.lock().expect("no test has failed here").entry(abi).or_insert_with(compile).clone();
+    let driver = file_of(&driver);
     let (directory, object) = (tempfile::tempdir().expect("a temporary directory"), file_of(object));
     let executable = directory.path().join("driver");
     let mut link = Command::new(if seed & 2 == 0 { "riscv64-unknown-elf-ld" } else { "ld.lld-22" });

@@ -223,7 +223,9 @@ impl Graph {
         let (number, mut chains) = (self.units.len() as u32, std::mem::take(&mut self.chains));
         for chain in chains.iter().filter(|chain| chain.memory.may_overlap(memory)) {
             self.follow(chain.write);
-            chain.reads.iter().filter(|_| memory.writes).for_each(|&read| self.follow(read));
+            if memory.writes {
+                chain.reads.iter().for_each(|&read| self.follow(read));
+            }
         }
         // A write to all that a chain covers stands for it from here on.
         let is_covered = |other: Memory| {

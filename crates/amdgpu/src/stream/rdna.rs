@@ -327,6 +327,12 @@ impl State {
                 has_exec_changed: false,
             });
         }
+        if usage.has(Traits::CALL) {
+            // Calls age only by VALU instructions, and one stands for any number of the same age.
+            let as_call =
+                |each: &Earlier| usages[each.index as usize].has(Traits::CALL).then_some(Earlier { index: 0, ..*each });
+            self.recent.entries.dedup_by(|one, other| as_call(one).is_some() && as_call(one) == as_call(other));
+        }
     }
 }
 

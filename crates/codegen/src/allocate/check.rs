@@ -11,8 +11,8 @@ use crate::mir::{Anchor, InstFlags, MEdge, MFunction, MInst, NO_RECIPE, Operand,
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Place {
     Reg(u8),
-    /// A slot, and one register's share of it.
-    Slot(u32, u8),
+    /// A slot, one register's share of it, and the size of the access.
+    Slot(u32, u8, u8),
 }
 
 /// A value, and the number of one of its registers.
@@ -98,8 +98,12 @@ fn check_constraints(function: &MFunction, before: &[Operand]) -> Result<(), Str
 fn step(function: &MFunction, inst: &MInst, definitions: &[u32], state: &mut State) -> Result<(), String> {
     let operands = function.operands_of(inst);
     let slot = if let Anchor::Slot(slot) = inst.anchor { slot.0 } else { u32::MAX };
-    let place = |reg: Reg, part: u8| if reg == Reg::SLOT { Place::Slot(slot, part) } else { Place::Reg(reg.0 + part) };
-    let parts = |operand: &Operand| 0..function.registers.info(function.class(operand.vreg)).width;
+    let info = |operand: &Operand| function.registers.info(function.class(operand.vreg));
+    let place = |operand: &Operand, reg: Reg, part: u8| match reg {
+        Reg::SLOT => Place::Slot(slot, part, info(operand).size_log2),
+        _ => Place::Reg(reg.0 + part),
+    };
+    let parts = |operand: &Operand| 0..info(operand).width;
     let moved = match inst.opcode {
         opcode::COPY => Some((operands[1].reg, operands[0].reg)),
         opcode::SPILL => Some((operands[0].reg, Reg::SLOT)),
@@ -108,15 +112,17 @@ fn step(function: &MFunction, inst: &MInst, definitions: &[u32], state: &mut Sta
     };
     if let Some((from, to)) = moved {
         for part in parts(&operands[0]) {
-            state.insert(place(to, part), state.get(&place(from, part)).cloned().unwrap_or_default());
+            let [from, to] = [from, to].map(|reg| place(&operands[0], reg, part));
+            state.insert(to, state.get(&from).cloned().unwrap_or_default());
         }
         return Ok(());
     }
     for operand in operands.iter().filter(|operand| operand.is_use()) {
-        let is_there =
-            |part: u8| state.get(&place(operand.reg, part)).is_some_and(|held| held.contains(&(operand.vreg, part)));
+        let is_there = |part: u8| {
+            state.get(&place(operand, operand.reg, part)).is_some_and(|held| held.contains(&(operand.vreg, part)))
+        };
         if !parts(operand).all(is_there) {
-            return Err(format!("{} is not in {:?}", operand.vreg, place(operand.reg, 0)));
+            return Err(format!("{} is not in {:?}", operand.vreg, place(operand, operand.reg, 0)));
         }
     }
     for reg in function.clobbers[inst.clobbers as usize].iter() {
@@ -127,7 +133,7 @@ fn step(function: &MFunction, inst: &MInst, definitions: &[u32], state: &mut Sta
             state.values_mut().for_each(|held| held.retain(|part| part.0 != operand.vreg));
         }
         for part in parts(operand) {
-            state.insert(place(operand.reg, part), SmallVec::from_slice(&[(operand.vreg, part)]));
+            state.insert(place(operand, operand.reg, part), SmallVec::from_slice(&[(operand.vreg, part)]));
         }
     }
     Ok(())

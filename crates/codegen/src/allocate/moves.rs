@@ -147,7 +147,8 @@ impl Walk<'_> {
             let spare = self.spare(vreg, kept | self.buffers.moves.targets).map(Place::Reg);
             let aside = spare.unwrap_or_else(|| Place::Memory(self.scratch_slot(vreg)));
             self.buffers.moves.add_reader(aside, width);
-            self.emit_move(from, aside, vreg, kept);
+            // A scratch slot is loaded whole, and a target may count on the bits above a narrow value.
+            self.emit_move(from, aside, if let Place::Memory(slot) = aside { slot } else { vreg }, kept);
             self.buffers.moves.pending[stuck].from = aside;
             self.buffers.moves.remove_reader(from, width);
             self.drain_ready(&mut kept);

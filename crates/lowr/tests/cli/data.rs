@@ -60,7 +60,7 @@ fn what_elf_cannot_hold_is_an_error() {
         }
     }
     let folder = Folder::with("@a = constant [1125899906842624 x i8] zeroinitializer");
-    assert_has(&folder.fail("lowr in.ll -filetype=obj"), "too large");
+    assert_has(&folder.fail("lowr in.ll -filetype=obj"), "the object file would exceed the limit of 16 GiB");
 }
 
 #[test]

@@ -8,7 +8,8 @@ use std::process::ExitCode;
 use clap::Parser;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use lowr_testing::{
-    BEYOND_GPU, BEYOND_RISCV, Compiler, Failure, Features, Outputs, PROFILES, Profile, RISCV_ABIS, generate, shrink,
+    BEYOND_GPU, BEYOND_RISCV, Compiler, Failure, Features, MOST_FUNCTIONS, Outputs, PROFILES, Profile, RISCV_ABIS,
+    generate, shrink,
 };
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -23,6 +24,9 @@ struct Arguments {
     /// What the programs hold [default: each profile in turn]
     #[arg(long, value_delimiter = ',', value_parser = profile_parser())]
     profile: Vec<(&'static str, Features)>,
+    /// How many functions each program has
+    #[arg(long, default_value_t = MOST_FUNCTIONS as u8, value_parser = clap::value_parser!(u8).range(1..=MOST_FUNCTIONS as i64))]
+    functions: u8,
     /// The processor to compile for; the code of a gfx one runs in the simulator
     #[arg(long, default_value = "x86-64")]
     cpu: String,
@@ -125,7 +129,7 @@ impl Arguments {
         if self.is_gpu() {
             features -= BEYOND_GPU;
         }
-        let text = generate(seed, &Profile::new(features));
+        let text = generate(seed, &Profile { functions: self.functions.into(), ..Profile::new(features) });
         let Some((compiler, failure)) = self.check(&text, seed) else { return Ok(true) };
         fs::create_dir_all(&self.save)?;
         let path = self.save.join(format!("{name}-{seed}.ll"));
