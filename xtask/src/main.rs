@@ -53,6 +53,9 @@ enum Task {
     /// Compare the code of random programs with the interpreter
     #[command(disable_help_flag = true)]
     Fuzz {
+        /// Cargo's profile; `test` adds the debug assertions
+        #[arg(long, default_value = "quick")]
+        build: String,
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
@@ -96,11 +99,14 @@ fn selftest(arguments: &[String]) -> Result<()> {
 }
 
 /// The fuzzer is a program of its own, so that the interpreter is optimized and xtask quick to build.
-fn fuzz(arguments: &[String]) -> Result<()> {
-    process::run(process::cargo().args(["build", "--profile=quick", "--package=lowr", "--package=lowr-testing"]))?;
-    let target = target_folder();
-    let mut command = Command::new(target.join("quick/fuzz"));
-    command.arg("--compiler").arg(target.join("quick/lowr")).arg("--save").arg(target.join("fuzz"));
+fn fuzz(profile: &str, arguments: &[String]) -> Result<()> {
+    let mut build = process::cargo();
+    build.args(["build", "--workspace", "--bin=lowr", "--bin=fuzz", "--profile", profile]);
+    // With a test, the features are those of `cargo xtask test`, after which nothing is built again.
+    process::run(build.args((profile == "test").then_some("--test=fuzz")))?;
+    let built = profile_folder(profile);
+    let mut command = Command::new(built.join("fuzz"));
+    command.arg("--compiler").arg(built.join("lowr")).arg("--save").arg(target_folder().join("fuzz"));
     process::run(command.args(arguments))
 }
 
@@ -129,7 +135,7 @@ fn run(task: Task) -> Result<()> {
         Task::Selftest { arguments } => selftest(&arguments),
         Task::Bench(arguments) => bench::run(&arguments),
         Task::Prove { arguments } => prove(&arguments),
-        Task::Fuzz { arguments } => fuzz(&arguments),
+        Task::Fuzz { build, arguments } => fuzz(&build, &arguments),
         Task::Damage(arguments) => damage::run(&arguments),
     }
 }

@@ -69,7 +69,7 @@ impl Generator {
             }
         };
         if self.rng.u8(..4) == 0 {
-            operands.push(Operand::fixed(Role::Use, self.any(Class(1)), MASK));
+            operands.push(Operand::fixed(Role::Use, self.any(Class(2)), MASK));
             inst.flags |= InstFlags::CONSTRAINED;
         }
         self.push(inst, &operands);

@@ -23,6 +23,21 @@ fn optimized_programs_behave_as_interpreted() {
     check_every_profile(200, "-O2 -relocation-model=pic");
 }
 
+/// Each file of `found` is a shrunk program that once failed. Its first line holds the options.
+#[test]
+fn programs_that_once_failed_pass() {
+    let files: Vec<_> = std::fs::read_dir("tests/found").unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert!(!files.is_empty());
+    for file in files {
+        let text = std::fs::read_to_string(&file).unwrap();
+        let seed = file.file_stem().unwrap().to_str().unwrap().rsplit('-').next().unwrap().parse().unwrap();
+        let options = text.lines().next().unwrap().replace(';', "-verify-machineinstrs");
+        let lowr = Compiler::new(env!("CARGO_BIN_EXE_lowr"), &options);
+        let outcome = Outputs::expected(&text, seed).and_then(|expected| lowr.check(&text, seed, &expected));
+        assert_eq!(outcome, Ok(()), "{}", file.display());
+    }
+}
+
 /// Each ABI runs some profiles, with extensions that between them are each present and absent.
 #[test]
 fn riscv_programs_behave_as_interpreted() {

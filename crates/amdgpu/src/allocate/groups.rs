@@ -85,6 +85,10 @@ impl Groups {
             self.note_copy(code, lives, bank, block, position);
         }
         let first_place = self.places.len();
+        let is_tied = |index: usize| {
+            let input = index - code[node].operands.start as usize;
+            operands.iter().any(|each| matches!(each.role, Role::TiedDef(tied) if usize::from(tied) == input))
+        };
         let in_order =
             |is_use: bool| code[node].operands.range().zip(operands).filter(move |(_, each)| each.is_use() == is_use);
         for (index, operand) in in_order(true).chain(in_order(false)).filter(|(_, each)| each.bank == bank) {
@@ -100,9 +104,12 @@ impl Groups {
                     self.webs[web].segments.push(Segment { first, last, value: self.origins[cell.index()] });
                 }
             }
-            let is_tied = |each: &Operand| matches!(each.role, Role::TiedDef(input) if code[node].operands.start as usize + input as usize == index);
+            let is_twin = |place: &&(u32, u32)| {
+                let earlier = &code.operands[place.0 as usize];
+                operand.is_use() && code.parts_of(earlier.parts) == parts && !is_tied(place.0 as usize)
+            };
             let web = match operand.role {
-                Role::Use if operands.iter().any(is_tied) => self.place_use(code, operand, position, frequency),
+                Role::Use if is_tied(index) => self.place_use(code, operand, position, frequency),
                 Role::TiedDef(input) => {
                     let input = code[node].operands.start + u32::from(input);
                     let first =
@@ -118,6 +125,8 @@ impl Groups {
                     [Part::Cell(cell)] if code[cell].bank == bank => cell.0,
                     [Part::Cell(cell), ..] if code[cell].is_fixed && code.is_run(parts) => cell.0,
                     _ if let Some(web) = self.in_place(code, operand) => web,
+                    // Selection has counted a tuple that is read twice as one on the constant bus.
+                    _ if let Some(&(_, web)) = self.places[first_place..].iter().find(is_twin) => web,
                     _ if operand.is_use() => self.place_use(code, operand, position, frequency),
                     _ => {
                         let first = self.create_group(code, operand);

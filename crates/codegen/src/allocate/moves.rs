@@ -147,8 +147,7 @@ impl Walk<'_> {
             let spare = self.spare(vreg, kept | self.buffers.moves.targets).map(Place::Reg);
             let aside = spare.unwrap_or_else(|| Place::Memory(self.scratch_slot(vreg)));
             self.buffers.moves.add_reader(aside, width);
-            // A scratch slot is loaded whole, and a target may count on the bits above a narrow value.
-            self.emit_move(from, aside, if let Place::Memory(slot) = aside { slot } else { vreg }, kept);
+            self.emit_move(from, aside, vreg, kept);
             self.buffers.moves.pending[stuck].from = aside;
             self.buffers.moves.remove_reader(from, width);
             self.drain_ready(&mut kept);
@@ -191,20 +190,26 @@ impl Walk<'_> {
         slot
     }
 
+    /// A scratch slot is written whole: it is loaded whole, and a target may count on the bits above a narrow value.
+    fn emit_store(&mut self, slot: VReg, vreg: VReg, from: Reg) {
+        let is_scratch = slot.index() >= self.buffers.values.len();
+        self.emit_spill(slot, if is_scratch { slot } else { vreg }, from, InstFlags::empty());
+    }
+
     fn emit_move(&mut self, from: Place, to: Place, vreg: VReg, kept: RegSet) {
         match (from, to) {
             (Place::Reg(from), Place::Reg(to)) => self.emit_copy(vreg, to, from),
-            (Place::Reg(from), Place::Memory(web)) => self.emit_spill(web, vreg, from, InstFlags::empty()),
+            (Place::Reg(from), Place::Memory(web)) => self.emit_store(web, vreg, from),
             (Place::Memory(web), Place::Reg(to)) => self.emit_load(web, to),
             (Place::Memory(source), Place::Memory(target)) => {
                 let spare = self.spare(vreg, kept);
                 let reg = spare.or(self.room(vreg, RegSet::EMPTY).first()).expect("a bank has registers");
                 let borrowed = spare.is_none().then(|| self.scratch_slot(vreg));
                 if let Some(slot) = borrowed {
-                    self.emit_spill(slot, slot, reg, InstFlags::empty());
+                    self.emit_store(slot, vreg, reg);
                 }
                 self.emit_load(source, reg);
-                self.emit_spill(target, vreg, reg, InstFlags::empty());
+                self.emit_store(target, vreg, reg);
                 if let Some(slot) = borrowed {
                     self.emit_load(slot, reg);
                 }

@@ -1,6 +1,6 @@
 //! Integers, divergence, merging, scheduling and spilling.
 
-use super::{Built, CHIPS, check_each, kernel, listing, options};
+use super::{Built, CHIPS, check_each, kernel, listing, options, refusal};
 
 /// The names of the instructions, in order.
 fn mnemonics(chip: &str, ir: &str) -> Vec<String> {
@@ -141,6 +141,70 @@ fn both_banks_spill() {
     });
     let text = std::fs::read_to_string(Built::new("gfx1100", &ir).path("k.s")).unwrap();
     assert!(text.contains("v_writelane") && text.contains("scratch_store"), "{text}");
+}
+
+/// More scalars are live than the lanes of the few vector registers hold.
+#[test]
+fn scalars_overflow_to_the_stack() {
+    const COUNT: u32 = 600;
+    let load = |n| format!("%s{n} = call i32 @llvm.amdgcn.readfirstlane(i32 %y{n})  %y{} = add i32 %y{n}, 7\n", n + 1);
+    let sum = |n| format!("%q{n} = mul i32 %r{n}, 5  %r{} = xor i32 %q{n}, %s{}\n", n + 1, COUNT - 1 - n);
+    let [loads, sums]: [String; 2] = [(0..COUNT).map(load).collect(), (0..COUNT).map(sum).collect()];
+    let body = format!(
+        "%y0 = lshr i32 %i, 10\n{loads} %r0 = load volatile i32, ptr addrspace(1) %at  %c = icmp ult i32 %i, 1000
+        br i1 %c, label %sum, label %done  sum:\n{sums} store i32 %r{COUNT}, ptr addrspace(1) %at  br label %done  done:"
+    );
+    let ir = kernel("", &body).replace("%p) {", r#"%p) "amdgpu-num-vgpr"="12" {"#);
+    check_each(&["gfx803", "gfx1100"], &ir, |_, x| (0..COUNT).rev().fold(x, |sum, n| sum.wrapping_mul(5) ^ (7 * n)));
+}
+
+#[test]
+fn a_branch_reaches_past_128_kib_with_every_scalar_in_use() {
+    const COUNT: u32 = 120;
+    let scalar = |n| format!("%s{n} = call i32 asm sideeffect \"s_mov_b32 $0, {n}\", \"=s\"()\n");
+    let sum = |n| format!("%r{} = add i32 %r{n}, %s{n}\n", n + 1);
+    let [scalars, sums]: [String; 2] = [(0..COUNT).map(scalar).collect(), (0..COUNT).map(sum).collect()];
+    let long = "store volatile i32 %x, ptr addrspace(1) %at\n".repeat(17_000);
+    let body = format!(
+        "{scalars} %c = icmp eq i32 %s1, 0  br i1 %c, label %long, label %done  long: {long} br label %done
+        done: %r0 = add i32 %x, 0\n{sums} store i32 %r{COUNT}, ptr addrspace(1) %at"
+    );
+    let ir = kernel("", &body);
+    assert!(listing(&ir, &options("gfx900")).contains("s_setpc_b64"));
+    check_each(&["gfx900", "gfx1201"], &ir, |_, x| x.wrapping_add((0..COUNT).sum()));
+}
+
+#[test]
+fn a_literal_is_no_register_that_a_result_may_overlap() {
+    let body = "%a = sext i32 %x to i64  %m = mul i64 %a, -3  %s = add i64 %m, 248  %h = lshr i64 %s, 7
+        %r = trunc i64 %h to i32  store i32 %r, ptr addrspace(1) %at";
+    check_each(&CHIPS, &kernel("", body), |_, x| ((i64::from(x as i32) * -3 + 248) >> 7) as u32);
+}
+
+#[test]
+fn a_sum_that_takes_a_carry_keeps_its_own() {
+    let body = "%c = icmp slt i32 %x, 0  %in = zext i1 %c to i32  %y = mul i32 %x, 77  %a = add i32 %y, %in
+        %both = call {i32, i1} @llvm.uadd.with.overflow(i32 %a, i32 %x)
+        %s = extractvalue {i32, i1} %both, 0  %o = extractvalue {i32, i1} %both, 1  %out = zext i1 %o to i32
+        %r = add i32 %s, %out  store i32 %r, ptr addrspace(1) %at";
+    check_each(&CHIPS, &kernel("", body), |_, x| {
+        let (sum, carry) = x.wrapping_mul(77).wrapping_add(x >> 31).overflowing_add(x);
+        sum.wrapping_add(carry.into())
+    });
+}
+
+/// The simulator refuses a listing that does not assemble to the object's bytes.
+#[test]
+fn half_constants_assemble_alike_before_gfx8() {
+    let body = "%h = fpext half 0xH3800 to float  %b = bitcast float %h to i32  %r = xor i32 %b, %x
+        store i32 %r, ptr addrspace(1) %at";
+    check_each(&["gfx600", "gfx700"], &kernel("", body), |_, x| x ^ 0.5f32.to_bits());
+}
+
+#[test]
+fn scalable_vectors_are_refused() {
+    let body = "%v = load volatile <vscale x 2 x i32>, ptr addrspace(1) %at";
+    assert_eq!(refusal(&kernel("", body), &options("gfx900")), "in function 'k': AMDGPU has no scalable vectors");
 }
 
 #[test]

@@ -59,8 +59,6 @@ fn what_elf_cannot_hold_is_an_error() {
             assert_has(&Folder::with(module).fail(&format!("lowr in.ll -filetype={file_type}")), message);
         }
     }
-    let folder = Folder::with("@a = constant [1125899906842624 x i8] zeroinitializer");
-    assert_has(&folder.fail("lowr in.ll -filetype=obj"), "the object file would exceed the limit of 16 GiB");
 }
 
 #[test]

@@ -19,6 +19,11 @@ fn a_long_line_is_cut_and_control_characters_are_replaced() {
 }
 
 #[test]
+fn a_no_break_space_is_pointed_at() {
+    assert_has(&Folder::with("@a\u{a0}= global i8 0").fail("lowr in.ll"), "in.ll:1:3: expected a keyword");
+}
+
+#[test]
 fn the_first_error_is_the_same_for_any_number_of_threads() {
     let function = |index| format!("define i32 @f{index}() {{\n{}ret i32 oops\n}}\n", "fence seq_cst\n".repeat(index));
     let folder = Folder::with((0..40).map(function).collect::<String>());

@@ -14,6 +14,13 @@ fn a_failed_run_leaves_the_old_output() {
 }
 
 #[test]
+fn a_full_disk_is_reported() {
+    for line in ["lowr in.ll -o /dev/full", "lowr in.ll -filetype=obj -o - > /dev/full"] {
+        assert_has(&Folder::with(DATA).fail(line), "No space left on device");
+    }
+}
+
+#[test]
 fn permissions_follow_the_umask_or_the_old_file() {
     let folder = Folder::with(DATA);
     assert_eq!(folder.run("umask 027; lowr in.ll; stat -c %a in.s"), "640\n");

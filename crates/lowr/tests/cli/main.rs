@@ -8,8 +8,11 @@ mod debug;
 mod errors;
 mod files;
 mod frames;
+mod growth;
 mod jit;
 mod languages;
+mod limits;
+mod names;
 mod page;
 mod programs;
 mod riscv;
@@ -25,6 +28,10 @@ const LOWR: &str = env!("CARGO_BIN_EXE_lowr");
 
 /// A module without functions.
 const DATA: &str = "@answer = global i32 42\n";
+
+/// The options for one processor of each architecture.
+const TARGETS: [&str; 3] =
+    ["-mcpu=x86-64-v3", "-mtriple=riscv64 -mattr=+m,+a,+d,+c,+v,+relax", "-mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100"];
 
 /// A temporary directory in which commands run.
 struct Folder(tempfile::TempDir);
@@ -86,6 +93,11 @@ impl Folder {
         assert_eq!((output.status.code(), &*output.stdout), (Some(1), &[][..]), "{line}: {message}");
         message
     }
+}
+
+/// A line for each index below `count`.
+fn each(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).map(|index| line(index) + "\n").collect()
 }
 
 #[track_caller]

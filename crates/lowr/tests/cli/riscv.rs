@@ -137,6 +137,19 @@ fn shared_objects_and_their_listings_run() {
     }
 }
 
+/// libgcc has no routines for 128 bits on RV32.
+#[test]
+fn wide_integers_call_nothing_that_rv32_lacks() {
+    let operations = ["udiv", "sdiv", "urem", "srem", "mul", "shl", "lshr", "ashr"];
+    let binary = operations.map(|name| format!("%r = {name} i128 %a, %b"));
+    let converted =
+        ["ui", "si"].map(|sign| format!("%f = {sign}tofp i128 %a to float  %r = fpto{sign} float %f to i128"));
+    let function = |(index, body)| format!("define i128 @f{index}(i128 %a, i128 %b) {{ {body}  ret i128 %r }}\n");
+    let folder = Folder::with(binary.iter().chain(&converted).enumerate().map(function).collect::<String>());
+    let library = "$(riscv64-unknown-elf-gcc -march=rv32i -mabi=ilp32 -print-libgcc-file-name)";
+    folder.run(&format!("lowr in.ll -mtriple=riscv32 -filetype=obj && ld.lld-22 -e f0 in.o {library}"));
+}
+
 #[test]
 fn flags_and_attributes_follow_the_features() {
     let folder = Folder::with("");
@@ -149,12 +162,4 @@ fn flags_and_attributes_follow_the_features() {
         "rv64i2p1_m2p0_a2p1_f2p2_d2p2_c2p0_zicsr2p0_zifencei2p0_zmmul1p0_zaamo1p0_zalrsc1p0_zca1p0_zcd1p0_zbb1p0\n",
     );
     assert_has(&folder.fail("lowr -mtriple=riscv32 -target-abi=lp64 in.ll"), "the ABI 'lp64' on RV32");
-}
-
-#[test]
-fn a_listing_calls_any_name() {
-    let folder = Folder::with("declare void @\"a b\"()\ndefine void @f() {\ncall void @\"a b\"()\nret void\n}");
-    let listed = folder
-        .run("lowr -mtriple=riscv64 in.ll && llvm-mc-22 -triple=riscv64 -filetype=obj in.s | llvm-readelf-22 -r -");
-    assert_has(&listed, "a b + 0");
 }

@@ -6,7 +6,7 @@ use lowr_ir::{
 
 use super::Builder;
 use crate::error::ensure;
-use crate::llvm::{AttributeList, AttributeSet, Class, Form, Intrinsic, Node, Operand, TypeId, TypeKind};
+use crate::llvm::{AttributeList, AttributeSet, Class, Form, Intrinsic, MAX_LEAVES, Node, Operand, TypeId, TypeKind};
 use crate::{Error, Result};
 
 pub struct Call<'a> {
@@ -173,6 +173,10 @@ impl Builder<'_> {
             if table[ty].scalable {
                 table.mark_tuples(ty, &mut pool[leaf..])?;
             }
+            ensure!(
+                pool.len() - start <= MAX_LEAVES as usize,
+                "the arguments exceed the limit of {MAX_LEAVES} scalars"
+            );
         }
         let middle = pool.len();
         let param = first.result.union(second.result).abi_param(table)?;

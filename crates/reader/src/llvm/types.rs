@@ -128,7 +128,7 @@ pub struct Member {
 
 pub const MAX_INT_BITS: u32 = 1 << 23;
 const MAX_VECTOR_BITS: u64 = 1 << 28;
-const MAX_LEAVES: u32 = 1 << 20;
+pub const MAX_LEAVES: u32 = 1 << 20;
 
 #[derive(Clone, Default)]
 pub struct Types {
@@ -271,9 +271,8 @@ impl Types {
         if lane.unsupported.is_none() {
             ensure!(!lane.value.is_void() && !lane.value.is_vector(), "{} cannot be a lane", self.show(element));
             let value = if scalable { lane.value.scalable_vector(lanes) } else { lane.value.vector(lanes) };
-            if lanes > MAX_LEAVES || value.total_bits() > MAX_VECTOR_BITS {
-                return Err(Error::unsupported(format_args!("vectors of {lanes} lanes of {}", self.show(element))));
-            }
+            ensure!(lanes <= MAX_LEAVES, "a vector exceeds the limit of {MAX_LEAVES} lanes");
+            ensure!(value.total_bits() <= MAX_VECTOR_BITS, "a vector exceeds the limit of {MAX_VECTOR_BITS} bits");
             self.describe_value(info, value, lane.class);
             (info.address_space, info.scalable) = (lane.address_space, scalable);
         }
@@ -431,7 +430,7 @@ impl Types {
             std::hint::cold_path();
             self.size(ty)?;
             if info.leaves > MAX_LEAVES {
-                return Err(Error::unsupported(format_args!("values of more than {MAX_LEAVES} scalars")));
+                return Err(Error::new(format_args!("a value exceeds the limit of {MAX_LEAVES} scalars")));
             }
             self.visit_leaves(ty, 0, visit)?;
         }

@@ -30,6 +30,8 @@ pub struct Entity {
     pub name: usize,
 }
 
+const ANY_TOKEN: &str = "a keyword, name, number or punctuation mark";
+
 /// The kind of entity that the token starts, if it starts one.
 fn kind_at(lexer: &Lexer) -> Option<Kind> {
     let followed_by = |token| {
@@ -59,7 +61,13 @@ pub fn next_entity(lexer: &mut Lexer) -> Result<Option<Entity>> {
     if lexer.token == Token::End {
         return Ok(None);
     }
-    let kind = kind_at(lexer).ok_or_else(|| lexer.expected("a definition or declaration"))?;
+    let Some(kind) = kind_at(lexer) else {
+        let error = lexer.expected("a definition or declaration");
+        let is_name = lexer.token != Token::Invalid;
+        lexer.advance();
+        // A stray byte after a name, as of a no-break space, is the likelier cause.
+        return Err(if is_name && lexer.token == Token::Invalid { lexer.expected(ANY_TOKEN) } else { error });
+    };
     let (start, mut name) = (lexer.start, None);
     lexer.advance();
     if kind == Kind::Node {
@@ -74,7 +82,7 @@ pub fn next_entity(lexer: &mut Lexer) -> Result<Option<Entity>> {
         }
         match lexer.token {
             Token::OpenParen | Token::OpenBracket | Token::OpenBrace => lexer.skip_group()?,
-            Token::Invalid => return Err(lexer.expected("a keyword, name, number or punctuation mark")),
+            Token::Invalid => return Err(lexer.expected(ANY_TOKEN)),
             _ => lexer.advance(),
         }
     }

@@ -219,8 +219,15 @@ impl<'a> Emitter<'a> {
 
     /// Jumps to a symbol at any distance by way of `through`, and leaves the return address in `link`.
     pub fn call(&mut self, link: Reg, through: Reg, symbol: Symbol, addend: i64) {
-        let symbol = self.bare(symbol);
+        let pair = [Inst::new(Opcode::AUIPC, [through], 0), Inst::access(Opcode::JALR, link, through, 0)];
+        let is_quoted = self.is_listed_in_quotes(symbol);
         if let Some(mut text) = self.stream.text() {
+            // llvm-mc calls no name in quotes. A label in its place would bind a weak function to this definition.
+            if is_quoted {
+                text.push("\t.reloc\t., R_RISCV_CALL_PLT, ");
+                print_sum(symbol, addend, &mut text);
+                return write!(text, "\n\t.insn\t4, {:#x}\n\t.insn\t4, {:#x}\n", pair[0].encode(), pair[1].encode());
+            }
             match (link, through) {
                 (RA, _) => text.push("\tcall\t"),
                 (ZERO, SCRATCH) => text.push("\ttail\t"),
@@ -234,26 +241,15 @@ impl<'a> Emitter<'a> {
             return text.push("\n");
         }
         self.relocate(R_RISCV_CALL_PLT, symbol, addend);
-        self.put(Inst::new(Opcode::AUIPC, [through], 0).encode(), 4);
-        self.put(Inst::access(Opcode::JALR, link, through, 0).encode(), 4);
+        pair.iter().for_each(|inst| self.put(inst.encode(), 4));
     }
 
-    /// llvm-mc calls no name in quotes, so in a listing a label stands for such a one.
     #[inline]
-    fn bare(&mut self, symbol: Symbol) -> Symbol {
+    fn is_listed_in_quotes(&mut self, symbol: Symbol) -> bool {
         let start = self.code.bytes.len();
-        let Some(mut text) = self.stream.text() else { return symbol };
+        let Some(mut text) = self.stream.text() else { return false };
         text.symbol(symbol);
-        let name = self.code.bytes.split_off(start);
-        if !name.starts_with(b"\"") {
-            return symbol;
-        }
-        let label = self.new_label().symbol();
-        if let Some(mut text) = self.stream.text() {
-            text.symbol(label);
-            text.push([b" = ", &name[..], b"\n"].concat());
-        }
-        label
+        self.code.bytes.drain(start..).next() == Some(b'"')
     }
 
     /// Writes the `auipc` for `high`, and gives the reference for the instruction that adds the rest.
