@@ -214,7 +214,8 @@ impl Editor {
                 break;
             }
             self.copy_run(source, function, std::mem::replace(&mut next, placed.anchor), placed.anchor);
-            if self.fates[placed.value.index()] == Fate::Moves(placed.rank) {
+            if self.fates[placed.value.index()] == Fate::Moves(placed.rank) && self.map[placed.value.index()].is_none()
+            {
                 self.copy(source, function, placed.value);
             }
         }
@@ -276,12 +277,22 @@ impl Editor {
         if known.is_some() { known } else { self.first_use(source, function, value) }
     }
 
+    /// A replacement may be put at the same anchor as a user that was put there before it.
+    #[cold]
+    fn copy_early(&mut self, source: &Function, function: &mut Function, value: Value) {
+        let is_placed =
+            matches!(self.fates[value.index()], Fate::Moves(_)) && self.usage.home(value) == function.current;
+        assert!(is_placed && is_movable(&source[value]), "{value} is used before it is defined");
+        self.copy(source, function, value);
+    }
+
     /// Of a value that is floating or replaced.
     fn first_use(&mut self, source: &Function, function: &mut Function, value: Value) -> Value {
         let resolved = self.resolve(value);
-        if self.map[resolved.index()].is_none() {
-            debug_assert!(source[resolved].op.is_floating(), "{resolved} is used before it is defined");
+        if self.map[resolved.index()].is_none() && source[resolved].op.is_floating() {
             self.map[resolved.index()] = function.push(source[resolved]);
+        } else if self.map[resolved.index()].is_none() {
+            self.copy_early(source, function, resolved);
         }
         self.map[value.index()] = self.map[resolved.index()];
         self.map[value.index()]
