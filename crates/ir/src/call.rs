@@ -63,6 +63,8 @@ bitflags::bitflags! {
         const SWIFT_ERROR = 1 << 10;
         /// The target has added the parameter, and `AbiParam::size` is its number for the first register.
         const FIXED = 1 << 11;
+        /// A result that goes to the caller's memory, though registers could hold it.
+        const IN_MEMORY = 1 << 12;
     }
 }
 

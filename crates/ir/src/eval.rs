@@ -23,6 +23,12 @@ impl IntCond {
     }
 }
 
+/// The number whose product with `odd` wraps to one.
+pub fn odd_inverse(odd: u64) -> u64 {
+    // Each of Newton's steps doubles the bits that are right.
+    (0..5).fold(odd, |guess, _| guess.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(guess))))
+}
+
 /// One lane of `inst`, given the zero-extended lanes of its operands, the first of which has the type `operand_ty`.
 ///
 /// `None` stands for poison, undefined behaviour, an element of more than 64 bits, or an operation that is not a

@@ -128,6 +128,11 @@ impl Encoder {
                 let pick = |rest, (index, lane)| choice(&names(position, index), lane, &rest);
                 checked((0..).zip(&operands[0]).fold(first, pick), position)
             }
+            Op::Reduce if inst.ty.is_scalar_int() => {
+                let (step, absent) = (Inst { op: inst.reduction(), ..*inst }, Lane { width: 1, ..Lane::default() });
+                let (first, rest) = operands[0].split_first()?;
+                rest.iter().try_fold(first.clone(), |all, lane| self.lanewise(&step, inst.ty, [&all, lane, &absent]))?
+            }
             Op::Insert => {
                 checked(choice(&names(&operands[2][0], index), &operands[1][0], &operands[0][at]), &operands[2][0])
             }

@@ -87,6 +87,7 @@ impl<'a> Drawing<'a> {
                 ("i", Ok(bits)) => Type::int(bits),
                 ("f", Ok(bits)) => Type::float(bits),
                 _ if name == "bool" => free.as_bool(),
+                _ if name == "vector" => free.vector(2),
                 _ => free.element(),
             },
             _ if matches!(term.form, Form::Operation(op) if is_test(op)) => free.as_bool(),
@@ -121,7 +122,7 @@ impl<'a> Drawing<'a> {
             _ if is_test(op) || matches!(op, SCmp | UCmp | UiToFp | SiToFp | AddrSpaceCast) => int,
             Select => self.pick(&[ty.as_bool(), ty.as_bool(), Type::I1]),
             Splat => ty.element(),
-            Extract => ty.vector(2),
+            Extract | Reduce => ty.vector(2),
             Bitcast => {
                 let whole = Type::int(ty.total_bits() as u32);
                 self.pick(&[ty.as_int(), float, whole, whole.with_int_bits(whole.bits().div_ceil(2)).vector(2)])
@@ -154,6 +155,7 @@ impl<'a> Drawing<'a> {
         inst.aux = match op {
             ICmp => IntCond::from_name(name).unwrap_or(self.pick(IntCond::ALL)) as u8,
             FCmp => FloatCond::from_name(name).unwrap_or(self.pick(FloatCond::ALL)) as u8,
+            Reduce => std::str::from_utf8(name).ok().and_then(Op::from_name).unwrap_or(Add) as u8,
             _ => 0,
         };
         if !self.is_plain {

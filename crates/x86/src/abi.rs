@@ -240,7 +240,7 @@ impl Results {
         let general_results = &[RAX, RDX, RCX, R8][..3 + usize::from(is_swift)];
         let (mut general, mut vector, mut x87) = (0, 0, 0);
         let mut placed = Self::default();
-        for &AbiParam { ty, .. } in results {
+        for &AbiParam { ty, flags, .. } in results {
             let takes_any_vector = ty.is_vector() || ty.bits() == 16;
             let reg = if ty.is_scalar_int() {
                 general += 1;
@@ -255,7 +255,9 @@ impl Results {
             } else {
                 None
             };
-            let Some(reg) = reg else { return Self::in_memory(results) };
+            let Some(reg) = reg.filter(|_| !flags.contains(ParamFlags::IN_MEMORY)) else {
+                return Self::in_memory(results);
+            };
             placed.locations.push(Location::Reg(reg));
             placed.registers |= reg;
         }

@@ -150,6 +150,7 @@ impl Combiner<'_> {
             Op::Store if is_plain => return self.store(inst),
             Op::Call if is_plain && self.expand_call(&inst) => return,
             Op::Select if is_plain && self.prefers_branch(&inst) => return self.select_by_branch(inst),
+            Op::Insert if let Some(vector) = self.vectorize(&inst) => vector,
             op if is_plain && op.is_pure() && op.arity() != 0 => self.build(inst),
             _ => {
                 self.note_effects(&inst);

@@ -63,6 +63,9 @@ impl Combiner<'_> {
             if let Some(folded) = self.fold(&inst) {
                 return self.constant(inst.ty, folded);
             }
+            if let Some(folded) = self.fold_lanes(&inst) {
+                return folded;
+            }
             self.put_constant_right(&mut inst);
         }
         let mut known = Known::NOTHING;
@@ -239,6 +242,10 @@ impl Combiner<'_> {
         ty.is_scalar_int()
     }
 
+    pub(super) fn is_vector(&self, ty: Type) -> bool {
+        ty.is_vector()
+    }
+
     /// Whether the instruction has no effect beside its value.
     pub(super) fn is_plain(&self, value: Value) -> bool {
         !self.function[value].has_effect()
@@ -247,6 +254,11 @@ impl Combiner<'_> {
     /// Whether a constant is small enough for an address.
     pub(super) fn is_displacement(&self, ty: Type, offset: u64) -> bool {
         i32::try_from(ty.sign_extend(offset)).is_ok()
+    }
+
+    /// Whether the sum of two values is at most `most`.
+    pub(super) fn sum_fits(&self, left: Value, right: Value, most: u64) -> bool {
+        self.bits(left) <= 64 && self.maybe(left).checked_add(self.maybe(right)).is_some_and(|sum| sum <= most)
     }
 
     /// Whether one instruction adds these values and gives the carry.

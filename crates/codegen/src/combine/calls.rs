@@ -80,7 +80,8 @@ impl Combiner<'_> {
         self.function.push_param(ty)
     }
 
-    fn is_only_tested(&self, result: Value) -> bool {
+    /// Whether the source's value is only compared with zero, for equality and soon.
+    pub(super) fn is_only_tested(&self, result: Value) -> bool {
         let is_test = |inst: &&Inst| {
             inst.op == Op::ICmp
                 && inst.int_cond().is_equality()

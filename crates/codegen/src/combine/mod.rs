@@ -4,8 +4,11 @@ mod blocks;
 mod build;
 mod bytes;
 mod calls;
+mod inserts;
 mod known;
+mod lanes;
 mod memory;
+mod multiples;
 mod promote;
 mod selects;
 

@@ -141,10 +141,24 @@ impl Rewriter<'_> {
         params.iter().map(|&param| self.unflatten(param.ty, Op::Call, High::of(param), &mut next)).collect()
     }
 
+    /// The integer as which the results are returned, if they are a vector that memory holds packed.
+    pub(super) fn packed_result(&mut self, results: Span) -> Option<Type> {
+        let &[AbiParam { ty, .. }] = self.function.abi_params(results) else { return None };
+        (ty.is_vector() && ty.is_int() && !ty.bits().is_multiple_of(8)).then_some(())?;
+        let (register, count) = self.registers(ty, Op::Call);
+        (!register.is_vector() && count > self.rules.most_result_lanes).then(|| Type::int(ty.total_bits() as u32))
+    }
+
     pub(super) fn legal_signature(&mut self, signature: Signature) -> Signature {
+        let packed = self.packed_result(signature.results).map(|ty| {
+            Span::append(
+                &mut self.function.pools.abi_params,
+                [AbiParam { flags: ParamFlags::IN_MEMORY, ..AbiParam::new(ty) }],
+            )
+        });
         Signature {
             params: self.legal_params(signature.params),
-            results: self.legal_params(signature.results),
+            results: self.legal_params(packed.unwrap_or(signature.results)),
             ..signature
         }
     }
@@ -176,8 +190,13 @@ impl Rewriter<'_> {
         let number = self.function.pools.signatures.len() as u64 - 1;
         let types: SmallVec<[Type; 4]> = self.function.abi_params(legal.results).iter().map(|each| each.ty).collect();
         let mut next = self.push_with_results(inst.with_imm(number), parts, &types);
+        let packed = self.packed_result(signature.results);
         let unflatten = |index: usize| {
             let result = self.function.pools.abi_params[index];
+            if let Some(packed) = packed {
+                let bits = self.unflatten(packed, Op::Call, High::ANY, &mut next);
+                return self.bitcast(bits, result.ty);
+            }
             self.unflatten(result.ty, Op::Call, High::of(result), &mut next)
         };
         signature.results.range().map(unflatten).collect()

@@ -95,7 +95,7 @@ impl Legalizer {
     }
 }
 
-/// Which values are used. Few functions ask, so it is computed on demand.
+/// Which values are used, other than by unused insertions. Few functions ask, so it is computed on demand.
 #[derive(Default)]
 struct Uses(Vec<bool>);
 
@@ -104,10 +104,14 @@ impl Uses {
     fn is_used(&mut self, function: &Function, order: &[Block], value: Value) -> bool {
         if self.0.is_empty() {
             refill(&mut self.0, function.insts.len(), false);
-            for &block in order {
-                let operands = function.values(block).flat_map(|user| function.operands(&function[user]));
+            for &block in order.iter().rev() {
                 let arguments = function.edges_of(block).iter().flat_map(|edge| function.edge_args(edge));
-                operands.chain(arguments).for_each(|used| self.0[used.index()] = true);
+                arguments.for_each(|used| self.0[used.index()] = true);
+                for user in function.values(block).rev() {
+                    if self.0[user.index()] || function[user].op != Op::Insert {
+                        function.operands(&function[user]).iter().for_each(|used| self.0[used.index()] = true);
+                    }
+                }
             }
         }
         self.0[value.index()]

@@ -256,6 +256,10 @@ impl Rebuild<'_> {
                 let elements = self.values(source.operands(inst));
                 return self.cx.build_vector(inst.ty, &elements);
             }
+            // The selector would skip its load, but not the store of the vector.
+            Op::Extract if source[inst.args[1]].op != Op::Const && !self.uses.is_used(source, self.order, value) => {
+                return self.cx.undef(inst.ty);
+            }
             Op::Result => return self.cx.unsupported(inst.ty, format!("an intrinsic that gives {}", inst.ty)),
             _ => {
                 self.cx.is_unused = inst.op == Op::AtomicRmw && !self.uses.is_used(source, self.order, value);
@@ -291,7 +295,11 @@ impl Rebuild<'_> {
         let inst = if inst.op == Op::Return {
             for (index, &old) in self.source.signature.results.range().zip(self.source.operands(inst)) {
                 let (value, result) = (self.value(old), self.cx.function.pools.abi_params[index]);
-                self.cx.flatten(value, Op::Call, High::of(result), &mut parts);
+                let (value, high) = match self.cx.packed_result(self.source.signature.results) {
+                    Some(packed) => (self.cx.bitcast(value, packed), High::ZERO),
+                    None => (value, High::of(result)),
+                };
+                self.cx.flatten(value, Op::Call, high, &mut parts);
             }
             inst.with_list(self.cx.function.push_list(parts))
         } else {

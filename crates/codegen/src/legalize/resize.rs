@@ -173,7 +173,7 @@ impl Rewriter<'_> {
             let low = self.emit(Inst::new(Op::Trunc, Type::int(bits), [wide]));
             return self.cast(Op::SExt, low, ty);
         }
-        if high == High::SIGN && bits > 1 {
+        if high == High::SIGN && (bits > 1 || ty.is_vector() && matches!(ty.bits(), 16 | 32)) {
             let raised = self.op_with(Op::Shl, wide, ty.bits() - bits);
             return self.op_with(Op::AShr, raised, ty.bits() - bits);
         }

@@ -2,6 +2,7 @@
 
 mod cases;
 mod riscv;
+mod strict;
 
 use std::sync::LazyLock;
 
@@ -55,6 +56,7 @@ subtargets! {
     avx512_foundation: "-mcpu=knl" true "",
     avx512_without_short_vectors: "-mattr=+avx512bw,+avx512dq" true "",
     avx512_without_bytes: "-mattr=+avx512vl" true "",
+    avx512_without_short_masks: "-mattr=+avx512vl,+avx512bw" true "",
     avx512: "-mcpu=x86-64-v4" true "",
     avx512_unoptimized: "-mcpu=x86-64-v4 -O0" true "",
     avx512_in_256_bits: "-mcpu=x86-64-v4" true r#""min-legal-vector-width"="0""#,
@@ -116,6 +118,26 @@ fn upper_parts_are_cleared_unless_a_long_vector_is_handed_over() {
     assert_eq!(count(listing("float", "%e = extractelement <8 x float> %w, i32 0\nret float %e")), 1);
     assert_eq!(count(listing("void", "call void @g()\ncall void @g()\nret void")), 1);
     assert_eq!(count(listing("<8 x float>", "ret <8 x float> %w")), 0);
+}
+
+#[test]
+fn chains_of_lanes_become_one_instruction() {
+    let chain = |ty: &str, lane: &dyn Fn(usize) -> String| {
+        let step = |n| format!("{} %v{} = insertelement <4 x {ty}> %v{n}, {ty} %s{n}, i32 {n}\n", lane(n), n + 1);
+        let body = (0..4).map(step).collect::<String>().replace("%v0", "poison");
+        format!("define <4 x {ty}> @f(<4 x {ty}> %a, <4 x {ty}> %b) nounwind {{\n{body}ret <4 x {ty}> %v4\n}}")
+    };
+    let take =
+        |name: &str, n: usize, from: &str, lane: &str| format!("%{name}{n} = extractelement {from}, i32 {lane}\n");
+    let alternating = chain("float", &|n| {
+        let [x, y] = ["a", "b"].map(|name| take(name, n, &format!("<4 x float> %{name}"), &n.to_string()));
+        format!("{x}{y}%s{n} = {} float %a{n}, %b{n}", ["fsub", "fadd"][n % 2])
+    });
+    assert_eq!(instructions("x86-64-v3", &alternating), ["vaddsubps", "retq"]);
+    let indexed = chain("i32", &|n| {
+        take("i", n, "<4 x i32> %b", &n.to_string()) + &take("s", n, "<4 x i32> %a", &format!("%i{n}"))
+    });
+    assert_eq!(instructions("x86-64-v3", &indexed), ["vpermilps", "retq"]);
 }
 
 #[test]

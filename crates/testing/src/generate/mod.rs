@@ -9,6 +9,7 @@ mod calls;
 mod constants;
 mod control;
 mod formulas;
+mod idioms;
 mod memory;
 mod types;
 mod values;

@@ -50,6 +50,8 @@ impl Builder<'_> {
             (Features::INT_INTRINSICS, 2, Self::int_intrinsic),
             (Features::FLOAT_INTRINSICS, 2, Self::float_intrinsic),
             (Features::IDIOMS, 3, Self::read_modify_write),
+            (Features::IDIOMS, 3, Self::idiom),
+            (Features::IDIOMS | Features::VECTORS, 4, Self::idiom),
             (Features::VECTORS, 10, Self::vector_statement),
             (Features::VECTORS | Features::MASKED_MEMORY, 2, Self::masked_access),
             (Features::BRANCHES, 2, Self::side_exit),

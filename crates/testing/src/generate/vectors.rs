@@ -34,7 +34,7 @@ impl Builder<'_> {
         }
     }
 
-    fn insert(&self, vector: &Val, element: &Val, index: &Val) -> Val {
+    pub fn insert(&self, vector: &Val, element: &Val, index: &Val) -> Val {
         self.emit(vector.ty, format!("insertelement {vector}, {element}, {index}"))
     }
 
@@ -43,7 +43,7 @@ impl Builder<'_> {
         self.shuffle(&self.insert(&poison, element, &int(Type::I64, 0)), &poison, ty.lanes(), |_| Some(0))
     }
 
-    fn shuffle(&self, a: &Val, b: &Val, lanes: u32, source: impl Fn(u32) -> Option<u32>) -> Val {
+    pub fn shuffle(&self, a: &Val, b: &Val, lanes: u32, source: impl Fn(u32) -> Option<u32>) -> Val {
         let index = |lane| source(lane).map_or_else(|| Val::new(Type::I32, "poison"), |index| int(Type::I32, index));
         self.emit(a.ty.vector(lanes), format!("shufflevector {a}, {b}, {}", lanewise(Type::I32.vector(lanes), index)))
     }

@@ -118,11 +118,27 @@ impl Features {
         }
     }
 
-    /// Whether vectors of `i1` live in mask registers, and there are 32 vector registers. With less of AVX-512, too
-    /// many lane widths and lengths lack the instructions.
+    /// Whether vectors of `i1` live in mask registers. With less of AVX-512, too many lane widths and lengths lack the
+    /// instructions.
     #[inline]
     pub fn has_masks(self) -> bool {
-        self.contains(Self::AVX512VL.union(Self::AVX512BW).union(Self::AVX512DQ))
+        self.contains(Self::AVX512VL.union(Self::AVX512BW))
+    }
+
+    /// Whether every operation on masks has its instruction, and nearly every row reaches 32 vector registers.
+    #[inline]
+    pub fn has_all_masks(self) -> bool {
+        self.has_masks() && self.contains(Self::AVX512DQ)
+    }
+
+    /// The fewest lanes that an instruction on mask registers takes.
+    pub fn shortest_mask(self) -> u32 {
+        if self.contains(Self::AVX512DQ) { 8 } else { 16 }
+    }
+
+    /// One of four rows, which take masks of up to 8, 16, 32 and 64 lanes.
+    pub fn by_length<T: Copy>(self, mask: lowr_ir::Type, rows: [T; 4]) -> T {
+        rows[mask.lanes().max(self.shortest_mask()).ilog2() as usize - 3]
     }
 
     /// Applies a function's `prefer-vector-width` and `min-legal-vector-width` as llc does, which decides how long

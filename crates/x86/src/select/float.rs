@@ -47,12 +47,9 @@ impl Selector<'_> {
 
     /// A sum or difference with a product, if both may round as one.
     pub(super) fn contracted(&mut self, root: &Inst) -> Option<VReg> {
-        let may_fuse = |inst: &Inst| inst.flags & (Flags::CONTRACT | Flags::VOLATILE) == Flags::CONTRACT;
-        (may_fuse(root) && self.has(Features::FMA) && self.selection.optimize).then_some(())?;
-        let is_product =
-            |value: Value| self.look(value).op == Op::FMul && may_fuse(self.look(value)) && self.once(value);
-        let side = (0..2).find(|&side| is_product(root.args[side]))?;
-        let ([x, y, _], subtracts) = (self.look(root.args[side]).args, root.op == Op::FSub);
+        let product =
+            |side: usize| Some((side, self.fusable(root, root.args[side]).filter(|_| self.once(root.args[side]))?));
+        let ((side, [x, y]), subtracts) = (product(0).or_else(|| product(1))?, root.op == Op::FSub);
         Some(self.fused(root.ty, [x, y, root.args[1 - side]], [subtracts && side == 1, subtracts && side == 0]))
     }
 
@@ -86,6 +83,52 @@ impl Selector<'_> {
         let shape = 2 * usize::from(ty.is_vector()) + usize::from(ty.bits() == 64);
         let opcode = FORMS[4 * usize::from(!keeps_addend) + signs][shape];
         self.machine(opcode, ty, &if keeps_addend { [x, y, z] } else { [z, x, y] }.map(Arg::from))
+    }
+
+    /// The factors of a product that may round as one with `sum`.
+    fn fusable(&self, sum: &Inst, product: Value) -> Option<[Value; 2]> {
+        let may_fuse = |inst: &Inst| inst.flags & (Flags::CONTRACT | Flags::VOLATILE) == Flags::CONTRACT;
+        let inst = self.look(product);
+        let fuses = self.has(Features::FMA) && self.selection.optimize && inst.op == Op::FMul;
+        (fuses && may_fuse(sum) && may_fuse(inst)).then_some([inst.args[0], inst.args[1]])
+    }
+
+    /// A shuffle that takes differences in its even lanes and sums of the same operands in its odd ones, or the reverse.
+    pub(super) fn alternate_signs(&mut self, root: &Inst) -> Option<VReg> {
+        use Opcode::*;
+        let (ty, function) = (root.ty, self.selection.function);
+        (root.op == Op::Shuffle && ty.is_float() && ty.bits() >= 32 && self.ty(root.args[0]) == ty).then_some(())?;
+        let follows = |even: i32| {
+            let mut lanes = (0..).zip(function.shuffle_mask(root));
+            lanes.all(|(index, &lane)| lane < 0 || lane == index + (index + even) % 2 * ty.lanes() as i32)
+        };
+        let first = (0..2).find(|&even| follows(even))? as usize;
+        let [even, odd] = [first, 1 - first].map(|side| self.look(root.args[side]));
+        (root.args[..2].iter().all(|&each| self.once(each) && !self.look(each).has_effect())).then_some(())?;
+        let operands = |difference: &Inst, sum: &Inst| {
+            let ([x, y, z], is_alike) = (difference.args, |x, y| sum.args[..2] == [x, y] || sum.args[..2] == [y, x]);
+            match (difference.op, sum.op) {
+                (Op::FSub, Op::FAdd) if is_alike(x, y) => {
+                    let factors = self.fusable(difference, x).and(self.fusable(sum, x));
+                    let factors = factors.filter(|_| self.selection.use_count(x) == 2);
+                    Some(factors.map_or([x, Value::NONE, y], |[a, b]| [a, b, y]))
+                }
+                (Op::Fma, Op::Fma) if is_alike(x, y) && self.look(z).op == Op::FNeg => {
+                    (self.look(z).args[0] == sum.args[2]).then_some([x, y, sum.args[2]])
+                }
+                _ => None,
+            }
+        };
+        let (adds_first, [x, y, z]) =
+            operands(even, odd).map(|all| (false, all)).or_else(|| Some((true, operands(odd, even)?)))?;
+        let shape = usize::from(ty.bits() == 64);
+        if y.is_none() {
+            let has_row = !adds_first && self.has(Features::SSE3) && ty.total_bits() < 512;
+            return has_row.then(|| self.machine([ADDSUBPS_RM, ADDSUBPD_RM][shape], ty, &[x.into(), z.into()]));
+        }
+        let rows = [[VFMADDSUB213PS_RRM, VFMADDSUB213PD_RRM], [VFMSUBADD213PS_RRM, VFMSUBADD213PD_RRM]];
+        let factors = if y == self.kept { [y, x] } else { [x, y] };
+        Some(self.machine(rows[usize::from(adds_first)][shape], ty, &[factors[0].into(), factors[1].into(), z.into()]))
     }
 
     /// A select of floats on a comparison of such floats, without a branch.

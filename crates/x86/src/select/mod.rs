@@ -34,8 +34,6 @@ use crate::registers::{RAX, RDX, class_of};
 
 include!(concat!(env!("OUT_DIR"), "/select_scalar.rs"));
 
-pub(crate) use vector::by_length;
-
 pub struct Selector<'a> {
     selection: Selection<'a>,
     features: Features,

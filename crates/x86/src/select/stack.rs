@@ -77,7 +77,7 @@ impl Selector<'_> {
             frame.saves_long_vectors = true;
         }
 
-        let has_masks = self.features.has_masks();
+        let has_masks = self.features.has_all_masks();
         machine.registers = RegisterFile {
             classes: CLASSES,
             banks: [GENERAL - reserved, if has_masks { VECTOR | HIGH_VECTOR } else { VECTOR }, MASKS, RegSet::EMPTY],

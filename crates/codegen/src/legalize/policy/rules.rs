@@ -79,6 +79,8 @@ pub struct Rules {
     pub long_double: Type,
     /// The types whose parts are marked `ParamFlags::SPLIT` in a signature.
     pub marked_split: Types,
+    /// A sole result whose lanes share bytes, and would take more scalar registers than this, is returned in memory.
+    pub most_result_lanes: u32,
     /// The constraint of inline assembly that stands for two registers, and those for the low and the high one.
     pub register_pair: Option<[&'static str; 3]>,
     pub memory_moves: MemoryMoves,
@@ -102,6 +104,7 @@ impl Rules {
             register_words: 2,
             long_double: Type::F128,
             marked_split: ANY,
+            most_result_lanes: u32::MAX,
             has_scalable_vectors: false,
             register_pair: None,
             intrinsics: None,

@@ -9,7 +9,7 @@ use crate::legalize::{High, Rewriter};
 pub fn divide_by_constant(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     let ([dividend, divisor, _], ty) = (inst.args, inst.ty);
     let (is_signed, is_exact) = (matches!(inst.op, Op::SDiv | Op::SRem), inst.flags.contains(Flags::EXACT));
-    let bits = cx.uniform_number(divisor)?;
+    let Some(bits) = cx.uniform_number(divisor) else { return divide_lanes(cx, inst) };
     let is_negative = is_signed && bits.bits() == ty.bits().into();
     let size = if is_negative { power(ty.bits()) - bits } else { bits };
     let twos = size.trailing_zeros()? as u32;
@@ -58,6 +58,55 @@ pub fn divide_by_constant(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     }
     let zero = cx.constant(ty, 0);
     Some(cx.op(Op::Sub, [zero, quotient]))
+}
+
+/// Each lane has a divisor of its own, so all take the steps that serve any divisor.
+fn divide_lanes(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
+    let ([dividend, divisor, _], ty) = (inst.args, inst.ty);
+    let (bits, is_signed) = (ty.bits(), matches!(inst.op, Op::SDiv | Op::SRem));
+    if cx.look(divisor).op != Op::ConstWords || bits > 64 || !cx.carrier(ty).is_vector() || cx.is_widened(ty) {
+        return None;
+    }
+    let lanes = (0..ty.lanes() as usize).map(|lane| cx.constant_word(divisor, lane, 0));
+    let lanes: Vec<i128> =
+        lanes.map(|word| if is_signed { ty.sign_extend(word).into() } else { word.into() }).collect();
+    let with = |cx: &mut Rewriter, op: Op, value: Value, number: &dyn Fn(i128) -> i128| {
+        let constant = cx.constant_by(ty, |_, lane, _| number(lanes[lane]) as u64);
+        cx.op(op, [value, constant])
+    };
+    let (twos, ceil_log) = (|lane: i128| lane.trailing_zeros().into(), |lane: i128| (2 * lane.abs() - 1).ilog2());
+    let are_powers = !is_signed && lanes.iter().all(|lane| lane.count_ones() == 1);
+    let quotient = match inst.op {
+        _ if lanes.contains(&0) => return None,
+        Op::URem if are_powers => return Some(with(cx, Op::And, dividend, &|lane| lane - 1)),
+        _ if are_powers => with(cx, Op::LShr, dividend, &twos),
+        _ if inst.flags.contains(Flags::EXACT) => {
+            let shifted = with(cx, if is_signed { Op::AShr } else { Op::LShr }, dividend, &twos);
+            with(cx, Op::Mul, shifted, &|lane| lowr_ir::eval::odd_inverse((lane >> twos(lane)) as u64).into())
+        }
+        _ if bits > 32 => return None,
+        _ if is_signed => {
+            let shift = |lane: i128| i128::from(ceil_log(lane).max(1) - 1);
+            let high = with(cx, Op::SMulH, dividend, &|lane| (1 << (i128::from(bits) + shift(lane))) / lane.abs() + 1);
+            let sum = cx.op(Op::Add, [high, dividend]);
+            let (floor, is_negative) = (with(cx, Op::AShr, sum, &shift), cx.op_with(Op::LShr, dividend, bits - 1));
+            let size = cx.op(Op::Add, [floor, is_negative]);
+            let flipped = with(cx, Op::Xor, size, &|lane| lane >> 127);
+            with(cx, Op::Sub, flipped, &|lane| lane >> 127)
+        }
+        _ => {
+            let high = with(cx, Op::UMulH, dividend, &|lane| (1 << (bits + ceil_log(lane))) / lane + 1);
+            let difference = cx.op(Op::Sub, [dividend, high]);
+            let half = with(cx, Op::LShr, difference, &|lane| (lane > 1).into());
+            let mean = cx.op(Op::Add, [half, high]);
+            with(cx, Op::LShr, mean, &|lane| ceil_log(lane).saturating_sub(1).into())
+        }
+    };
+    if matches!(inst.op, Op::UDiv | Op::SDiv) {
+        return Some(quotient);
+    }
+    let product = cx.op(Op::Mul, [quotient, divisor]);
+    Some(cx.op(Op::Sub, [dividend, product]))
 }
 
 fn power(exponent: u32) -> BigUint {

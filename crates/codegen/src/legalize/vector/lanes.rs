@@ -69,6 +69,9 @@ impl Rewriter<'_> {
             {
                 slice
             }
+            Form::Whole if self.look(vector).op == Op::Splat && !ty.is_scalable() && self.is_register(ty) => {
+                self.cast(Op::Splat, self.look(vector).args[0], ty)
+            }
             Form::Wide(wide, high) => {
                 let slice = self.slice(wide, start, count);
                 self.truncate(slice, ty, high)

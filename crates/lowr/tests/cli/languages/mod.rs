@@ -22,6 +22,28 @@ fn builds(flags: &str) -> [String; 3] {
 }
 
 #[test]
+fn long_masks_are_returned_as_llc_returns_them() {
+    let folder = folder("main.c", "int check(void); int main(void) { return check(); }");
+    for (lanes, width) in [(128, 1), (5, 1), (3, 1), (17, 1), (7, 9)] {
+        let (ty, int) = (format!("<{lanes} x i{width}>"), format!("i{}", lanes * width));
+        let vector = |number: &str| format!("%a = trunc i256 {number} to {int}  %b = bitcast {int} %a to {ty}");
+        let number = "123456789123456789123456789123456789";
+        folder.write("callee.ll", format!("define {ty} @give(i256 %n) {{ {}  ret {ty} %b }}", vector("%n")));
+        let caller = format!(
+            "declare {ty} @give(i256)
+            define i32 @check() {{ {}  %got = call {ty} @give(i256 {number})  %differ = icmp ne {ty} %got, %b
+              %any = call i1 @llvm.vector.reduce.or(<{lanes} x i1> %differ)  %r = zext i1 %any to i32  ret i32 %r }}",
+            vector(number)
+        );
+        folder.write("caller.ll", caller);
+        for (first, second) in [("lowr", "llc-22"), ("llc-22", "lowr")] {
+            let objects = format!("{first} -filetype=obj callee.ll && {second} -filetype=obj caller.ll");
+            folder.run(&format!("{objects} && cc main.c callee.o caller.o && ./a.out"));
+        }
+    }
+}
+
+#[test]
 fn exceptions_reach_their_handlers() {
     let folder = folder("in.cpp", include_str!("exceptions.cpp"));
     let expected = folder.run("clang++-22 -w -std=c++14 in.cpp && ./a.out");

@@ -7,6 +7,14 @@ use super::lowering::{Values, viewed_as};
 use crate::features::Features;
 use crate::isa::Opcode;
 
+pub fn shifted_byte(op: Op, byte: u8, amount: u8) -> u32 {
+    match op {
+        Op::Shl => u32::from(byte) << amount,
+        Op::LShr => u32::from(byte) >> amount,
+        _ => (i32::from(byte as i8) >> amount) as u32,
+    }
+}
+
 impl Lowering<'_, '_> {
     /// Whether one instruction shifts each lane of `bits` by its own amount, in a vector as long as `ty`.
     pub fn shifts_lanes(&self, ty: Type, bits: u32) -> bool {
@@ -249,8 +257,8 @@ impl Lowering<'_, '_> {
     }
 
     /// The narrow vector whose even and odd lanes are extended in `even` and `odd`.
-    fn extended_pairs(&self, even: Value, odd: Value, extension: Op) -> Option<Value> {
-        let (bits, first, second) = (self.ty(even).bits() / 2, self.look(even), self.look(odd));
+    fn extended_pairs(&self, even: Value, odd: Value, extension: Op, bits: u32) -> Option<Value> {
+        let (first, second) = (self.look(even), self.look(odd));
         let whole = if first.op == extension && second.op == extension {
             self.deinterleaved(first.args[0], second.args[0])?
         } else {
@@ -259,17 +267,17 @@ impl Lowering<'_, '_> {
         (self.ty(whole).bits() == bits).then_some(whole)
     }
 
-    /// Matches the products of the even and of the odd lanes of two narrow vectors, in any order. The first vector is
+    /// Matches the products of the even and of the odd lanes of two vectors of `bits`, in any order. The first is
     /// extended by `extension`, and the second with its sign.
-    pub fn paired_products(&self, x: Value, y: Value, extension: Op) -> Option<(Value, Value)> {
+    pub fn paired_products(&self, x: Value, y: Value, extension: Op, bits: u32) -> Option<(Value, Value)> {
         [(x, y), (y, x)].into_iter().find_map(|(even, odd)| {
             let (first, second) = (self.look(even), self.look(odd));
             if first.op != Op::Mul || second.op != Op::Mul {
                 return None;
             }
             [(0, 0), (0, 1), (1, 0), (1, 1)].into_iter().find_map(|(one, other)| {
-                let left = self.extended_pairs(first.args[one], second.args[other], extension)?;
-                Some((left, self.extended_pairs(first.args[1 - one], second.args[1 - other], Op::SExt)?))
+                let left = self.extended_pairs(first.args[one], second.args[other], extension, bits)?;
+                Some((left, self.extended_pairs(first.args[1 - one], second.args[1 - other], Op::SExt, bits)?))
             })
         })
     }

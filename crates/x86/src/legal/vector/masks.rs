@@ -2,15 +2,15 @@
 
 use lowr_codegen::legalize::{Condition, Rewriter, Rules};
 use lowr_ir::Op::*;
-use lowr_ir::{Inst, IntCond, Type, Value};
+use lowr_ir::{Inst, IntCond, Op, Type, Value};
 
 use super::lowering::{Values, by, is_regular};
 use super::{High, INT, Lowering, MASK};
 use crate::features::Features;
 use crate::isa::Opcode::{self, *};
-use crate::select::by_length;
 
 pub fn describe(rules: &mut Rules, features: Features) {
+    rules.on(&[Reduce]).custom(MASK, by(features, test_lanes));
     if !features.has_masks() {
         rules.on(&[Bitcast]).custom(INT.with(MASK), by(features, gather_signs));
         rules.on(&[Bitcast]).custom(MASK.with(INT), by(features, spread_bits));
@@ -52,9 +52,81 @@ fn spread_bits(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
     Some(cx.compare(IntCond::Eq, chosen, tested))
 }
 
+/// The lanes whose signs are the mask, if it is not made from others.
+fn signed_source(cx: &mut Lowering, mask: Value) -> Option<Value> {
+    let inst = cx.look(mask);
+    let from = matches!(inst.op, ICmp | Trunc).then(|| cx.ty(inst.args[0]))?;
+    (is_regular(from) && from.bits() > 1).then_some(())?;
+    if inst.op == Trunc {
+        let is_full = inst.flags.contains(lowr_ir::Flags::NSW) || cx.signs(inst.args[0]) == from.bits();
+        // No shift takes bytes, but what a word's shift moves into a byte does not reach its sign.
+        let words =
+            (!is_full && from.total_bits().is_multiple_of(32)).then(|| cx.view(inst.args[0], from.bits().max(16)))?;
+        let raised = cx.op_with(Shl, words, from.bits() - 1);
+        return Some(cx.bitcast(raised, from));
+    }
+    match (inst.int_cond(), cx.small(inst.args[0]), cx.small(inst.args[1])) {
+        (IntCond::Slt, _, Some(0)) => Some(inst.args[0]),
+        (IntCond::Sgt, Some(0), _) => Some(inst.args[1]),
+        _ => None,
+    }
+}
+
+/// Slices that still show where their lanes are only signs.
+fn mask_pieces(cx: &mut Lowering, mask: Value, count: u32) -> Values {
+    let Some(signs) = signed_source(cx, mask) else { return cx.pieces(mask, count) };
+    cx.pieces(signs, count).iter().map(|&piece| cx.compare_with(IntCond::Slt, piece, 0)).collect()
+}
+
+/// Combines the registers of a long vector with `op`.
+fn in_one_register(cx: &mut Lowering, op: Op, vector: Value) -> Value {
+    let (ty, longest) = (cx.ty(vector), cx.length_for(PMOVMSKB_RR, u64::MAX));
+    let longest = if cx.features.has_masks() { cx.features.vector_bits() } else { longest };
+    let pieces = cx.pieces(vector, ty.lanes().min(longest / ty.bits()));
+    pieces.into_iter().reduce(|all, piece| cx.op(op, [all, piece])).expect("a vector has a piece")
+}
+
+/// Whether any lane is set, or all are. The registers are combined before their lanes are gathered.
+fn test_lanes(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
+    let (op, mask, source) = (inst.reduction(), inst.args[0], cx.look(inst.args[0]));
+    (matches!(op, And | Or) && source.ty.lanes().is_power_of_two()).then_some(())?;
+    let is_of_data = |cx: &Lowering| is_regular(cx.ty(source.args[0])) && cx.ty(source.args[0]).bits() > 1;
+    let sought = if op == And { IntCond::Eq } else { IntCond::Ne };
+    let changes = match source.op {
+        ICmp if source.int_cond() == sought && is_of_data(cx) => {
+            let is_cheap = cx.small(source.args[1]) == Some(0) || cx.has(Features::SSE4_1) && !cx.features.has_masks();
+            is_cheap.then(|| cx.op(Xor, [source.args[0], source.args[1]]))
+        }
+        Trunc if is_of_data(cx) && cx.has(Features::SSE4_1) && cx.signs(source.args[0]) == 1 => {
+            let all = in_one_register(cx, op, source.args[0]);
+            let flipped = if op == And { cx.ty(all).mask() } else { 0 };
+            let wanted = cx.op_with(Xor, all, flipped);
+            Some(cx.op_with(And, wanted, 1u64))
+        }
+        _ => None,
+    };
+    if let Some(changes) = changes {
+        let changes = in_one_register(cx, Or, changes);
+        let bits = cx.ty(changes).total_bits() as u32;
+        if bits <= 64 {
+            let number = cx.bitcast(changes, Type::int(bits));
+            return Some(cx.compare_with(sought, number, 0));
+        }
+        let bytes = cx.view(changes, 8);
+        let are_zero = cx.compare_with(IntCond::Eq, bytes, 0);
+        let set = cx.bitcast(are_zero, Type::int(bits / 8));
+        return Some(cx.compare_with(sought, set, Type::int(bits / 8).mask()));
+    }
+    let lanes = (!cx.features.has_masks()).then(|| signed_source(cx, mask).unwrap_or_else(|| cx.mask_lanes(mask)))?;
+    let signs = in_one_register(cx, op, lanes);
+    (signs != lanes).then_some(())?;
+    let mask = cx.compare_with(IntCond::Slt, signs, 0);
+    Some(cx.build(Inst::new(Reduce, Type::I1, [mask]).with_aux(op as u8)))
+}
+
 /// Converts a mask to an integer, `count` lanes at a time.
 fn in_words(cx: &mut Lowering, inst: &Inst, count: u32) -> Value {
-    let parts = cx.pieces(inst.args[0], count);
+    let parts = mask_pieces(cx, inst.args[0], count);
     let words: Values = parts.iter().map(|&part| cx.bitcast(part, Type::int(count))).collect();
     cx.concatenate(&words, inst.ty)
 }
@@ -73,16 +145,7 @@ fn gather_signs(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
         return Some(in_words(cx, inst, length / 8));
     }
     // Only the signs are read, and packing keeps them.
-    let compare = cx.look(mask);
-    let tested = (compare.op == ICmp).then(|| {
-        match (compare.int_cond(), cx.small(compare.args[0]), cx.small(compare.args[1])) {
-            (IntCond::Slt, _, Some(0)) => Some(compare.args[0]),
-            (IntCond::Sgt, Some(0), _) => Some(compare.args[1]),
-            _ => None,
-        }
-    });
-    let tested = tested.flatten().filter(|&tested| is_regular(cx.ty(tested)) && cx.ty(tested).bits() > 1);
-    let mut signs = tested.unwrap_or_else(|| cx.mask_lanes(mask));
+    let mut signs = signed_source(cx, mask).unwrap_or_else(|| cx.mask_lanes(mask));
     let negation = cx.look(signs);
     let is_negated = negation.op == Xor && cx.small(negation.args[1]) == Some(negation.ty.mask());
     signs = cx.slice(if is_negated { negation.args[0] } else { signs }, 0, lanes.next_power_of_two());
@@ -117,14 +180,18 @@ fn to_bits(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
     }
     let mask = cx.padded(inst.args[0]);
     let (held, word) = (cx.ty(mask), if inst.ty.bits() > 32 { Type::I64 } else { Type::I32 });
-    let bits = cx.row(by_length(held, [KMOVB_RK, KMOVW_RK, KMOVD_RK, KMOVQ_RK]), word, &[mask.into()]);
-    Some(cx.truncate(bits, inst.ty, if inst.ty.bits() == held.lanes().max(8) { High::ZERO } else { High::ANY }))
+    let opcode = cx.features.by_length(held, [KMOVB_RK, KMOVW_RK, KMOVD_RK, KMOVQ_RK]);
+    let bits = cx.row(opcode, word, &[mask.into()]);
+    let is_exact = inst.ty.bits() == held.lanes().max(cx.features.shortest_mask());
+    Some(cx.truncate(bits, inst.ty, if is_exact { High::ZERO } else { High::ANY }))
 }
 
 fn from_bits(cx: &mut Lowering, inst: &Inst) -> Option<Value> {
     let held = (inst.ty.lanes() <= 64).then(|| cx.carrier(inst.ty))?;
-    let bits = cx.resize(inst.args[0], Type::int(held.lanes().max(8)), High::ANY);
-    let mask = cx.row(by_length(held, [KMOVB_KR, KMOVW_KR, KMOVD_KR, KMOVQ_KR]), held, &[bits.into()]);
+    let word = Type::int(held.lanes().max(cx.features.shortest_mask()));
+    let bits = cx.resize(inst.args[0], word, High::ANY);
+    let opcode = cx.features.by_length(held, [KMOVB_KR, KMOVW_KR, KMOVD_KR, KMOVQ_KR]);
+    let mask = cx.row(opcode, held, &[bits.into()]);
     Some(cx.slice(mask, 0, inst.ty.lanes()))
 }
 
@@ -166,7 +233,7 @@ fn window(cx: &mut Lowering, mask: Value, start: u32, ty: Type) -> Value {
     if start == 0 && from == ty {
         return mask;
     }
-    let opcode = by_length(from, [KSHIFTRB_KKI, KSHIFTRW_KKI, KSHIFTRD_KKI, KSHIFTRQ_KKI]);
+    let opcode = cx.features.by_length(from, [KSHIFTRB_KKI, KSHIFTRW_KKI, KSHIFTRD_KKI, KSHIFTRQ_KKI]);
     cx.row(opcode, ty, &[mask.into(), i64::from(start).into()])
 }
 

@@ -3,8 +3,10 @@
 mod integer;
 mod lowering;
 mod masks;
+mod permute;
 mod range;
 mod scattered;
+mod strict;
 mod transpose;
 mod width;
 
@@ -15,6 +17,7 @@ use lowr_codegen::legalize::{
 use lowr_ir::Op::*;
 use lowr_ir::{Flags, FloatCond, Inst, IntCond, Kind, Op, Type, Value};
 
+use self::integer::shifted_byte;
 use self::lowering::{Lowering, by, is_regular, viewed_as};
 use self::width::{ROUND_AS_USUAL, range_of};
 use crate::features::Features;
@@ -69,6 +72,7 @@ fn widest_bytes_to_widen(features: Features) -> u32 {
 
 fn types(rules: &mut Rules, features: Features) {
     let longest = features.vector_bits();
+    rules.most_result_lanes = 3;
     // These follow llc, which passes the lanes one by one unless a single step leads to a register type.
     let mask_lanes = if features.contains(Features::AVX512BW) { 64 } else { longest.min(256) / 8 };
     rules
@@ -104,6 +108,7 @@ fn lanes(rules: &mut Rules, features: Features) {
     rules.on(&[Load, Store, Select]).legal(DATA);
     rules.on(&[Bitcast, Shuffle]).legal(DATA.with(DATA));
     rules.on(&[Shuffle]).provided(features.contains(Features::AVX2)).custom(DATA, by(features, transpose::transpose));
+    rules.on(&[Permute]).provided(features.contains(Features::SSSE3)).custom(DATA, by(features, permute::permute));
     rules.on(&[Splat, BuildVector]).legal(DATA);
     rules.on(&[Extract, Insert]).legal(DATA.given(Facts::CONSTANT));
     rules.on(&[Trunc]).custom(INTS.with(INT_VECTOR.bits(16, 128)), move |rewriter, inst| {
@@ -200,7 +205,7 @@ fn floats(rules: &mut Rules, features: Features) {
         .provided(!has(Features::AVX))
         .lower(REALS.variants(&[FloatCond::One as u8, FloatCond::Ueq as u8]))
         .provided(!has(Features::AVX))
-        .custom(REALS, |cx, inst| inst.flags.contains(Flags::VOLATILE).then(|| cx.on_each_lane(inst)))
+        .custom(REALS, by(features, strict::compare))
         .legal(REALS);
     rules.on(&[Fma]).provided(has(Features::FMA)).legal(REALS);
     rules
@@ -209,7 +214,7 @@ fn floats(rules: &mut Rules, features: Features) {
         .custom(REALS, |cx, inst| Some(cx.build(Inst { op: Fma, ..*inst })));
     rules.on(&[Floor, Ceil, FTrunc, Rint, NearbyInt, RoundEven]).provided(has(Features::SSE4_1)).legal(REALS);
     rules.on(&[Round]).provided(!has(Features::SSE4_1)).scalarize(VECTOR);
-    rules.on(&[IsFpClass]).provided(features.has_masks()).custom(REALS, by(features, masks::classify));
+    rules.on(&[IsFpClass]).provided(features.has_all_masks()).custom(REALS, by(features, masks::classify));
 }
 
 fn conversions(rules: &mut Rules, features: Features) {
@@ -220,11 +225,10 @@ fn conversions(rules: &mut Rules, features: Features) {
     rules.on(&[FpToUi]).legal(evex(DWORDS, Features::AVX512F).with(SINGLES));
     rules.on(&[SiToFp, UiToFp]).legal(evex(DOUBLES, Features::AVX512DQ).with(QWORDS));
     rules.on(&[FpToSi, FpToUi]).legal(evex(QWORDS, Features::AVX512DQ).with(DOUBLES));
-    // An expansion may raise exceptions that the conversion does not.
     rules.on(&[SiToFp, UiToFp, FpToSi, FpToUi, FpExt, FpTrunc, LRint]).custom(
         VECTOR,
         by(features, |cx, inst| {
-            if inst.flags.contains(Flags::VOLATILE) { Some(cx.on_each_lane(inst)) } else { convert(cx, inst) }
+            if inst.flags.contains(Flags::VOLATILE) { Some(strict::convert(cx, inst)) } else { convert(cx, inst) }
         }),
     );
     rules.on(&[FpExt, FpTrunc]).provided(features.contains(Features::F16C)).custom(SCALAR, by(features, convert_half));

@@ -30,6 +30,9 @@ impl Selector<'_> {
         if root.op == Op::Extract {
             return self.extract(root, false);
         }
+        if let Some(result) = self.alternate_signs(root) {
+            return Some(result);
+        }
         let planner = &mut Planner::new(self.features, root.ty.is_float());
         let result = self.plan_vector(planner, root)?;
         Some(Emitter::new(self, planner, result, root.ty).register(result))

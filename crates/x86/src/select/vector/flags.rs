@@ -3,7 +3,7 @@
 use lowr_codegen::select::Selector as _;
 use lowr_ir::{Inst, IntCond, Op, Value};
 
-use super::{Selector, by_length};
+use super::Selector;
 use crate::isa::Cond;
 use crate::isa::Opcode::{self, *};
 
@@ -27,9 +27,15 @@ impl Selector<'_> {
         let all = u64::MAX >> (64 - ty.lanes());
         (all & !compared == 0 && (wanted == 0 || wanted == all)).then_some(())?;
         let holds = match opcode {
-            KMOVB_RK | KMOVW_RK | KMOVD_RK | KMOVQ_RK if ty.lanes() >= 8 && self.is_mask(ty) => {
+            KMOVB_RK | KMOVW_RK | KMOVD_RK | KMOVQ_RK
+                if ty.lanes() >= self.features.shortest_mask() && self.is_mask(ty) =>
+            {
                 let args = self.operands_of(source, Op::Or).map(|mask| self.reg(mask).into());
-                self.machine(by_length(ty, [KORTESTB_KK, KORTESTW_KK, KORTESTD_KK, KORTESTQ_KK]), ty, &args);
+                self.machine(
+                    self.features.by_length(ty, [KORTESTB_KK, KORTESTW_KK, KORTESTD_KK, KORTESTQ_KK]),
+                    ty,
+                    &args,
+                );
                 if wanted == 0 { Cond::E } else { Cond::B }
             }
             PMOVMSKB_RR | MOVMSKPS_RR | MOVMSKPD_RR if wanted == all => {

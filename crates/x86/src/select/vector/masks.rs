@@ -9,11 +9,6 @@ use crate::isa::Opcode::{self, *};
 use crate::isa::{Access, Bank, Scheme, Traits};
 use crate::machine::{Form, Mode, opcode_of};
 
-/// One of four rows, which take masks of up to 8, 16, 32 and 64 lanes.
-pub fn by_length(mask: Type, opcodes: [Opcode; 4]) -> Opcode {
-    opcodes[mask.lanes().max(8).ilog2() as usize - 3]
-}
-
 /// The load or copy whose mask has a bit for each lane of `ty`.
 pub fn masked_move(ty: Type) -> Opcode {
     by_lane(ty, [VMOVDQU8_RM, VMOVDQU16_RM, VMOVDQU32_RM, MOVDQU_RM])
@@ -52,6 +47,11 @@ fn has_lanes_of(step: &lowr_codegen::mir::MInst, ty: Type) -> bool {
 impl Selector<'_> {
     pub(super) fn is_mask(&self, ty: Type) -> bool {
         ty.bits() == 1
+    }
+
+    /// Whether one instruction moves the signs of such lanes into a mask register, and one back.
+    fn moves_signs(&self, ty: Type) -> bool {
+        self.features.has_all_masks() || self.features.has_masks() && ty.bits() < 32
     }
 
     /// Whether `value` is a comparison that the root may as well make itself.
@@ -139,7 +139,7 @@ impl Selector<'_> {
                 self.test_lanes(tested.args[0], tested.args[1], cond)
             }
             (Eq | Ne, Some(0)) => self.test_lanes(left, left, cond),
-            (Slt, Some(0)) if !is_masked && self.features.has_masks() => {
+            (Slt, Some(0)) if !is_masked && self.moves_signs(ty) => {
                 self.machine(by_lane(ty, [VPMOVB2M_KR, VPMOVW2M_KR, VPMOVD2M_KR, VPMOVQ2M_KR]), ty, &[left.into()])
             }
             _ => {
@@ -198,7 +198,7 @@ impl Selector<'_> {
     pub(super) fn select_under_mask(&mut self, condition: Value, yes: Value, no: Value) -> VReg {
         let (ty, function, mask) = (self.ty(yes), self.selection.function, self.mask_register(condition));
         let is_zeroing = function.constant(no) == Some(0);
-        if is_zeroing && function.constant(yes) == Some(ty.mask()) && self.features.has_masks() {
+        if is_zeroing && function.constant(yes) == Some(ty.mask()) && self.moves_signs(ty) {
             return self.machine(by_lane(ty, [VPMOVM2B_RK, VPMOVM2W_RK, VPMOVM2D_RK, VPMOVM2Q_RK]), ty, &[mask.into()]);
         }
         let others = (!is_zeroing).then(|| self.reg(no));
@@ -231,21 +231,25 @@ impl Selector<'_> {
     /// The bits of a mask register beyond its lanes are garbage.
     pub(super) fn join_short_masks(&mut self, low: Value, high: Value) -> VReg {
         let (ty, lanes) = (self.ty(low), i64::from(self.ty(low).lanes()));
-        let raised = self.machine(KSHIFTLB_KKI, ty, &[low.into(), (8 - lanes).into()]);
-        let cleared = self.machine(KSHIFTRB_KKI, ty, &[raised.into(), (8 - lanes).into()]);
+        let spare = i64::from(self.features.shortest_mask()) - lanes;
+        let [left, right, or] = [SHIFT_LEFT, SHIFT_RIGHT, OR].map(|rows| self.features.by_length(ty, rows));
+        let raised = self.machine(left, ty, &[low.into(), spare.into()]);
+        let cleared = self.machine(right, ty, &[raised.into(), spare.into()]);
         if self.selection.function.constant(high) == Some(0) {
             return cleared;
         }
-        let high = self.machine(KSHIFTLB_KKI, ty, &[high.into(), lanes.into()]);
-        self.machine(KORB_KKK, ty, &[cleared.into(), high.into()])
+        let high = self.machine(left, ty, &[high.into(), lanes.into()]);
+        self.machine(or, ty, &[cleared.into(), high.into()])
     }
 
     pub(super) fn mask_logic(&mut self, opcodes: [Opcode; 4], ty: Type, operands: &[Value]) -> VReg {
         let args: smallvec::SmallVec<[_; 2]> = operands.iter().map(|&operand| self.reg(operand).into()).collect();
-        self.machine(by_length(ty, opcodes), ty, &args)
+        self.machine(self.features.by_length(ty, opcodes), ty, &args)
     }
 }
 
+const SHIFT_LEFT: [Opcode; 4] = [KSHIFTLB_KKI, KSHIFTLW_KKI, KSHIFTLD_KKI, KSHIFTLQ_KKI];
+const SHIFT_RIGHT: [Opcode; 4] = [KSHIFTRB_KKI, KSHIFTRW_KKI, KSHIFTRD_KKI, KSHIFTRQ_KKI];
 pub const AND: [Opcode; 4] = [KANDB_KKK, KANDW_KKK, KANDD_KKK, KANDQ_KKK];
 pub const AND_NOT: [Opcode; 4] = [KANDNB_KKK, KANDNW_KKK, KANDND_KKK, KANDNQ_KKK];
 pub const OR: [Opcode; 4] = [KORB_KKK, KORW_KKK, KORD_KKK, KORQ_KKK];

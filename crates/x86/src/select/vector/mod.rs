@@ -11,7 +11,6 @@ use lowr_ir::{Flags, FloatCond, Inst, Op, Type, Value};
 use smallvec::SmallVec;
 
 use self::logic::AND_NOT;
-pub(crate) use self::masks::by_length;
 use super::operand::Arg;
 use super::{Selector, size_of, wide};
 use crate::isa::{Field, Opcode};
@@ -47,7 +46,7 @@ impl Selector<'_> {
             }
             KMOVB_KR | KMOVW_KR | KMOVD_KR | KMOVQ_KR if self.sole_load(last).is_some() => {
                 return self.machine(
-                    by_length(root.ty, [KMOVB_KM, KMOVW_KM, KMOVD_KM, KMOVQ_KM]),
+                    self.features.by_length(root.ty, [KMOVB_KM, KMOVW_KM, KMOVD_KM, KMOVQ_KM]),
                     root.ty,
                     &[last.into()],
                 );
@@ -78,7 +77,7 @@ impl Selector<'_> {
         let source = self.ty(operands[0]);
         let opcode = match opcode {
             KMOVB_RK | KMOVW_RK | KMOVD_RK | KMOVQ_RK if self.is_mask(source) => {
-                by_length(source, [KMOVB_MK, KMOVW_MK, KMOVD_MK, KMOVQ_MK])
+                self.features.by_length(source, [KMOVB_MK, KMOVW_MK, KMOVD_MK, KMOVQ_MK])
             }
             other => other,
         };
