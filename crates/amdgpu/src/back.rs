@@ -84,7 +84,9 @@ impl Back {
             self.hoister.run(code);
             let has_folded = improve::fold_lane_moves(code, &chip, &sweeper.uses);
             let has_fused = improve::fuse(code, &chip, &sweeper.uses, &mut self.homes);
-            if improve::select_fields(code, &chip, &sweeper.uses) || has_fused || has_folded {
+            let has_packed = improve::load_high_halves(code, &chip, &sweeper.uses, &mut self.homes)
+                | improve::read_in_pairs(code, &chip);
+            if improve::select_fields(code, &chip, &sweeper.uses) || has_packed || has_fused || has_folded {
                 sweeper.run(code);
             }
             self.hoister.gather(code, &sweeper.uses);

@@ -37,6 +37,7 @@ pub struct Program {
     image: Image,
     metadata: rmpv::Value,
     lines: Vec<Line>,
+    stalls: [u64; 2],
     /// The image as the launches so far have left it.
     variables: Vec<u8>,
 }
@@ -54,7 +55,12 @@ impl Program {
             listing::read_assembly(assembly.ok_or("gfx6 and gfx7 need the `assembly`")?, &elf, &image, chip)?
         };
         lines.sort_by_key(|line| line.address);
-        Ok(Program { chip, variables: image.bytes.clone(), image, metadata, lines })
+        Ok(Program { chip, variables: image.bytes.clone(), image, metadata, lines, stalls: [0; 2] })
+    }
+
+    /// How often the waves of the last launch stalled: on vector memory, and on LDS or a scalar load.
+    pub fn stalls(&self) -> [u64; 2] {
+        self.stalls
     }
 
     /// Runs a launch and returns the number of wave instructions executed.
@@ -68,13 +74,14 @@ impl Program {
 
         let wave_count = (launch.group_size.iter().product::<u32>() as usize).div_ceil(kernel.lanes());
         let [width, height, depth] = launch.groups;
-        let mut executed = 0;
+        let (mut executed, mut stalls) = (0, [0; 2]);
         for group in (0..depth).flat_map(|z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z]))) {
             let mut waves: Vec<_> =
                 (0..wave_count).map(|index| kernel.start_wave(launch, &dispatch, group, index)).collect();
             run.memory.lds = vec![GARBAGE; dispatch.lds_size];
             run.group(&mut waves).map_err(|error| format!("{error} of group {group:?}"))?;
             executed += waves.iter().map(|wave| wave.executed).sum::<u64>();
+            stalls = waves.iter().fold(stalls, |sum, wave| [0, 1].map(|kind| sum[kind] + wave.waits.stalls[kind]));
         }
 
         let mut memory = run.memory;
@@ -86,6 +93,7 @@ impl Program {
             let size = bytes.len();
             bytes.copy_from_slice(memory.global(address, size, false)?);
         }
+        self.stalls = stalls;
         Ok(executed)
     }
 }

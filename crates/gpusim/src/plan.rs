@@ -18,7 +18,9 @@ pub fn run(path: &Path, out: &mut impl Write) -> Result<bool> {
     for launch in launches {
         let outcome = run_launch(&mut program, launch);
         succeeded &= outcome.is_ok();
+        let [far, near] = program.stalls();
         match outcome {
+            Ok(executed) if plan["stalls"] == true => writeln!(out, "ok {executed} {far} {near}"),
             Ok(executed) => writeln!(out, "ok {executed}"),
             Err(error) => writeln!(out, "error: {error}"),
         }

@@ -27,11 +27,15 @@ pub struct Waits {
     finished: [u32; 4],
     /// For each register and queue, the number of the last operation that holds the register.
     holders: Vec<[u32; 4]>,
+    /// The operations that were under way during an earlier stall, and so have had time to finish.
+    covered: [u32; 4],
+    /// Waits for vector memory, and waits for LDS or a scalar load, that no earlier stall covers.
+    pub stalls: [u64; 2],
 }
 
 impl Waits {
     pub fn new(registers: usize) -> Waits {
-        Waits { issued: [0; 4], finished: [0; 4], holders: vec![[0; 4]; registers] }
+        Waits { issued: [0; 4], finished: [0; 4], holders: vec![[0; 4]; registers], covered: [0; 4], stalls: [0; 2] }
     }
 
     pub fn issue(&mut self, queue: Queue, held: impl IntoIterator<Item = Register>) {
@@ -50,6 +54,12 @@ impl Waits {
         if queue != Queue::Scalar || count == 0 {
             let finished = &mut self.finished[queue as usize];
             *finished = self.issued[queue as usize].saturating_sub(count).max(*finished);
+            if *finished > self.covered[queue as usize] && queue != Queue::StoreData {
+                // Vector memory is the slowest, so all else finishes meanwhile.
+                let first = usize::from(queue != Queue::Vector);
+                self.stalls[first] += 1;
+                self.covered[first..].copy_from_slice(&self.issued[first..]);
+            }
         }
     }
 

@@ -6,7 +6,8 @@ use super::Features;
 use super::Generation::{self, *};
 
 /// Features that follow from the generation, belong to gfx1250, or steer passes that lowr does not have.
-const IGNORED: &str = "\
+/// Each has a space on both sides.
+const IGNORED: &str = " \
     1024-addressable-vgprs 45-bit-num-records-buffer-resource 64-bit-literals a16 add-min-max-insts \
     add-no-carry-insts add-sub-u64-insts addressablelocalmemorysize163840 addressablelocalmemorysize32768 \
     addressablelocalmemorysize327680 addressablelocalmemorysize65536 aperture-regs ashr-pk-insts \
@@ -31,7 +32,7 @@ const IGNORED: &str = "\
     setprio-inc-wg-inst setreg-vgpr-msb-fixup shader-cycles-hi-lo-registers shader-cycles-register si-scheduler \
     southern-islands tanh-insts tensor-cvt-lut-insts transpose-load-f4f6-insts true16 vgpr-index-mode \
     vmem-pref-insts vmem-to-lds-load-insts vmem-write-vgpr-in-order volcanic-islands vop3-literal vopd vscnt \
-    wait-xcnt waits-before-system-scope-stores wavefrontsize16";
+    wait-xcnt waits-before-system-scope-stores wavefrontsize16 ";
 
 /// Declares each processor once: its names, its version in hexadecimal digits, its generation and `EF_AMDGPU_MACH`, the
 /// processor that it builds on, and how their features differ.
@@ -241,6 +242,6 @@ impl FeatureSet for Features {
     const CPUS: &[(&str, &str, &str)] = PROCESSORS;
 
     fn is_ignored(name: &str) -> bool {
-        IGNORED.split(' ').any(|ignored| ignored.eq_ignore_ascii_case(name))
+        !name.contains(' ') && IGNORED.contains(&[" ", name, " "].concat().to_ascii_lowercase())
     }
 }

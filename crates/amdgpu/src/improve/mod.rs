@@ -3,6 +3,7 @@
 mod dead;
 mod dpp;
 mod fuse;
+mod halves;
 mod hoist;
 mod sdwa;
 mod shorten;
@@ -10,6 +11,7 @@ mod shorten;
 pub use dead::Sweeper;
 pub use dpp::fold_lane_moves;
 pub use fuse::fuse;
+pub use halves::{load_high_halves, read_in_pairs};
 pub use hoist::Hoister;
 pub use sdwa::select_fields;
 pub use shorten::remake;

@@ -169,6 +169,12 @@ impl Expander<'_, '_> {
             .then_some(inst.args[0])
     }
 
+    /// The operand of a square root that allows no such thing.
+    fn exact_root_of(&self, value: Value) -> Option<Value> {
+        let inst = self.origin(value);
+        (inst.op == Sqrt && !inst.flags.intersects(Flags::CONTRACT | Flags::APPROXIMATE)).then_some(inst.args[0])
+    }
+
     /// A denormal operand is made 2^24 times as large.
     fn inverse_root(&mut self, x: Value) -> Value {
         if !self.may_be_denormal(x) {

@@ -4,7 +4,7 @@ use lowr_codegen::analysis::refill;
 
 use super::graph::{Graph, Kind, Load};
 
-const FARTHEST: usize = 160;
+const FARTHEST: usize = 512;
 const MOST_COMPANIONS: usize = 8;
 
 /// A unit runs before the one at `slot` of the first order, and there by `rank`. The last rank is that one's own.

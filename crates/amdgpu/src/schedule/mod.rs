@@ -15,8 +15,8 @@ use graph::{Graph, Load};
 
 /// Fewer vector registers than this are not worth saving.
 const FEW_VECTORS: i32 = 12;
-/// Loads are issued early with up to so many more vector registers, if that costs no wave.
-const LOAD_ROOM: i32 = 20;
+/// Loads are issued early with up to so many more vector registers, if that leaves half the waves.
+const LOAD_ROOM: i32 = 80;
 /// What tuples and the allocator's copies add to the count of live values.
 const WASTE: i32 = 3;
 
@@ -77,10 +77,12 @@ impl Scheduler {
 
     /// Spends spare registers on hiding latency, and puts the nodes in their new order.
     pub fn finish(&mut self, code: &mut Body, chip: &Chip, budget: &Budget) {
-        let (peak, limits) = (self.peak(), Limits::of(budget));
-        let limit = (peak + LOAD_ROOM.min(4 + peak / 2))
-            .min(most_vectors_like(chip, budget, (peak + WASTE) as u32) as i32 - WASTE)
-            .max(peak);
+        let (peak, limits, room) = (self.peak(), Limits::of(budget), budget.vgprs.min(256) as i32);
+        let limit = (peak + LOAD_ROOM.min(16 + peak * 3 / 2))
+            .min(most_vectors_for_loads(chip, budget, (peak + WASTE) as u32) as i32 - WASTE)
+            // Close to the budget, the gaps between tuples would cause spills.
+            .min(room * 15 / 16)
+            .max(peak.min(room - WASTE));
         self.nodes.clone_from(&code.order);
         for region in &self.regions {
             let order = &self.order[region.range()];
@@ -90,7 +92,7 @@ impl Scheduler {
                 &self.graph,
                 units,
                 region.start,
-                (limit - most).max(0) + WASTE * i32::from(most + 2 * WASTE < budget.vgprs.min(256) as i32),
+                (limit - most).max(0) + WASTE * i32::from(most + 2 * WASTE < room),
             );
             let nodes = units.iter().flat_map(|&unit| &self.nodes[self.graph.units[unit as usize].nodes.range()]);
             let start = self.graph.units[region.start as usize].nodes.start as usize;
@@ -129,8 +131,8 @@ impl Scheduler {
     }
 }
 
-/// The most vector registers with which as many waves run as with `count`.
-fn most_vectors_like(chip: &Chip, budget: &Budget, count: u32) -> u32 {
+/// The most vector registers with which half as many waves run as with `count`.
+fn most_vectors_for_loads(chip: &Chip, budget: &Budget, count: u32) -> u32 {
     let waves = (chip.total_vgprs() / count.next_multiple_of(chip.vgpr_granule())).clamp(1, budget.waves.max(1));
-    (chip.total_vgprs() / waves / chip.vgpr_granule() * chip.vgpr_granule()).min(budget.vgprs).min(256)
+    (chip.total_vgprs() / waves.div_ceil(2) / chip.vgpr_granule() * chip.vgpr_granule()).min(budget.vgprs).min(256)
 }

@@ -110,7 +110,7 @@ impl Selector<'_> {
     }
 
     /// Whether the instruction is a sum that the extension may be applied to term by term.
-    fn is_sum(&mut self, value: Value, extension: Option<Op>) -> bool {
+    pub(super) fn is_sum(&mut self, value: Value, extension: Option<Op>) -> bool {
         let inst = self.look(value);
         if !matches!(inst.op, Op::Add | Op::Or) {
             return false;

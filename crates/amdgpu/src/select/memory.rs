@@ -84,7 +84,7 @@ impl Selector<'_> {
     }
 
     /// The most bytes, up to a dword, that one instruction moves at this alignment.
-    fn grain(&self, address: Address, node: &Node) -> usize {
+    pub fn grain(&self, address: Address, node: &Node) -> usize {
         let needs = match address.path {
             Path::Lds => Features::UNALIGNED_DS,
             Path::Scratch | Path::Swizzled => Features::UNALIGNED_SCRATCH,
@@ -101,8 +101,14 @@ impl Selector<'_> {
     }
 
     pub fn select_load(&mut self, inst: &Inst) -> Result<Parts, Error> {
+        if let Some(parts) = self.take_fetched() {
+            return Ok(parts);
+        }
         let address = self.plain_address(inst, inst.op == lowr_ir::Op::Load && is_scalar_load(inst))?;
-        Ok(self.with_policy(inst, address.path, |cx, node| cx.load(node, address, inst.ty.store_bytes() as usize)))
+        Ok(self.with_policy(inst, address.path, |cx, node| {
+            let merged = cx.load_with_neighbours(inst, node, address);
+            merged.unwrap_or_else(|| cx.load(node, address, inst.ty.store_bytes() as usize))
+        }))
     }
 
     pub fn select_store(&mut self, inst: &Inst) -> Result<(), Error> {

@@ -22,6 +22,7 @@ mod matrix;
 mod memory;
 mod model;
 mod moves;
+mod narrow;
 mod pixels;
 mod sync;
 mod wide;
@@ -51,6 +52,7 @@ pub struct Buffers {
     carries: Vec<Option<wide::Carried>>,
     control: control::Buffers,
     accesses: access::Buffers,
+    fetched: Vec<narrow::Fetched>,
     pixels: pixels::Pixels,
 }
 
@@ -88,6 +90,7 @@ impl Selector<'_> {
         refill(&mut self.buffers.values, self.function.insts.len(), Default::default());
         refill(&mut self.buffers.recent, emit::RECENT, Default::default());
         refill(&mut self.buffers.carries, wide::RECENT, None);
+        self.buffers.fetched.clear();
         self.plan_control();
         for (position, place) in (0..).zip(&self.flow.places) {
             let start = self.code.order.len();

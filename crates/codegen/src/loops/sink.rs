@@ -335,6 +335,20 @@ impl Walk<'_> {
         self.function.operands(inst).iter().filter(is_last_use).count() > 1
     }
 
+    /// Whether the instruction reads what a branch just before has loaded. A GPU would stop there until it arrives.
+    #[inline]
+    fn would_stall(&self, block: Block, inst: &Inst) -> bool {
+        let (function, cfg) = (&*self.function, &self.analysis.cfg);
+        let is_loaded = |index: usize| {
+            let argument = |edge: u32| function.edge_args(&function.edges[edge as usize])[index];
+            matches!(cfg.predecessors(block), entries @ [_, _] if entries.iter().any(|from| function[argument(from.edge)].op == Op::Load))
+        };
+        let first = function[block].insts.start as usize;
+        let is_param = |operand: &&Value| function[**operand].op == Op::Param && self.insts.contains(&operand.index());
+        self.tuning.branches_diverge
+            && function.operands(inst).iter().filter(is_param).any(|param| is_loaded(param.index() - first))
+    }
+
     fn colder_home(&self, block: Block, value: Value, obstacles: Obstacles) -> Option<Block> {
         let (function, analysis) = (&*self.function, self.analysis);
         let (cfg, inst, reach) = (&analysis.cfg, &function[value], self.reaches[value.index()]);
@@ -354,7 +368,7 @@ impl Walk<'_> {
         let is_cheap = matches!(inst.op, Op::Add | Op::Trunc | Op::ZExt | Op::SExt) && operands.count() == 1;
 
         let (mut candidate, mut best) = (self.blocks[reach.low as usize].0, None);
-        let mut least = COLDER * analysis.frequency(block);
+        let mut least = if self.would_stall(block, inst) { 1.0 / COLDER } else { COLDER } * analysis.frequency(block);
         for _ in 0..MOST_STEPS {
             if candidate == block {
                 return best;

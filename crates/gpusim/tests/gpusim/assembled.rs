@@ -1,5 +1,7 @@
 //! Operand forms and modes, one instruction at a time.
 
+use lowr_gpusim::{Argument, Launch, Program};
+
 use crate::Built;
 
 /// What `code` leaves in v1 of each of four lanes, given `a` in v2 and `b` in v3.
@@ -100,4 +102,23 @@ fn a_buffer_reads_zero_beyond_its_range() {
 fn unwritten_registers_hold_garbage() {
     let values = results("gfx900", [0, 0], "v_mov_b32 v1, v9");
     assert!(!values.contains(&0) && values[0] != values[1]);
+}
+
+#[test]
+fn loads_that_are_under_way_together_stall_once() {
+    let stalls = |code: &str| {
+        let code = format!("s_load_dwordx2 s[2:3], s[0:1], 0; v_mov_b32 v0, 0; s_waitcnt lgkmcnt(0); {code}");
+        let built =
+            Built::from_assembly("gfx900", &code.replace("load v", "global_load_dword v").replace('@', ", v0, s[2:3]"));
+        let arguments = vec![Argument::Buffer(vec![0; 4])];
+        let mut launch = Launch { kernel: "k".into(), groups: [1; 3], group_size: [1; 3], dynamic_lds: 0, arguments };
+        let mut program = Program::load(&built.path("k.o"), None).unwrap();
+        program.run(&mut launch).unwrap();
+        program.stalls()
+    };
+    assert_eq!(stalls("s_waitcnt vmcnt(0)"), [0, 1]);
+    assert_eq!(stalls("load v1@; load v2@; s_waitcnt vmcnt(1); s_waitcnt vmcnt(0)"), [1, 1]);
+    assert_eq!(stalls("load v1@; s_waitcnt vmcnt(0); load v2@; s_waitcnt vmcnt(0)"), [2, 1]);
+    assert_eq!(stalls("load v1@; ds_read_b32 v2, v0; s_waitcnt vmcnt(0); s_waitcnt lgkmcnt(0)"), [1, 1]);
+    assert_eq!(stalls("load v1@; ds_read_b32 v2, v0; s_waitcnt lgkmcnt(0); s_waitcnt vmcnt(0)"), [1, 2]);
 }

@@ -185,3 +185,71 @@ fn inline_assembly_finds_its_operands() {
         assert!(message.contains(&format!("the constraint '{constraint}' does not take")), "{message}");
     }
 }
+
+#[test]
+fn narrow_loads_join_only_where_nothing_writes_between() {
+    // The bytes that are loaded, in order. Before a negative one, all are overwritten.
+    let shapes: [(&str, &[i32]); 7] = [
+        ("i16", &[0, 2, 4, 6]),
+        ("i16", &[2, 4, 0, 8]),
+        ("i16", &[0, -2, 4, 6]),
+        ("i16", &[6, 4, 12, 18]),
+        ("i8", &[0, 1, 2, 3]),
+        ("i8", &[1, 3, 2, 4]),
+        ("i8", &[4, 5, -6, 7]),
+    ];
+    let mut cases = Vec::new();
+    for ((ty, bytes), space) in shapes.into_iter().flat_map(|shape| [(shape, 1), (shape, 3)]) {
+        let (pointer, base) = (format!("ptr addrspace({space})"), if space == 1 { "%at" } else { "%lds" });
+        let mut case =
+            "%all# = load <8 x i32>, ptr addrspace(1) %at\nstore <8 x i32> %all#, ptr addrspace(3) %lds\n".to_owned();
+        case += "%v0# = insertelement <4 x i32> poison, i32 0, i32 0\n";
+        for (lane, byte) in bytes.iter().enumerate() {
+            if *byte < 0 {
+                case += &format!("store i64 81985529216486895, {pointer} {base}\n");
+            }
+            let align = 1 << (byte.abs() | 8).trailing_zeros();
+            case += &format!(
+                "%p{lane}# = getelementptr i8, {pointer} {base}, i32 {}\n%x{lane}# = load {ty}, {pointer} %p{lane}#, align {align}
+                %w{lane}# = {} {ty} %x{lane}# to i32\n%v{}# = insertelement <4 x i32> %v{lane}#, i32 %w{lane}#, i32 {lane}\n",
+                byte.abs(),
+                ["sext", "zext"][(lane + cases.len() / 2) % 2],
+                lane + 1
+            );
+        }
+        cases.push(case + "store <4 x i32> %v4#, ptr addrspace(1) %at");
+    }
+    // Pairs of distant halves are packed, with and without a store between the load and the packing.
+    for between in ["", "store i16 7, ptr addrspace(3) %far#"] {
+        cases.push(format!(
+            "%all# = load <8 x i32>, ptr addrspace(1) %at\nstore volatile <8 x i32> %all#, ptr addrspace(3) %lds
+            %far# = getelementptr i8, ptr addrspace(3) %lds, i32 22\n%high# = load i16, ptr addrspace(3) %far#\n{between}
+            %low# = load i16, ptr addrspace(3) %lds\n%one# = insertelement <2 x i16> poison, i16 %low#, i32 0
+            %two# = insertelement <2 x i16> %one#, i16 %high#, i32 1\nstore <2 x i16> %two#, ptr addrspace(1) %at"
+        ));
+    }
+    let start = "%lds = getelementptr [8 x i32], ptr addrspace(3) @shared, i32 %i";
+    let ir = with_cases("@shared = addrspace(3) global [70 x [8 x i32]] poison, align 32", start, &cases);
+    let expected = reference(&ir, &cases);
+    CHIPS.into_iter().for_each(|chip| check(chip, &ir, &cases, &expected));
+    let text = listing(&ir, &options("gfx1100"));
+    assert_eq!(text.matches("ds_load_u16_d16_hi").count(), 1);
+    assert!(text.matches("global_load_u8").count() + text.matches("global_load_i8").count() <= 4, "{text}");
+}
+
+#[test]
+fn any_lane_of_a_load_serves_both_lanes_of_packed_floats_in_place() {
+    let case = |lane: u32| {
+        format!(
+            "%x# = load <4 x float>, ptr addrspace(1) %at\n%next# = getelementptr i8, ptr addrspace(1) %at, i32 16
+            %y# = load <2 x float>, ptr addrspace(1) %next#
+            %both# = shufflevector <4 x float> %x#, <4 x float> poison, <2 x i32> <i32 {lane}, i32 {lane}>
+            %product# = fsub <2 x float> %y#, %both#\nstore <2 x float> %product#, ptr addrspace(1) %next#
+            store volatile <4 x float> %x#, ptr addrspace(1) %at"
+        )
+    };
+    let cases: Vec<String> = (0..4).map(case).collect();
+    let ir = with_cases("", "", &cases);
+    check("gfx942", &ir, &cases, &reference(&ir, &cases));
+    assert_eq!(listing(&ir, &options("gfx942")).matches("op_sel:[0,1]").count(), 2);
+}

@@ -180,6 +180,9 @@ fn looser_division_and_square_root_are_short() {
     let inverse_root =
         "%s = call contract float @llvm.sqrt(float %a), !fpmath !0\n%z = fdiv contract float 1.0, %s, !fpmath !0";
     loose(1.0, inverse_root).check(&["gfx900"], |a, _, _| 1.0 / a.sqrt());
+    let exact_root = "%s = call float @llvm.sqrt(float %a)\n%z = fdiv afn float 1.0, %s";
+    loose(1.0, exact_root).check(&["gfx900"], |a, _, _| 1.0 / a.sqrt());
+    check_code("float", "float %a", exact_root, &[("gfx900", FLUSHED, "v_rsq_f32")]);
     check_code("float", "float %a", inverse_root, &[("gfx900", FLUSHED, "v_rsq_f32")]);
     check_code("float", "float %a, float %b", "%z = fdiv afn float %a, %b", &[("gfx900", "", "v_rcp_f32 v_mul_f32")]);
     check_code("half", "half %a, half %b", "%z = fdiv arcp half %a, %b", &[("gfx900", "", "v_rcp_f16 v_mul_f16")]);
