@@ -8,7 +8,8 @@ use lowr_ir::Span;
 use smallvec::SmallVec;
 
 use super::groups::{Groups, Web};
-use crate::mir::{Bank, Body, Cell, Life, Node, NodeId, Operand, Part, Role, pseudo};
+use crate::isa::reg;
+use crate::mir::{Bank, Body, Cell, CellInfo, Life, Node, NodeId, Operand, Part, Role, pseudo};
 
 const NO_SLOT: u32 = u32::MAX;
 
@@ -158,8 +159,10 @@ impl Spiller {
     fn rewrite_copy(&mut self, code: &mut Body, node: NodeId) -> bool {
         let (to, from) = code.copied(node);
         let alike = |part: Part, cell: Cell| {
-            part.cell()
-                .filter(|&other| code[other].bank == code[cell].bank && !matches!(code[other].life, Life::Param(_)))
+            // `v_readlane` cannot write m0.
+            let is_plain =
+                |info: &CellInfo| !matches!(info.life, Life::Param(_)) && !(info.is_fixed && info.reg == reg::M0);
+            part.cell().filter(|&other| code[other].bank == code[cell].bank && is_plain(&code[other]))
         };
         match (self.slot_of(to), self.slot_of(from)) {
             (Some((cell, _)), _) if code.constant_of(cell).is_some() => {}
