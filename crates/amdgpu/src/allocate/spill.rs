@@ -161,7 +161,7 @@ impl Spiller {
         let alike = |part: Part, cell: Cell| {
             // `v_readlane` cannot write m0.
             let is_plain =
-                |info: &CellInfo| !matches!(info.life, Life::Param(_)) && !(info.is_fixed && info.reg == reg::M0);
+                |info: &CellInfo| !(matches!(info.life, Life::Param(_)) || info.is_fixed && info.reg == reg::M0);
             part.cell().filter(|&other| code[other].bank == code[cell].bank && is_plain(&code[other]))
         };
         match (self.slot_of(to), self.slot_of(from)) {
