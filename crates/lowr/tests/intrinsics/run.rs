@@ -36,6 +36,7 @@ fn small_constant(rng: &mut Rng, ty: &str) -> Option<String> {
 fn write_call(text: &mut String, rng: &mut Rng, intrinsic: &Intrinsic, slot: usize, has_constant: bool) {
     writeln!(text, "  %out{slot} = getelementptr i8, ptr %out, i64 {}", slot * SLOT).unwrap();
     let mut arguments = Vec::new();
+    let is_fused = ["VFM", "VFNM"].iter().any(|start| intrinsic.opcode.name().starts_with(start));
     for (index, (role, ty)) in intrinsic.parameters.iter().enumerate() {
         let (name, is_indexed) = (format!("%v{slot}.{index}"), intrinsic.parameters.iter().any(|each| each.0 == "n"));
         let is_constant = has_constant && *role != "n" && (index == 1 || index + 1 == intrinsic.parameters.len());
@@ -52,7 +53,7 @@ fn write_call(text: &mut String, rng: &mut Rng, intrinsic: &Intrinsic, slot: usi
             // Indices stay in range, and shift counts and lengths matter only when they are small.
             let limit = match *role {
                 // Which of several NaNs a fused operation gives depends on its form.
-                _ if intrinsic.name.contains("fma") => {
+                _ if is_fused && !element.starts_with('i') => {
                     writeln!(text, "  {name}.nan = fcmp uno {ty} {name}, zeroinitializer").unwrap();
                     let condition = ty.replace(element, "i1");
                     writeln!(text, "  {name}.real = select {condition} {name}.nan, {ty} zeroinitializer, {ty} {name}")
