@@ -6,7 +6,7 @@ use lowr_codegen::analysis::refill;
 use lowr_ir::Span;
 
 use crate::features::{Chip, Features, Generation};
-use crate::isa::{Unit as Pipe, op, row};
+use crate::isa::{Unit as Pipe, row};
 use crate::mir::{Bank, Body, Cell, Life, Lives, Memory, NodeFlags, Point, Spaces};
 
 const NONE: u32 = u32::MAX;
@@ -209,8 +209,8 @@ impl Graph {
             kind = match (!node.is_pseudo()).then(|| row(node.opcode).unit) {
                 _ if node.has(NodeFlags::KEPT) || kind == Kind::Kept => Kind::Kept,
                 Some(Pipe::Smem) => Kind::ScalarLoad,
-                // It stays with its users, so that the loads of the low halves can pass it.
-                Some(Pipe::Lds) if node.opcode == op::DS_LOAD_U16_D16_HI => kind,
+                // A load into part of a register stays with its users, so that the load of the rest can pass it.
+                Some(Pipe::Lds) if row(node.opcode).tied().is_some() => kind,
                 Some(Pipe::Lds) => Kind::LdsLoad,
                 Some(pipe) if pipe.is_vmem() => Kind::VectorLoad,
                 _ => kind,

@@ -1,6 +1,6 @@
 //! Takes addresses apart into what a memory instruction can add by itself.
 
-use lowr_ir::{Flags, Op, SlotId, Type, Value};
+use lowr_ir::{Flags, Function, Op, SlotId, Type, Value};
 use lowr_output::Symbol;
 use smallvec::SmallVec;
 
@@ -50,11 +50,24 @@ pub struct Address {
 pub type Inputs = SmallVec<[In; 5]>;
 
 /// A value, after its extension if any, and then shifted.
-#[derive(Clone, Copy)]
-struct Term {
-    value: Value,
-    extension: Option<Op>,
-    shift: u32,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Term {
+    pub value: Value,
+    pub extension: Option<Op>,
+    pub shift: u32,
+}
+
+impl Term {
+    pub fn constant(self, function: &Function) -> Option<u64> {
+        let bits = function.constant(self.value)?;
+        let is_unsigned = self.extension == Some(Op::ZExt);
+        Some((if is_unsigned { bits } else { function.ty(self.value).sign_extend(bits) as u64 }) << self.shift)
+    }
+
+    /// Whether an operation with these flags gives the same before the extension as after it.
+    pub fn is_exact(self, flags: Flags) -> bool {
+        self.extension.is_none_or(|op| flags.contains(if op == Op::SExt { Flags::NSW } else { Flags::NUW }))
+    }
 }
 
 #[derive(Default)]
@@ -132,12 +145,9 @@ impl Selector<'_> {
         let (inst, Term { extension, shift, .. }) = (self.look(term.value), term);
         let [x, y, _] = inst.args;
         let constant = |value: Value| self.function.constant(value);
-        if let Some(bits) = constant(term.value) {
-            let bits = if extension == Some(Op::ZExt) { bits } else { inst.ty.sign_extend(bits) as u64 };
-            return sum.constant = sum.constant.wrapping_add(bits << shift);
+        if let Some(bits) = term.constant(self.function) {
+            return sum.constant = sum.constant.wrapping_add(bits);
         }
-        let is_exact =
-            extension.is_none_or(|op| inst.flags.contains(if op == Op::SExt { Flags::NSW } else { Flags::NUW }));
         let (before, count) = (sum.terms.len(), (inst.op == Op::Shl).then(|| constant(y)).flatten());
         let (constant_before, was_recast) = (sum.constant, sum.is_recast);
         match inst.op {
@@ -158,7 +168,7 @@ impl Selector<'_> {
                 }
                 self.gather(Term { value, extension: Some(extension), shift }, depth + 1, sum);
             }
-            Op::Shl if is_exact && count.is_some_and(|count| count < (32 - shift).into()) => {
+            Op::Shl if term.is_exact(inst.flags) && count.is_some_and(|count| count < (32 - shift).into()) => {
                 self.gather(Term { value: x, extension, shift: shift + count.unwrap_or(0) as u32 }, depth + 1, sum);
             }
             _ if self.is_sum(term.value, extension) => {

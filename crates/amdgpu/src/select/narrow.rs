@@ -4,7 +4,7 @@ use lowr_ir::{Flags, Inst, Op, Value};
 use smallvec::SmallVec;
 
 use super::Selector;
-use super::address::{Address, Path};
+use super::address::{Address, Path, Term};
 use super::words::Shift;
 use crate::mir::{Node, Part, Parts};
 
@@ -13,8 +13,6 @@ const WINDOW: u32 = 48;
 /// How far an address is taken apart.
 const DEEPEST: u32 = 6;
 
-/// A value, its extension if any, and its shift after that.
-type Term = (Value, Option<Op>, u32);
 type Terms = SmallVec<[Term; 4]>;
 
 /// A load whose bytes an earlier one has fetched.
@@ -74,7 +72,7 @@ impl Selector<'_> {
     /// An address, which may be yet to be selected, as terms and a constant.
     fn terms_of(&mut self, address: Value) -> (Terms, u64) {
         let mut terms = Terms::new();
-        let constant = self.add_terms((address, None, 0), 0, &mut terms);
+        let constant = self.add_terms(Term { value: address, extension: None, shift: 0 }, 0, &mut terms);
         (terms, constant)
     }
 
@@ -82,15 +80,13 @@ impl Selector<'_> {
         self.function[value].op.is_floating() || !self.buffers.values[value.index()][0].is_empty()
     }
 
-    fn add_terms(&mut self, term @ (value, extension, shift): Term, depth: u32, terms: &mut Terms) -> u64 {
-        let inst = self.look(value);
-        if let Some(bits) = self.function.constant(value) {
-            return (if extension == Some(Op::ZExt) { bits } else { inst.ty.sign_extend(bits) as u64 }) << shift;
+    fn add_terms(&mut self, term: Term, depth: u32, terms: &mut Terms) -> u64 {
+        if let Some(bits) = term.constant(self.function) {
+            return bits;
         }
+        let (inst, Term { value, extension, shift }) = (self.look(term.value), term);
         let [x, y, _] = inst.args;
-        let is_exact =
-            extension.is_none_or(|op| inst.flags.contains(if op == Op::SExt { Flags::NSW } else { Flags::NUW }));
-        let is_sum = inst.op == Op::Add && is_exact || inst.op == Op::Or && inst.flags.contains(Flags::DISJOINT);
+        let is_sum = inst.op == Op::Add && term.is_exact(inst.flags) || inst.op == Op::Or && inst.flags.contains(Flags::DISJOINT);
         let count =
             (inst.op == Op::Shl && extension.is_none() && shift == 0).then(|| self.function.constant(y)).flatten();
         match (inst.op, count) {
@@ -98,13 +94,13 @@ impl Selector<'_> {
             _ if is_sum
                 || inst.op == Op::Add && self.is_ready(x) && self.is_ready(y) && self.is_sum(value, extension) =>
             {
-                let [one, other] = [x, y].map(|value| self.add_terms((value, extension, shift), depth + 1, terms));
+                let [one, other] = [x, y].map(|value| self.add_terms(Term { value, ..term }, depth + 1, terms));
                 return one.wrapping_add(other);
             }
             (Op::SExt | Op::ZExt, _) if extension.is_none() => {
-                return self.add_terms((x, Some(inst.op), shift), depth + 1, terms);
+                return self.add_terms(Term { value: x, extension: Some(inst.op), shift }, depth + 1, terms);
             }
-            (_, Some(count @ ..32)) => return self.add_terms((x, None, count as u32), depth + 1, terms),
+            (_, Some(count @ ..32)) => return self.add_terms(Term { value: x, shift: count as u32, ..term }, depth + 1, terms),
             _ => {}
         }
         terms.push(term);
