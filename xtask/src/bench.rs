@@ -1,4 +1,4 @@
-//! Measures lowr beside llc, and prints a Markdown table.
+//! Measures lowr beside llc, and prints Markdown tables.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,7 +8,7 @@ use clap::builder::PossibleValuesParser;
 
 use crate::process::{self, Measured};
 use crate::workloads::{WORKLOADS, Workload};
-use crate::{Result, interfaces, profile_folder, rust, target_folder};
+use crate::{Result, chart, interfaces, profile_folder, rust, target_folder};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,6 +27,9 @@ pub struct Arguments {
     /// For the programs, measure this command instead of a fresh build
     #[arg(long, value_name = "FILE")]
     lowr: Option<PathBuf>,
+    /// Draw the programs' figures into this SVG file
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -73,9 +76,14 @@ fn programs(arguments: &Arguments, chosen: &[&Workload], work: &Path) -> Result<
     }
     let lowr = arguments.lowr.clone().unwrap_or(profile_folder(&arguments.profile).join("lowr"));
 
-    println!("Each cell is lowr / llc-22. Times are CPU time; × is llc's over lowr's, and % is lowr's of llc's.\n");
-    println!("| Program | Level | From bitcode, ms | From text, ms | Run, ms | Code, KiB | Peak memory, MiB |");
-    println!("|---|---|--:|--:|--:|--:|--:|");
+    println!(
+        "Each cell is lowr / llc-22. Times are CPU time but in the last column; × is llc's over lowr's, and % is lowr's of llc's.\n"
+    );
+    println!(
+        "| Program | Level | From bitcode, ms | From text, ms | Run, ms | Code, KiB | Peak memory, MiB | `-j2` / `-j1` |"
+    );
+    println!("|---|---|--:|--:|--:|--:|--:|--:|");
+    let mut rows = Vec::new();
     for level in ["-O2", "-O0"] {
         for workload in chosen {
             let module = workload.module(level, work)?;
@@ -84,10 +92,39 @@ fn programs(arguments: &Arguments, chosen: &[&Workload], work: &Path) -> Result<
             if ours.program.output != theirs.program.output {
                 return Err(format!("the builds of {} at {level} print different results", workload.name).into());
             }
-            println!("| {} | {level} | {} |", workload.name, cells(&ours, &theirs).join(" | "));
+            let threaded = share_with_two_threads(&lowr, level, &module, arguments.rounds)?;
+            println!("| {} | {level} | {} | {threaded:.2} |", workload.name, cells(&ours, &theirs).join(" | "));
+            let ratios = [
+                theirs.from_bitcode.seconds / ours.from_bitcode.seconds,
+                ours.program.seconds / theirs.program.seconds,
+                ours.code_bytes / theirs.code_bytes,
+            ];
+            rows.push(chart::Row { name: format!("{} {level}", workload.name), ratios });
         }
     }
+    if let Some(path) = &arguments.chart {
+        let titles = ["Compile speed, beside llc", "Run time, beside llc's code", "Size, beside llc's code"];
+        std::fs::write(path, chart::draw(titles, &rows))?;
+    }
     Ok(())
+}
+
+/// The wall time of two threads over that of one.
+fn share_with_two_threads(lowr: &Path, level: &str, module: &Path, rounds: u32) -> Result<f64> {
+    let mut least = [f64::MAX; 2];
+    for _ in 0..rounds {
+        for (least, threads) in least.iter_mut().zip(["-j1", "-j2"]) {
+            let measured = process::measure(compilation(lowr, level, module).arg(threads))?;
+            *least = least.min(measured.wall_seconds);
+        }
+    }
+    Ok(least[1] / least[0])
+}
+
+fn compilation(compiler: &Path, level: &str, input: &Path) -> Command {
+    let mut command = Command::new(compiler);
+    command.args([level, "-relocation-model=pic", "-filetype=obj"]).arg(input).arg("-o").arg(input.with_extension("o"));
+    command
 }
 
 fn cells(ours: &Figures, theirs: &Figures) -> [String; 5] {
@@ -105,10 +142,7 @@ fn cells(ours: &Figures, theirs: &Figures) -> [String; 5] {
 
 fn figures(compiler: &Path, level: &str, module: &Path, rounds: u32) -> Result<Figures> {
     let (object, program) = (module.with_extension("o"), module.with_extension("exe"));
-    let compile = |input: &Path| {
-        let flags = [level, "-relocation-model=pic", "-filetype=obj"];
-        fastest(Command::new(compiler).args(flags).arg(input).arg("-o").arg(&object), rounds)
-    };
+    let compile = |input: &Path| fastest(&mut compilation(compiler, level, input), rounds);
     let (from_text, from_bitcode) = (compile(&module.with_extension("ll"))?, compile(module)?);
     process::run(Command::new("clang-22").arg("-fuse-ld=lld").arg(&object).args(["-lm", "-o"]).arg(&program))?;
     let scale = if level == "-O0" { "1" } else { "8" };

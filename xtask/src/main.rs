@@ -2,6 +2,7 @@
 
 mod bench;
 mod bindings;
+mod chart;
 mod damage;
 mod install;
 mod interfaces;

@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Instant;
 
 use crate::Result;
 
@@ -10,6 +11,7 @@ pub struct Measured {
     pub output: Vec<u8>,
     /// User and system time of all threads.
     pub seconds: f64,
+    pub wall_seconds: f64,
     pub peak_megabytes: f64,
 }
 
@@ -31,14 +33,16 @@ pub fn expect(command: &mut Command, part: &str) -> Result<()> {
 }
 
 pub fn measure(command: &mut Command) -> Result<Measured> {
+    let start = Instant::now();
     let mut child = spawn(command.stdout(Stdio::piped()))?;
     let mut output = Vec::new();
     child.stdout.take().expect("the output is piped").read_to_end(&mut output)?;
     let (status, usage) = wait_with_usage(child)?;
+    let wall_seconds = start.elapsed().as_secs_f64();
     check(command, status)?;
     let seconds =
         [usage.ru_utime, usage.ru_stime].into_iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6);
-    Ok(Measured { output, seconds: seconds.sum(), peak_megabytes: usage.ru_maxrss as f64 / 1024.0 })
+    Ok(Measured { output, seconds: seconds.sum(), wall_seconds, peak_megabytes: usage.ru_maxrss as f64 / 1024.0 })
 }
 
 fn spawn(command: &mut Command) -> Result<Child> {

@@ -22,6 +22,11 @@ impl<'a> Context<'a> {
         self.options.optimize && !self.attributes(function).flags.contains(FunctionFlags::OPTIMIZE_NONE)
     }
 
+    /// Whether small code is wanted even where it makes loops slower.
+    pub fn minimizes_size(&self, function: &Function) -> bool {
+        self.attributes(function).flags.contains(FunctionFlags::MINIMIZE_SIZE)
+    }
+
     pub fn prefers_size(&self, function: &Function) -> bool {
         self.attributes(function).flags.intersects(FunctionFlags::OPTIMIZE_SIZE | FunctionFlags::MINIMIZE_SIZE)
     }

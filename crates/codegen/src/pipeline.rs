@@ -122,6 +122,9 @@ impl Workspace<'_> {
         self.observer.after_machine(Stage::Select, target, context, machine, &[]);
 
         let unallocated = context.options.verify.then(|| machine.operands.clone());
+        if context.prefers_size(function) {
+            machine.level_frequencies(context.minimizes_size(function));
+        }
         allocator.run(machine, optimize);
         self.observer.after_machine(Stage::Allocate, target, context, machine, &[]);
         if let Some(operands) = unallocated {

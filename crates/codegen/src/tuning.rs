@@ -10,6 +10,8 @@ pub struct Tuning {
     pub unaligned_access: bool,
     /// The most bytes that one load or store moves, at any alignment, if that is more than a word.
     pub vector_bytes: u32,
+    /// Whether a short vector of bytes can be loaded and stored at any alignment, where a number cannot.
+    pub byte_vectors: bool,
     /// The largest `n` for which `base + (index << n)` is an addressing mode.
     pub index_shift: Option<u32>,
     /// The largest constant, of either sign, that an addressing mode adds.
@@ -18,6 +20,8 @@ pub struct Tuning {
     pub cheap_branches: bool,
     /// Whether vectors have the high half of a product for lanes of every width, and not only of 16 bits.
     pub high_products: bool,
+    /// Whether a vector sum or product can be twice as wide as its operands.
+    pub widening_lanes: bool,
     /// Whether lanes may take different sides of a branch, so that there are no jump tables, and each branch costs.
     pub branches_diverge: bool,
     /// Whether a gather or scatter of evenly spaced lanes is cheaper than others.

@@ -155,7 +155,7 @@ impl Runner {
             let context = Context { module: &self.module, names: &Names::new(&self.module), options: &options };
             let word = if rng.bool() { Type::I32 } else { Type::I64 };
             self.analysis.compute(&function);
-            let tuning = Tuning { high_products: true, ..Tuning::rich(word) };
+            let tuning = Tuning { high_products: true, widening_lanes: true, ..Tuning::rich(word) };
             self.combine.run(&tuning, &context, &mut function, &mut self.analysis);
             return self.combine.take_trace().contains(&(root, line.number)).then_some(function);
         };

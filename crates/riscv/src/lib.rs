@@ -100,10 +100,13 @@ impl Target for RiscV {
 
     fn tuning(&self) -> Tuning {
         let unaligned_access = self.features.contains(Features::UNALIGNED_SCALAR);
+        let has_vectors = self.features.elen() != 0;
         Tuning {
             unaligned_access,
-            high_products: self.features.elen() != 0,
-            strided_access: self.features.elen() != 0,
+            byte_vectors: has_vectors && !unaligned_access,
+            high_products: has_vectors,
+            widening_lanes: has_vectors,
+            strided_access: has_vectors,
             cheap_branches: true,
             ..Tuning::plain(self.pointer_type())
         }

@@ -29,6 +29,7 @@ pub fn polish(function: &mut MFunction) {
                 Some(Opcode::CMP_MI) if need == Need::ZeroAndSign && is_tested_already(function, &inst, before) => {
                     continue;
                 }
+                Some(Opcode::BT_MI) if is_carry_already(function, &inst, before) => continue,
                 Some(Opcode::MOVAPS_RM) if is_extended_already(function, &inst, before) => continue,
                 Some(Opcode::MOV_RI) if need == Need::Nothing && inst.imm == 0 && inst.form().is_empty() => {
                     inst.opcode = pseudo::CLEAR
@@ -71,26 +72,35 @@ fn need_before(inst: &MInst, after: Need) -> Need {
 
 /// Whether `compare` is with zero, of a register whose sign and zero flags one of the instructions `before` it leaves.
 fn is_tested_already(function: &MFunction, compare: &MInst, before: &[MInst]) -> bool {
-    let reg = match function.operands_of(compare) {
-        [operand] if compare.imm == 0 && compare.form().is_empty() && operand.reg.is_some() => operand.reg,
-        _ => return false,
+    let Some(inst) = last_writer(function, compare, before) else { return false };
+    let is_small_mask =
+        inst.opcode == Opcode::AND_MI as u16 && inst.size() == Size::S32 && (0..0x8000_0000).contains(&inst.imm);
+    let is_same = inst.size() == compare.size() || is_small_mask && compare.size() == Size::S64;
+    is_same && opcode_of(inst).is_some_and(|opcode| opcode.row().has(Traits::TESTS_RESULT))
+}
+
+/// The instruction that gave `test`, which has one register and a zero, its operand, if the flags are unchanged since.
+fn last_writer<'a>(function: &MFunction, test: &MInst, before: &'a [MInst]) -> Option<&'a MInst> {
+    let reg = match function.operands_of(test) {
+        [operand] if test.imm == 0 && test.form().is_empty() && operand.reg.is_some() => operand.reg,
+        _ => return None,
     };
     for inst in before.iter().rev().take(FLAGS_WINDOW) {
         let writes_register = function.operands_of(inst).iter().any(|operand| !operand.is_use() && operand.reg == reg);
         match opcode_of(inst).map(Opcode::row) {
-            Some(row) if writes_register => {
-                let is_small_mask = inst.opcode == Opcode::AND_MI as u16
-                    && inst.size() == Size::S32
-                    && (0..0x8000_0000).contains(&inst.imm);
-                let is_same = inst.size() == compare.size() || is_small_mask && compare.size() == Size::S64;
-                return row.has(Traits::TESTS_RESULT) && is_same;
-            }
+            Some(_) if writes_register => return Some(inst),
             Some(row) if !row.has(Traits::WRITES_FLAGS) && inst.clobbers == 0 => {}
             None if !writes_register && matches!(inst.opcode, opcode::COPY | opcode::SPILL | opcode::RELOAD) => {}
-            _ => return false,
+            _ => return None,
         }
     }
-    false
+    None
+}
+
+/// Whether `test` fetches the carry from the register that one of the instructions `before` it has just saved it in.
+fn is_carry_already(function: &MFunction, test: &MInst, before: &[MInst]) -> bool {
+    last_writer(function, test, before)
+        .is_some_and(|set| set.opcode == Opcode::SET_M as u16 && set.test() == Cond::B.into())
 }
 
 /// Whether `copy` only clears the upper part of a register, as the instruction before it has done.

@@ -86,7 +86,8 @@ impl Selector<'_> {
         }
         let (inst, Term { value, extension, shift }) = (self.look(term.value), term);
         let [x, y, _] = inst.args;
-        let is_sum = inst.op == Op::Add && term.is_exact(inst.flags) || inst.op == Op::Or && inst.flags.contains(Flags::DISJOINT);
+        let is_sum = inst.op == Op::Add && term.is_exact(inst.flags)
+            || inst.op == Op::Or && inst.flags.contains(Flags::DISJOINT);
         let count =
             (inst.op == Op::Shl && extension.is_none() && shift == 0).then(|| self.function.constant(y)).flatten();
         match (inst.op, count) {
@@ -100,7 +101,9 @@ impl Selector<'_> {
             (Op::SExt | Op::ZExt, _) if extension.is_none() => {
                 return self.add_terms(Term { value: x, extension: Some(inst.op), shift }, depth + 1, terms);
             }
-            (_, Some(count @ ..32)) => return self.add_terms(Term { value: x, shift: count as u32, ..term }, depth + 1, terms),
+            (_, Some(count @ ..32)) => {
+                return self.add_terms(Term { value: x, shift: count as u32, ..term }, depth + 1, terms);
+            }
             _ => {}
         }
         terms.push(term);

@@ -266,6 +266,11 @@ impl Combiner<'_> {
         self.ty(left) == self.word && !self.function[right].op.is_floating()
     }
 
+    /// Whether an operation on `narrow` lanes that are extended to `wide` is better done at twice their width.
+    pub(super) fn widens_twice(&self, narrow: Type, wide: Type) -> bool {
+        self.tuning.widening_lanes && narrow.bits() > 1 && wide.bits() > 2 * narrow.bits()
+    }
+
     /// Whether the high half of a product of this type is better not taken from a double-width one.
     pub(super) fn wants_high_product(&self, factor: Value) -> bool {
         let ty = self.ty(factor);

@@ -145,10 +145,26 @@ impl Combiner<'_> {
             let Some(merged) = self.merge_stores(&inst, place) else { break };
             (inst, place) = merged;
         }
+        inst.args[0] = self.copied_as_bytes(&inst, place);
         let inst = self.within_reach(inst, place);
         let store = self.push(inst, Known::NOTHING);
         let since_write = std::mem::replace(&mut self.since_write, store);
         self.remember(Cell { place, value: inst.args[0], store, since_write });
+    }
+
+    /// The value of a store, loaded as a vector instead if it is a copy that would go in many pieces.
+    #[inline]
+    fn copied_as_bytes(&mut self, store: &Inst, place: Place) -> Value {
+        const FEWEST_PIECES: u64 = 4;
+        let value = store.args[0];
+        if !self.tuning.byte_vectors || !matches!(place.bytes, 4 | 8) || self.repeatable_load(value).is_none() {
+            return value;
+        }
+        let load = self.look(value);
+        match place.bytes as u64 >= FEWEST_PIECES * load.align().min(store.align()) {
+            true => self.push(Inst { ty: Type::I8.vector(place.bytes as u32), ..load }, Known::NOTHING),
+            false => value,
+        }
     }
 
     /// Splits an offset that no addressing mode adds, so that the accesses near each other share the larger part.

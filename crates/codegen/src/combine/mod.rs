@@ -61,6 +61,7 @@ pub(crate) struct Combiner<'a> {
     tuning: Tuning,
     word: Type,
     prefers_size: bool,
+    minimizes_size: bool,
     tables: Tables,
     /// The source's block and instruction that are in hand.
     block: Block,
@@ -94,10 +95,11 @@ impl Combine {
         self.tables.reset(&self.source, &analysis.cfg);
         let mut tuning = *tuning;
         if context.attributes(function).flags.contains(FunctionFlags::NO_IMPLICIT_FLOAT) {
-            tuning.vector_bytes = 0;
+            (tuning.vector_bytes, tuning.byte_vectors) = (0, false);
         }
         let mut combiner = Combiner {
             prefers_size: context.prefers_size(function),
+            minimizes_size: context.minimizes_size(function),
             function,
             source: &self.source,
             cfg: &analysis.cfg,

@@ -59,8 +59,7 @@ impl Layout {
         self.drop_unreachable(function);
         self.predecessors.compute(function);
         self.place_prologue(function);
-        if self.tails.merge(function, &self.order, &mut self.placements, prefer_size) {
-            skip_empty_blocks(function, &self.placements);
+        if self.tails.merge(function, &mut self.order, &mut self.placements, prefer_size) {
             self.drop_unreachable(function);
         }
         self.chains.arrange(function, &mut self.order);

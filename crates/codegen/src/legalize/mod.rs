@@ -36,6 +36,8 @@ use crate::{Context, Error};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Preferences {
     pub small_code: bool,
+    /// Small code, even if it is much slower.
+    pub smallest_code: bool,
     /// No vector register may be used that the source does not ask for.
     pub no_implicit_vectors: bool,
     /// The function may test the floating-point exceptions, so integers must not be computed as floats.
@@ -47,6 +49,7 @@ impl Preferences {
         let flags = context.attributes(function).flags;
         Self {
             small_code: context.prefers_size(function),
+            smallest_code: context.minimizes_size(function),
             no_implicit_vectors: flags.contains(FunctionFlags::NO_IMPLICIT_FLOAT),
             strict_floats: flags.contains(FunctionFlags::STRICT_FLOAT),
         }

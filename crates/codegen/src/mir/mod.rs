@@ -104,6 +104,11 @@ pub struct MFunction {
 }
 
 impl MFunction {
+    /// Has later stages count code more by its size, or `wholly` so, than by how often it runs.
+    pub fn level_frequencies(&mut self, wholly: bool) {
+        self.blocks.iter_mut().for_each(|block| block.frequency = if wholly { 1.0 } else { block.frequency.sqrt() });
+    }
+
     /// Empties the function, to take the code for `source`.
     pub fn reset(&mut self, source: &Function) {
         self.blocks.clear();

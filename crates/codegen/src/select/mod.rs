@@ -309,12 +309,18 @@ impl<'a> Selection<'a> {
         self.buffers.values[value.index()].marks |= Marks::COVERED;
     }
 
-    /// The nearest value before `before` that `matches`, if the root's pattern may give it as a by-product: it is
-    /// still to be computed, and nothing before the root uses it. The root must not read it before it is given.
+    /// The nearest value in the block, shortly before `before`, that `matches`.
+    #[inline]
+    pub fn find_near(&self, before: Value, matches: impl Fn(&Inst) -> bool) -> Option<Value> {
+        let start = before.0.saturating_sub(PARTNER_WINDOW).max(self.function[self.block].insts.start);
+        (start..before.0).rev().map(Value).find(|&value| matches(&self.function[value]))
+    }
+
+    /// As `find_near`, if the root's pattern may give the value as a by-product: it is still to be computed, and
+    /// nothing before the root uses it. The root must not read it before it is given.
     #[inline]
     pub fn find_partner(&self, before: Value, matches: impl Fn(&Inst) -> bool) -> Option<Value> {
-        let start = before.0.saturating_sub(PARTNER_WINDOW).max(self.function[self.block].insts.start);
-        let partner = (start..before.0).rev().map(Value).find(|&value| matches(&self.function[value]))?;
+        let partner = self.find_near(before, matches)?;
         let state = &self.buffers.values[partner.index()];
         let is_free = state.uses != 0 && !state.marks.contains(Marks::COVERED);
         (is_free && !(partner..self.root).contains(&state.first_user)).then_some(partner)
@@ -434,8 +440,9 @@ impl<'a> Selection<'a> {
         let start = |header: Block| self.buffers.values[self.function[header].insts.start as usize].epoch;
         self.loop_epoch = around.map_or(u32::MAX, |around| start(around.header));
         let is_central = |header: Block| self.analysis.frequency(block) >= 0.5 * self.analysis.frequency(header);
-        let hoisting =
-            around.filter(|around| around.blocks.len() <= LARGEST_HOISTING_LOOP || is_central(around.header));
+        let hoisting = around
+            .filter(|around| around.blocks.len() <= LARGEST_HOISTING_LOOP || is_central(around.header))
+            .filter(|_| !self.context.minimizes_size(self.function));
         let start = cfg.position(hoisting.map_or(block, |around| cfg.idom(around.header)));
         let scope = self.buffers.tree_roots.get(start as usize).map_or(start, |&(root, _)| root);
         self.is_hoisting = hoisting.is_some();

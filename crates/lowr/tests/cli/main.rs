@@ -9,6 +9,7 @@ mod errors;
 mod files;
 mod frames;
 mod growth;
+mod idioms;
 mod jit;
 mod languages;
 mod limits;

@@ -48,6 +48,7 @@ impl Selector<'_> {
         let (inst, mut offset) = (self.look(value), 0);
         if (inst.op == Op::Add || inst.op == Op::Or && inst.flags.contains(Flags::DISJOINT))
             && let Some(constant) = self.signed(inst.args[1])
+            && !self.replaces_counter(value)
             && (is_i12(constant) || self.look(inst.args[0]).op.is_floating() || self.once(value))
         {
             (value, offset) = (inst.args[0], constant);
@@ -67,6 +68,16 @@ impl Selector<'_> {
                 self.displaced(base, offset)
             }
         }
+    }
+
+    /// Whether `sum` is the next value of a parameter, which an access to it would only keep alive for longer.
+    #[inline]
+    fn replaces_counter(&self, sum: Value) -> bool {
+        let counter = self.look(sum).args[0];
+        self.selection.is_edge_argument(sum)
+            && self.selection.is_in_block(sum)
+            && self.look(counter).op == Op::Param
+            && !self.selection.is_needed(counter)
     }
 
     /// The address at any distance from `base`.

@@ -234,6 +234,10 @@ impl Selector<'_> {
         if let Some(amount) = log2(factor) {
             return Some(self.machine(SLLI, ty, &[value.into(), amount.into()]));
         }
+        if let Some(amount) = log2(factor.wrapping_neg()) {
+            let shifted = self.op(SLLI, value, amount);
+            return Some(self.machine(SUB, ty, &[0.into(), shifted.into()]));
+        }
         if let Some(opcode) =
             shifting_sum(factor >> shift).filter(|_| self.has(Features::ZBA) && (shift != 0 || ty == Type::I64))
         {

@@ -97,6 +97,11 @@ impl Selector<'_> {
         {
             return test.inverted_if(cond == Eq);
         }
+        if cond.is_equality()
+            && let Some(difference) = self.compare_pieces([left, right])
+        {
+            return Test::new(BNE, difference, 0).inverted_if(cond == Eq);
+        }
         let form = if cond.is_signed() { Form::SIGN } else { self.forms.shared(self.selection.function, left, right) };
         let (left, right) = (self.extended(left, form), self.extended(right, form));
         let less = if cond.is_signed() { BLT } else { BLTU };
@@ -115,6 +120,9 @@ impl Selector<'_> {
     #[inline]
     fn test_bits(&mut self, value: Value) -> Option<Test> {
         let inst = self.look(value);
+        if inst.op == Op::And && self.signed(inst.args[1]) == Some(1) {
+            return Some(Test::of_boolean(value));
+        }
         if inst.op == Op::And && inst.ty != Type::I1 && self.has(Features::ZBS) && self.once(value) {
             for [bit, source] in [[inst.args[0], inst.args[1]], [inst.args[1], inst.args[0]]] {
                 if let &Inst { op: Op::Shl, args: [one, amount, _], .. } = self.look(bit)

@@ -3,6 +3,7 @@
 use lowr_codegen::mir::{Anchor, VReg};
 use lowr_codegen::select::Selector as _;
 use lowr_ir::{GlobalId, Inst, Op, Type, Value};
+use smallvec::SmallVec;
 
 use super::address::Address;
 use super::{Arg, Form, Selector};
@@ -80,6 +81,34 @@ impl Selector<'_> {
         whole
     }
 
+    /// The size of the pieces of a misaligned load that the root may do itself, so that they need not be joined.
+    fn pieces_of_load(&self, value: Value) -> Option<u32> {
+        let load = self.selection.is_foldable_load(value).then(|| self.look(value))?;
+        let bytes = load.ty.store_bytes() as u32;
+        Some(self.piece_bytes(load, load.args[0], bytes)).filter(|&piece| piece < bytes)
+    }
+
+    fn shareable_source(&mut self, load: Value) -> Address {
+        let address = self.address(self.look(load).args[0]);
+        self.shareable(address)
+    }
+
+    fn load_piece(&mut self, address: Address, offset: u32, piece: u32) -> VReg {
+        let at = self.beyond(address, offset);
+        self.load_from(at, Type::int(8 * piece), Form::empty())
+    }
+
+    /// What is zero just if two misaligned loads give the same.
+    pub(super) fn compare_pieces(&mut self, loads: [Value; 2]) -> Option<VReg> {
+        let piece = self.pieces_of_load(loads[0]).filter(|&piece| self.pieces_of_load(loads[1]) == Some(piece))?;
+        let (bytes, sources) = (self.ty(loads[0]).store_bytes() as u32, loads.map(|load| self.shareable_source(load)));
+        (0..bytes).step_by(piece as usize).fold(None, |before, offset| {
+            let [one, other] = sources.map(|source| self.load_piece(source, offset, piece));
+            let difference = self.op(Opcode::XOR, one, other);
+            Some(before.map_or(difference, |before: VReg| self.op(Opcode::OR, before, difference)))
+        })
+    }
+
     #[inline]
     pub(super) fn store(&mut self, root: &Inst) {
         let (mut value, address) = (root.args[0], self.address(root.args[1]));
@@ -102,6 +131,18 @@ impl Selector<'_> {
             return self.store_to(address, source, ty);
         }
         let address = self.shareable(address);
+        if self.pieces_of_load(value) == Some(piece) {
+            let from = self.shareable_source(value);
+            let offsets = (0..bytes).step_by(piece as usize);
+            // The two places may overlap.
+            let parts: SmallVec<[VReg; 8]> =
+                offsets.clone().map(|offset| self.load_piece(from, offset, piece)).collect();
+            for (offset, part) in offsets.zip(parts) {
+                let at = self.beyond(address, offset);
+                self.op(Opcode::store(piece), part, at);
+            }
+            return;
+        }
         if bytes > self.abi.word_bytes() {
             let ([low, high], upper) = (self.split_double(value), self.beyond(address, 4));
             self.store_pieces(address, low.into(), 4, piece);

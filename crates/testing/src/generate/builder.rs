@@ -104,7 +104,8 @@ impl<'a> Builder<'a> {
 
     /// `header` is all between `define` and the attributes.
     pub fn finish(self, header: &str) -> String {
-        let mut text = format!("define {header} nounwind {{\n");
+        let size = [" optsize", " optsize minsize"].get(self.next_name.get() as usize % 8).unwrap_or(&"");
+        let mut text = format!("define {header} nounwind{size} {{\n");
         for (label, join, body) in self.blocks.take() {
             let start = join.map_or_else(|| self.allocas.take(), |join| self.joins.borrow()[join].phis());
             text += &format!("{label}:\n{start}{body}");

@@ -117,13 +117,21 @@ impl Frame {
     #[inline]
     pub fn locate(&self, anchor: Anchor) -> Option<(isa::Reg, i32)> {
         let (base, offset) = match anchor {
-            Anchor::Slot(slot) => (self.slot_base.0, self.slot_base.1 + self.slots.of(slot) as i32),
+            Anchor::Slot(slot) => self.shorter(self.slot_base.0, self.slot_base.1 + self.slots.of(slot) as i32),
             Anchor::Outgoing => (RSP, 0),
             Anchor::Incoming if self.has_pointer => (RBP, 16),
             Anchor::Incoming => (RSP, self.depth()),
             Anchor::None | Anchor::Symbol(_) => return None,
         };
         Some((physical(base), offset))
+    }
+
+    /// An address from `rbp` takes a byte less than one from `rsp`, unless only that has a short offset.
+    #[inline]
+    fn shorter(&self, base: Reg, offset: i32) -> (Reg, i32) {
+        let from_pointer = offset + 16 - self.depth();
+        let pays = || i8::try_from(from_pointer).is_ok() || i8::try_from(offset).is_err();
+        if self.has_pointer && !self.is_floating && pays() { (RBP, from_pointer) } else { (base, offset) }
     }
 
     /// As `locate`, for a debugger.

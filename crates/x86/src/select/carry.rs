@@ -2,7 +2,7 @@
 
 use lowr_codegen::mir::{MInst, VReg, opcode};
 use lowr_codegen::select::Selector as _;
-use lowr_ir::{Inst, Op, Type, Value};
+use lowr_ir::{Inst, IntCond, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::operand::Arg;
@@ -26,6 +26,8 @@ struct Link {
 enum Start {
     Clear,
     Register(VReg),
+    /// Set unless the register, which holds this type, is zero.
+    NotZero(VReg, Type),
 }
 
 fn adds(op: Op) -> bool {
@@ -64,7 +66,7 @@ impl Selector<'_> {
     /// Whether the carry flag can be made to hold `flag` by one instruction, or a chain.
     pub(super) fn is_carry(&self, flag: Value) -> bool {
         let inst = self.look(flag);
-        let is_below = inst.op == Op::ICmp && inst.int_cond() == lowr_ir::IntCond::Ult;
+        let is_below = inst.op == Op::ICmp && inst.int_cond() == IntCond::Ult;
         (is_below || matches!(inst.op, Op::UAddO | Op::USubO | Op::Carry | Op::UBorrow))
             && self.selection.is_in_block(flag)
     }
@@ -85,26 +87,29 @@ impl Selector<'_> {
         self.immediate(value).map_or_else(|| self.reg(value).into(), Arg::Immediate)
     }
 
-    fn link_of(&mut self, flag: Value) -> Link {
+    /// Whether `sum` is the word whose carry is `flag`.
+    fn is_word_of(&self, flag: Value, sum: &Inst) -> bool {
         let inst = self.look(flag);
         let ([left, right, carry], op) = (inst.args, if adds(inst.op) { Op::Add } else { Op::Sub });
         let is_plain = |sum: &Inst| {
             sum.op == op && (sum.args[..2] == [left, right] || op == Op::Add && sum.args[..2] == [right, left])
         };
-        let is_result = |sum: &Inst| {
-            let is_carry = |value: Value| self.look(value).op == Op::ZExt && self.look(value).args[0] == carry;
-            match has_carry_in(inst.op) {
-                true if sum.op != op || !is_carry(sum.args[1]) => false,
-                true => {
-                    is_plain(self.look(sum.args[0]))
-                        || sum.args[0] == left && self.selection.function.constant(right) == Some(0)
-                }
-                false => is_plain(sum),
+        let is_carry = |value: Value| self.look(value).op == Op::ZExt && self.look(value).args[0] == carry;
+        match has_carry_in(inst.op) {
+            true if sum.op != op || !is_carry(sum.args[1]) => false,
+            true => {
+                is_plain(self.look(sum.args[0]))
+                    || sum.args[0] == left && self.selection.function.constant(right) == Some(0)
             }
-        };
-        let partner = self.selection.find_partner(flag, is_result).unwrap_or(Value::NONE);
+            false => is_plain(sum),
+        }
+    }
+
+    fn link_of(&mut self, flag: Value) -> Link {
+        let &Inst { op, args: [left, right, _], .. } = self.look(flag);
+        let partner = self.selection.find_partner(flag, |sum| self.is_word_of(flag, sum)).unwrap_or(Value::NONE);
         Link {
-            adds: op == Op::Add,
+            adds: adds(op),
             ty: self.ty(left),
             left: self.reg(left),
             right: self.chained(right, 1 + u8::from(partner.is_some())),
@@ -123,6 +128,9 @@ impl Selector<'_> {
             // A word's carry is used by the next word's sum and by its carry. Anything more would repeat the chain.
             let is_chained =
                 self.is_carry(carry) && (!has_carry_in(inst.op) || self.is_private_carry(carry, links.len()));
+            if inst.op == Op::ICmp && inst.int_cond() == IntCond::Ne && self.immediate(inst.args[1]) == Some(0) {
+                break Start::NotZero(self.reg(inst.args[0]), self.ty(inst.args[0]));
+            }
             if !is_chained {
                 break Start::Register(self.reg(carry));
             }
@@ -133,12 +141,14 @@ impl Selector<'_> {
             links.push(link);
             carry = if has_carry_in(inst.op) { inst.args[2] } else { Value::NONE };
         };
-        if let Start::Register(flag) = start {
-            self.machine(Opcode::BT_MI, Type::I32, &[flag.into(), 0.into()]);
+        match start {
+            Start::Clear => {}
+            Start::Register(flag) => _ = self.machine(Opcode::BT_MI, Type::I32, &[flag.into(), 0.into()]),
+            Start::NotZero(number, ty) => _ = self.machine(Opcode::NEG_M, ty, &[number.into()]),
         }
         let mut result = VReg::NONE;
         for (index, link) in links.iter().rev().enumerate() {
-            let carries_in = index > 0 || matches!(start, Start::Register(_));
+            let carries_in = index > 0 || !matches!(start, Start::Clear);
             let [by_register, by_immediate] = match (link.adds, carries_in) {
                 (true, false) => [Opcode::ADD_RM, Opcode::ADD_MI],
                 (true, true) => [Opcode::ADC_RM, Opcode::ADC_MI],
@@ -155,10 +165,13 @@ impl Selector<'_> {
         result
     }
 
-    /// Whether the chain may go on through `carry` without making the function's work quadratic.
+    /// Whether the chain may go on through `carry` without computing a word twice, or making the work quadratic.
     fn is_private_carry(&self, carry: Value, length: usize) -> bool {
         const FREELY_REPEATED: usize = 2;
-        let has_result = || self.selection.find_partner(carry, |sum| matches!(sum.op, Op::Add | Op::Sub)).is_some();
-        length <= FREELY_REPEATED || self.selection.use_count(carry) == 1 || has_result()
+        let is_word = |sum: &Inst| self.is_word_of(carry, sum);
+        match self.selection.find_near(carry, is_word).filter(|&word| self.selection.use_count(word) != 0) {
+            Some(_) => self.selection.find_partner(carry, is_word).is_some(),
+            None => length <= FREELY_REPEATED || self.selection.use_count(carry) == 1,
+        }
     }
 }

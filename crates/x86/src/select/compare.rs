@@ -63,6 +63,9 @@ impl Selector<'_> {
         if reads_result && is_sole && self.update_for_flags(left).is_some() {
             return cond;
         }
+        if matches!(cond, Cond::E | Cond::Ne) && is_sole && self.count_down_for_flags(left, number).is_some() {
+            return cond;
+        }
         let operand = self.look(left);
         if number == 0
             && operand.op == Op::And

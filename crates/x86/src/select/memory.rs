@@ -118,23 +118,39 @@ impl Selector<'_> {
 
     /// Sets the zero and sign flags for `value` by updating memory, if the root is a branch directly after its store.
     pub(super) fn update_for_flags(&mut self, value: Value) -> Option<()> {
-        let (root, function) = (self.selection.root, self.selection.function);
-        if self.selection.use_count(value) != 2
-            || self.look(root).op != Op::Branch
-            || !self.selection.is_in_block(value)
-        {
-            return None;
-        }
-        let place = (value.0..root.0)
-            .rev()
-            .take(8)
-            .map(Value)
-            .find(|&each| !function[each].op.is_pure() || function[each].has_effect())?;
+        let place = self.access_before_branch(value, 2)?;
         let store = self.look(place);
         if store.op != Op::Store || store.args[0] != value || !store.flags.is_empty() {
             return None;
         }
         self.update_in_place(place, self.look(value)).inspect(|()| self.selection.cover(place))
+    }
+
+    /// Sets the zero flag if `old`, an atomic sum or difference directly before the root, was `number`. That is how
+    /// reference counts are dropped.
+    pub(super) fn count_down_for_flags(&mut self, old: Value, number: i64) -> Option<()> {
+        let update = self.look(old);
+        (update.op == Op::AtomicRmw && self.access_before_branch(old, 1) == Some(old)).then_some(())?;
+        let op = match (update.access().rmw, self.immediate(update.args[0])?) {
+            (RmwOp::Sub, step) if step == number => Op::Sub,
+            (RmwOp::Add, step) if step == -number => Op::Add,
+            _ => return None,
+        };
+        self.update(update_opcodes(op)?, update, update.args[0], Form::LOCK);
+        self.selection.cover(old);
+        Some(())
+    }
+
+    /// The last access to memory since `value`, if that has so many `uses` and the root is a branch near it.
+    fn access_before_branch(&self, value: Value, uses: u8) -> Option<Value> {
+        let (root, function) = (self.selection.root, self.selection.function);
+        let is_fit = self.selection.use_count(value) == uses && self.selection.is_in_block(value);
+        (is_fit && self.look(root).op == Op::Branch).then_some(())?;
+        (value.0..root.0)
+            .rev()
+            .take(8)
+            .map(Value)
+            .find(|&each| !function[each].op.is_pure() || function[each].has_effect())
     }
 
     fn is_same_address(&self, one: Value, other: Value) -> bool {
@@ -224,10 +240,13 @@ impl Selector<'_> {
         let address = self.accessed(root);
         let (inst, operand) = match op {
             Op::Add => (instruction(Opcode::XADD_MR, size).with_form(Form::LOCK), self.reg(value)),
-            Op::Sub => (
-                instruction(Opcode::XADD_MR, size).with_form(Form::LOCK),
-                self.machine(Opcode::NEG_M, root.ty, &[value.into()]),
-            ),
+            Op::Sub => {
+                let negated = match self.selection.function.constant(value) {
+                    Some(bits) => self.integer(root.ty, bits.wrapping_neg() & root.ty.mask()),
+                    None => self.machine(Opcode::NEG_M, root.ty, &[value.into()]),
+                };
+                (instruction(Opcode::XADD_MR, size).with_form(Form::LOCK), negated)
+            }
             _ => (instruction(Opcode::XCHG_MR, size), self.reg(value)),
         };
         Some(self.build(inst, &[address.into(), operand.into()], &[]))

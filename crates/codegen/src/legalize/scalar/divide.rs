@@ -4,7 +4,7 @@ use lowr_ir::{Flags, Inst, IntCond, Op, Value};
 use num_bigint::BigUint;
 
 use super::narrow::{UNROLLED_WORDS, multiply_add};
-use crate::legalize::{High, Rewriter};
+use crate::legalize::{High, Query, Rewriter};
 
 pub fn divide_by_constant(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
     let ([dividend, divisor, _], ty) = (inst.args, inst.ty);
@@ -37,6 +37,9 @@ pub fn divide_by_constant(cx: &mut Rewriter, inst: &Inst) -> Option<Value> {
         // A product in a loop is no better than a long division.
         _ if needs_loop => return None,
         _ if is_exact => exact(cx, if is_signed { Op::AShr } else { Op::LShr }, dividend, &size),
+        _ if cx.preferences.smallest_code && !ty.is_vector() && cx.is_legal(Query::of_type(inst.op, ty)) => {
+            return None;
+        }
         _ => {
             let high = if is_signed { High::SIGN } else { High::ZERO };
             let wide = ty.with_int_bits(ty.bits().next_multiple_of(cx.carrier(ty).bits()));
