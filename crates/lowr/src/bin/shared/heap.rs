@@ -1,7 +1,9 @@
 //! Tunes glibc's allocator for one short run. Page faults otherwise take a tenth of the time at `-O0`.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A smaller input touches too little memory to pay for clearing a huge page.
 const MIN_INPUT_SIZE: usize = 64 << 10;
@@ -12,9 +14,15 @@ const HUGE_PAGE: usize = 2 << 20;
 /// The largest block that glibc can be told to take from the heap.
 const MAX_BLOCK: usize = 32 << 20;
 
-/// The system's allocator, with huge pages for the large blocks that outgrow what [`prepare`] sets aside.
+/// The system's allocator, with huge pages for the large blocks that outgrow what each thread sets aside.
 /// Running out of memory is an error like any other.
 struct Heap;
+
+static IS_PREPARED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static HAS_HUGE_PAGES: Cell<bool> = const { Cell::new(false) };
+}
 
 #[global_allocator]
 static HEAP: Heap = Heap;
@@ -23,6 +31,9 @@ static HEAP: Heap = Heap;
 // SAFETY: each method is the system's.
 unsafe impl GlobalAlloc for Heap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if !HAS_HUGE_PAGES.get() && IS_PREPARED.load(Relaxed) {
+            set_aside_huge_pages();
+        }
         // SAFETY: the caller's promises are passed on, here and below.
         advised(unsafe { System.alloc(layout) }, layout.size())
     }
@@ -72,12 +83,18 @@ pub fn prepare(input_size: usize) {
     if input_size < MIN_INPUT_SIZE {
         return;
     }
-    for (parameter, value) in
-        [(libc::M_MMAP_THRESHOLD, MAX_BLOCK as i32), (libc::M_TRIM_THRESHOLD, i32::MAX), (libc::M_ARENA_MAX, 1)]
-    {
+    for (parameter, value) in [(libc::M_MMAP_THRESHOLD, MAX_BLOCK as i32), (libc::M_TRIM_THRESHOLD, i32::MAX)] {
         // SAFETY: no other thread is running.
         unsafe { libc::mallopt(parameter, value) };
     }
+    IS_PREPARED.store(true, Relaxed);
+}
+
+/// Grows the arena of this thread. With one arena for all, they would wait for each other.
+#[expect(unsafe_code, reason = "the standard library cannot tune the allocator")]
+#[cold]
+fn set_aside_huge_pages() {
+    HAS_HUGE_PAGES.set(true);
     let size = MAX_BLOCK - HUGE_PAGE;
     // SAFETY: the block is only resized. Its huge pages return to the allocator, and the part before them stays taken,
     // so that it is never touched.
