@@ -9,9 +9,10 @@ use super::{Framing, Placement, skip_empty_blocks};
 use crate::analysis::refill;
 use crate::mir::{InstFlags, MBlock, MEdge, MFunction, MInst, NO_BLOCK, opcode};
 
-/// A block gives up this many instructions at least, unless they are all that it has.
+/// A block gives up this many instructions at least, unless they are all that it has or hold a call.
 const SHORTEST_TAIL: usize = 3;
 const LONGEST_TAIL: usize = 64;
+/// Each round reaches one block further back.
 const MOST_ROUNDS: u8 = 12;
 /// How many blocks with the same last instructions a block is compared with.
 const NEAREST: usize = 4;
@@ -144,8 +145,7 @@ fn pays(function: &MFunction, blocks: [u32; 2], length: usize, prefer_size: bool
     let has_call =
         || function.insts_of(block).iter().rev().take(length).any(|inst| inst.flags.contains(InstFlags::CALL));
     let saves_code = length > SHORTEST_TAIL - usize::from(prefer_size)
-        || length > 1 && has_call()
-        || length > 1 && (is_whole(block) || is_whole(host));
+        || length > 1 && (is_whole(block) || is_whole(host) || has_call());
     let is_side_exit = |block: u32| {
         let data = &function.blocks[block as usize];
         is_whole(block) && (data.edges.is_empty() || data.header == NO_BLOCK) && data.frequency <= 0.5
