@@ -133,7 +133,8 @@ fn value(text: &str) -> Option<Value> {
         "src_private_base" => Value::Integer((PRIVATE_APERTURE << 32) as i64),
         _ if text.contains(['@', '(']) || text.starts_with('.') => Value::Symbolic,
         _ => match integer(text) {
-            Some(value @ -16..=64) => Value::Integer(value),
+            // Only a literal is written in hexadecimal. For an f64 it is the upper half, however small.
+            Some(value @ -16..=64) if !text.starts_with("0x") => Value::Integer(value),
             Some(value) => Value::Literal(value as u64),
             None => Value::Float(text.parse().ok()?),
         },

@@ -45,7 +45,8 @@ fn fold(code: &mut Body, uses: &[u32], pack: NodeId, may_move: impl Fn(NodeId) -
     let is_packing = code.part(amount.parts, 0) == Part::Const(16) && code[low_cell].known.zeros >= 16;
     (is_packing && low.bank == Bank::Vector).then_some(())?;
     let operands = Span::append(&mut code.operands, [Operand { role: Role::TiedDef(2), ..result }, address, low]);
-    code[pack] = Node { opcode: op::DS_LOAD_U16_D16_HI, operands, ..code[load] };
+    let flags = (code[load].flags - NodeFlags::GLUED) | code[pack].flags;
+    code[pack] = Node { opcode: op::DS_LOAD_U16_D16_HI, operands, flags, ..code[load] };
     Some(())
 }
 

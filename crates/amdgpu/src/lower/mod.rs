@@ -93,6 +93,19 @@ pub fn written(code: &Body) -> RegSet {
     if code.statements.is_empty() { written } else { written | clobbered_by_assembly(code) }
 }
 
+/// scc is not allocated: only the order of the nodes keeps it from its writer to its reader.
+fn check_flags(code: &Body, nodes: &[NodeId]) -> Result<(), Error> {
+    let mut held = None;
+    for operand in nodes.iter().flat_map(|&node| code.operands_of(node)).filter(|operand| operand.bank == Bank::Flag) {
+        let flag = Some(code.part(operand.parts, 0));
+        if operand.is_use() && flag != held {
+            return Err(Error::Internal("scc is overwritten before it is read".into()));
+        }
+        held = flag;
+    }
+    Ok(())
+}
+
 impl Lowering<'_> {
     pub fn run(&mut self) -> Result<(), Error> {
         let code = self.code;
@@ -124,6 +137,7 @@ impl Lowering<'_> {
             self.floor = self.listing.insts.len();
             self.listing.labels[number] = self.floor as u32;
             let (mut has_limit, mut in_m0) = (is_limit_kept, None);
+            check_flags(code, &code.order[block.nodes.range()])?;
             for &node in &code.order[block.nodes.range()] {
                 if needs_limit(&code[node]) && !std::mem::replace(&mut has_limit, true) {
                     self.listing.insts.push(limit);

@@ -203,6 +203,8 @@ impl Selector<'_> {
         let targets: SmallVec<[u32; 2]> = self.targets().collect();
         let fork = (terminator.op == Op::Branch).then(|| self.fork(targets[0] < targets[1]));
         let start = self.code.order.len();
+        // Later passes add nodes here, so no flag may be kept across.
+        self.scc = None;
         for (arrival, parts) in copies {
             for index in (0..parts.len())
                 .filter(|&index| self.code.part(parts, index) != Part::Undef)

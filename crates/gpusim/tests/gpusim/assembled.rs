@@ -67,6 +67,8 @@ fn float_modes() {
         ([one, tiny], "s_round_mode 1; v_add_f32 v1, v2, v3", one + 1),
         ([one, tiny], "s_round_mode 3; v_sub_f32 v1, v2, v3", one - 1),
         ([1, 0x3ff0_0000], "s_round_mode 4; v_mul_f64 v[4:5], v[2:3], v[2:3]; v_mov_b32 v1, v4", 3),
+        ([1, 2], "s_denorm_mode 15; v_add_f64 v[4:5], lit(1), v[2:3]; v_mov_b32 v1, v5", 3),
+        ([1, 2], "s_denorm_mode 15; v_add_f64 v[4:5], 1, v[2:3]; v_mov_b32 v1, v5", 2),
         ([1, 2], "s_denorm_mode 3; v_add_f32 v1, v2, v3", 3),
         ([1, 2], "s_denorm_mode 0; v_add_f32 v1, v2, v3", 0),
         ([1, one], "s_denorm_mode 3; v_mad_f32 v1, v2, v3, 0", 0),
