@@ -17,6 +17,9 @@ use crate::mir::MFunction;
 use crate::select::{self, Selection};
 use crate::{Context, Error, Observer, Processor, Stage, Target, debug, protect};
 
+/// After a function of more instructions, the early stages give their memory to the later ones.
+const LARGEST_KEPT: usize = 1 << 17;
+
 /// Compiles one function after another. Each thread has one, which keeps the buffers of every stage.
 #[derive(Default)]
 pub struct Compiler {
@@ -96,6 +99,9 @@ impl Compiler {
         if context.optimizes(function) {
             self.loops.run(tuning, function, &self.analysis);
             self.observer.after_ir(Stage::Loops, context, function)?;
+        }
+        if function.insts.len() > LARGEST_KEPT {
+            (self.combine, self.branches, self.legalizer, self.loops, self.dominance) = Default::default();
         }
         let code = target.compile_legal(context, function, self.workspace())?;
         self.observer.after_emit(context, &code);
