@@ -68,6 +68,7 @@ impl Compiler {
     pub fn compile(&mut self, target: &dyn Target, context: &Context, function: &mut Function) -> Result<Code, Error> {
         self.observer.begin(context, function);
         let tuning = &target.tuning();
+        self.analysis.is_level = !context.optimizes(function);
         self.analysis.compute(function);
         if let Some(value) = self.dominance.find_fault(function, &self.analysis.cfg) {
             let inst = &function[value];

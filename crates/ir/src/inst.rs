@@ -1,5 +1,7 @@
 //! One instruction, and the small enumerations that its fields hold.
 
+use std::hint::select_unpredictable;
+
 use crate::{Op, Span, Traits, Type};
 
 crate::id!(
@@ -292,6 +294,25 @@ impl Inst {
         Self { args: [Value(list.start), Value(list.end), Value::NONE], ..self }
     }
 
+    /// Replaces the operands that are in no list, in order. Fixed indices let the result stay in registers.
+    #[inline(always)]
+    pub fn map_operands(self, mut new: impl FnMut(Value) -> Value) -> Self {
+        let [a, b, c] = self.args;
+        let arity = self.op.arity();
+        let a = if arity > 0 { new(a) } else { a };
+        let b = if arity > 1 { new(b) } else { b };
+        let c = if arity > 2 { new(c) } else { c };
+        Self { args: [a, b, c], ..self }
+    }
+
+    /// The indices of the operands that are in no list, and for the rest those of three spare entries from `spare`
+    /// on. A loop over them has no branch to mispredict.
+    #[inline(always)]
+    pub fn operands_or_spares(&self, spare: usize) -> [usize; 3] {
+        let count = self.op.arity();
+        std::array::from_fn(|index| select_unpredictable(index < count, self.args[index].index(), spare + index))
+    }
+
     #[inline]
     pub const fn raw(&self) -> u32 {
         self.args[0].0
@@ -337,6 +358,6 @@ impl Inst {
     /// Whether the instruction must run even when nothing uses its value.
     #[inline]
     pub const fn has_effect(&self) -> bool {
-        self.op.has(Traits::WRITES.union(Traits::TERMINATOR)) || self.flags.contains(Flags::VOLATILE)
+        self.op.has(Traits::WRITES.union(Traits::TERMINATOR)) | self.flags.contains(Flags::VOLATILE)
     }
 }

@@ -183,7 +183,7 @@ impl Attributes {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum GlobalKind {
-    Variable(Variable),
+    Variable(Box<Variable>),
     /// `attributes` indexes `Module::attributes`.
     Function {
         attributes: u32,

@@ -1,6 +1,7 @@
 //! Shares jobs among threads, with a result that does not depend on how.
 
 use std::cmp::Reverse;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
@@ -9,6 +10,9 @@ const STACK_SIZE: usize = 8 << 20;
 
 /// The bytes of input that are worth starting a thread for. Each fills buffers and caches of its own.
 const BYTES_PER_THREAD: usize = 512 << 10;
+
+/// A job is small if this many like it fit the share of one thread.
+const JOBS_PER_SHARE: usize = 256;
 
 /// As many threads as the machine has and `bytes` of input can keep busy.
 pub fn useful_threads(bytes: usize) -> usize {
@@ -29,12 +33,14 @@ pub fn run<State: Default, T: Send>(
 ) -> Vec<T> {
     let mut order: Vec<usize> = (0..sizes.len()).collect();
     if threads > 1 {
-        // A large job that started last would leave the other threads idle.
-        order.sort_by_key(|&index| Reverse(sizes[index]));
+        // A large job that started last would leave the other threads idle. Small ones keep near their neighbours.
+        let small = sizes.iter().sum::<usize>() / threads / JOBS_PER_SHARE;
+        order.sort_by_key(|&index| Reverse(sizes[index].max(small)));
     }
     let (next, first_failure) = (AtomicUsize::new(0), AtomicUsize::new(usize::MAX));
+    let results: Vec<Mutex<Option<T>>> = sizes.iter().map(|_| Mutex::new(None)).collect();
     let work = || {
-        let (mut state, mut results) = (State::default(), Vec::with_capacity(sizes.len() / threads.max(1)));
+        let mut state = State::default();
         while let Some(&index) = order.get(next.fetch_add(1, Relaxed)) {
             if index < first_failure.load(Relaxed) {
                 let result = job(&mut state, index);
@@ -42,24 +48,19 @@ pub fn run<State: Default, T: Send>(
                     first_failure.fetch_min(index, Relaxed);
                     state = State::default();
                 }
-                results.push((index, result));
+                *results[index].lock().expect("each job has its own") = Some(result);
             }
         }
-        results
     };
-    let mut results = thread::scope(|scope| {
+    thread::scope(|scope| {
         // If the system refuses a thread, the others do its share.
         let spawn = |_| thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work).ok();
         let helpers: Vec<_> = (1..threads.min(sizes.len())).map_while(spawn).collect();
-        let mut results = work();
-        for helper in helpers {
-            results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        results
+        work();
+        helpers.into_iter().for_each(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
     });
-    results.sort_by_cached_key(|&(index, _)| index);
-    results.truncate(first_failure.into_inner().saturating_add(1));
-    results.into_iter().map(|(_, result)| result).collect()
+    let wanted = results.into_iter().take(first_failure.into_inner().saturating_add(1));
+    wanted.map_while(|result| result.into_inner().ok()?).collect()
 }
 
 #[cfg(test)]

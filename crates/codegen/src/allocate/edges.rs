@@ -9,6 +9,7 @@ use crate::analysis::refill;
 use crate::mir::{MEdge, Reg, RegSet, VReg};
 
 impl Walk<'_> {
+    #[inline(never)]
     pub fn connect_edges(&mut self) {
         refill(&mut self.buffers.edge_code, self.function.edges.len(), Span::default());
         for target in self.function.block_numbers() {

@@ -1,5 +1,7 @@
 //! The state in which a block starts.
 
+use std::hint::select_unpredictable;
+
 use lowr_ir::Span;
 
 use super::forecast::{DEAD, Outlook, heat};
@@ -28,12 +30,10 @@ impl Tally {
     #[inline]
     fn add(&mut self, reg: Reg, is_dirty: bool, frequency: f32) {
         self.in_register += frequency;
-        self.dirty += if is_dirty { frequency } else { 0.0 };
+        self.dirty += f32::from(is_dirty) * frequency;
         if reg.is_some() {
-            self.lead += if reg == self.reg { frequency } else { -frequency };
-            if self.lead < 0.0 {
-                (self.reg, self.lead) = (reg, -self.lead);
-            }
+            let lead = self.lead + f32::from_bits(frequency.to_bits() ^ u32::from(reg != self.reg) << 31);
+            (self.reg, self.lead) = (select_unpredictable(lead < 0.0, reg, self.reg), lead.abs());
         }
     }
 }
@@ -43,7 +43,7 @@ impl Walk<'_> {
         let data = self.function.blocks[block as usize];
         (self.block, self.frequency, self.position, self.clock) = (block, data.frequency, data.insts.start, 0);
         match *self.predecessors.of(block) {
-            _ if self.liveness.live_in(block).is_empty() => self.release_all(self.occupied),
+            _ if self.liveness.live_in(block).is_empty() => self.release_everything(),
             [edge] if data.params.is_empty() => self.inherit(self.function.edges[edge as usize].source),
             _ => self.plan_entry(),
         }
@@ -76,6 +76,7 @@ impl Walk<'_> {
         self.release_all(dead);
     }
 
+    #[inline(never)]
     fn plan_entry(&mut self) {
         let data = self.function.blocks[self.block as usize];
         for index in self.liveness.live_in(self.block) {
@@ -90,7 +91,7 @@ impl Walk<'_> {
                 has_later_edges = true;
             }
         }
-        self.release_all(self.occupied);
+        self.release_everything();
         if data.loop_end == 0 {
             self.follow_header(total);
             self.plan_merge(total, has_later_edges);

@@ -4,9 +4,11 @@
 //! next use are averaged as *heat*, which halves every `1 << HALF_LIFE_LOG2` ticks, so that a use on an unlikely path
 //! or beyond a loop's exit counts as far away.
 
+use std::hint::select_unpredictable;
+
 use super::liveness::Liveness;
 use crate::analysis::refill;
-use crate::mir::{BANKS, InstFlags, MEdge, MFunction, MInst, NO_RECIPE, Reg, Role, VReg};
+use crate::mir::{BANKS, InstFlags, MEdge, MFunction, MInst, NO_BLOCK, NO_RECIPE, Reg, Role, VReg};
 
 pub const DEAD: u32 = u32::MAX;
 pub const CALL_TICKS: u32 = 48;
@@ -48,11 +50,41 @@ impl Default for Outlook {
     }
 }
 
-/// Counts of the registers that values need, by bank.
+/// A number of registers for each bank, in 16 bits of one word. Past 15 bits they are wrong, which only costs speed.
+#[derive(Clone, Copy, Default)]
+pub struct Counts(u64);
+
+impl Counts {
+    const TOP_BITS: u64 = 0x8000_8000_8000_8000;
+
+    #[inline]
+    fn add(&mut self, other: Self) {
+        self.0 = self.0.wrapping_add(other.0);
+    }
+
+    #[inline]
+    fn remove(&mut self, other: Self) {
+        self.0 = self.0.wrapping_sub(other.0);
+    }
+
+    #[inline]
+    pub fn raise_to(&mut self, other: Self) {
+        let not_lower = (other.0 | Self::TOP_BITS).wrapping_sub(self.0) & Self::TOP_BITS;
+        self.0 ^= (self.0 ^ other.0) & (not_lower - (not_lower >> 15));
+    }
+
+    pub fn of(self, bank: usize) -> u32 {
+        u32::from((self.0 >> (16 * bank)) as u16)
+    }
+}
+
+const _: () = assert!(BANKS <= 4);
+
+/// The registers that values need.
 #[derive(Clone, Copy, Default)]
 pub struct Pressure {
-    pub peak: [u32; BANKS],
-    pub across_calls: [u32; BANKS],
+    pub peak: Counts,
+    pub across_calls: Counts,
     pub calls: u32,
     /// Every path from the block's start to a return makes a call.
     pub will_call: bool,
@@ -66,9 +98,8 @@ struct Track {
     /// How likely the next use is to happen, and how many calls the scan had passed there.
     certainty: f32,
     calls: u32,
-    bank: u8,
-    /// 0 for a value with a recipe, which is made only when needed.
-    pressure: u8,
+    /// None for a value with a recipe, which is made only when needed.
+    pressure: Counts,
 }
 
 #[derive(Default)]
@@ -89,40 +120,54 @@ pub fn duration(inst: &MInst) -> u32 {
 }
 
 impl Forecast {
+    #[inline(never)]
     pub fn compute(&mut self, function: &MFunction, liveness: &Liveness) {
         self.after.resize(function.operands.len(), Outlook::default());
         refill(&mut self.at_entry, liveness.entries.len(), FAR_OFF);
         refill(&mut self.pressures, function.blocks.len(), Pressure::default());
         self.tracks.clear();
-        self.tracks.extend(function.vregs.iter().map(|info| Track {
-            bank: function.registers.info(info.class).bank,
-            pressure: if info.recipe == NO_RECIPE { function.registers.info(info.class).width } else { 0 },
-            ..Track::default()
+        self.tracks.extend(function.vregs.iter().map(|info| {
+            let class = function.registers.info(info.class);
+            let width = u64::from(class.width) * u64::from(info.recipe == NO_RECIPE);
+            Track { pressure: Counts(width << (16 * class.bank)), ..Track::default() }
         }));
+        self.live_out.resize(function.vregs.len(), VReg::NONE);
         self.scan = 0;
 
         // Cycles are scanned twice, so that what follows their back edges is known.
-        let back_edges = function.edges.iter().filter(|edge| edge.target <= edge.source);
-        let count = function.blocks.len() as u32;
-        let (first, end) = match liveness.entries.is_empty() {
-            true => (count, count),
-            false => back_edges
-                .fold(None, |cycles, edge| {
-                    let (first, end) = cycles.unwrap_or((count, 0));
-                    Some((edge.target.min(first), end.max(edge.source + 1)))
-                })
-                .unwrap_or((count, count)),
-        };
-        for block in (first..count).rev().chain((0..end).rev()) {
-            self.scan_block(function, liveness, block);
+        let mut cycles: Option<(u32, u32)> = None;
+        for block in function.block_numbers().rev() {
+            let earliest = self.scan_block(function, liveness, block);
+            if earliest <= block && !liveness.entries.is_empty() {
+                cycles = Some(cycles.map_or((earliest, block), |(first, last)| (first.min(earliest), last)));
+            }
+            if let Some((first, last)) = cycles.take_if(|&mut (first, _)| first == block) {
+                (first..=last).rev().for_each(|block| _ = self.scan_block(function, liveness, block));
+            }
         }
     }
 
-    fn scan_block(&mut self, function: &MFunction, liveness: &Liveness, block: u32) {
+    /// Returns the earliest of the block's successors.
+    #[inline(never)]
+    fn scan_block(&mut self, function: &MFunction, liveness: &Liveness, block: u32) -> u32 {
         self.scan += 1;
-        let insts = function.insts_of(block);
-        let mut clock: u32 = insts.iter().map(duration).sum();
-        let mut live = self.gather_successors(function, liveness, block, clock);
+        let (insts, scan) = (function.insts_of(block), self.scan);
+        let mut clock = insts.len() as u32 + (CALL_TICKS - 1) * liveness.calls[block as usize];
+        let (mut live, mut earliest, mut leads_to_call) =
+            (Counts::default(), NO_BLOCK, !function.edges_of(block).is_empty());
+        let mut live_out = 0;
+        for edge in function.edges_of(block) {
+            earliest = earliest.min(edge.target);
+            leads_to_call &= (edge.target <= block) | self.pressures[edge.target as usize].will_call;
+            live_out = self.gather(function, liveness, edge, live_out);
+        }
+        let (tracks, after) = (&mut self.tracks[..], &mut self.after[..]);
+        for vreg in &self.live_out[..live_out] {
+            let track = &mut tracks[vreg.index()];
+            track.outlook.due = clock + ticks(track.certainty);
+            track.certainty = (2.0 * track.certainty).min(1.0);
+            live.add(track.pressure);
+        }
         let mut pressure = Pressure { peak: live, ..Pressure::default() };
 
         let positions = function.blocks[block as usize].insts;
@@ -130,21 +175,21 @@ impl Forecast {
             clock -= duration(inst);
             let operands = function.operands_of(inst);
             for (index, operand) in inst.operands().zip(operands) {
-                let track = &mut self.tracks[operand.vreg.index()];
-                let is_live = track.scan == self.scan;
-                self.after[index] = if is_live { track.outlook_at(pressure.calls) } else { Outlook::default() };
+                let track = &mut tracks[operand.vreg.index()];
+                let is_live = track.scan == scan;
+                after[index] = if is_live { track.outlook_at(pressure.calls) } else { Outlook::default() };
                 if !operand.is_use() && is_live {
                     track.scan = 0;
-                    live[track.bank as usize % BANKS] -= u32::from(track.pressure);
+                    live.remove(track.pressure);
                 }
             }
             if inst.flags.contains(InstFlags::CALL) {
                 pressure.calls += 1;
-                pressure.across_calls = std::array::from_fn(|bank| pressure.across_calls[bank].max(live[bank]));
+                pressure.across_calls.raise_to(live);
             }
             for (index, operand) in inst.operands().zip(operands).filter(|(_, operand)| operand.is_use()) {
-                let track = &mut self.tracks[operand.vreg.index()];
-                if track.scan == self.scan {
+                let track = &mut tracks[operand.vreg.index()];
+                if track.scan == scan {
                     track.outlook = track.outlook_at(pressure.calls);
                 } else {
                     // The result of a two-address instruction carries on the life of its input.
@@ -153,71 +198,60 @@ impl Forecast {
                         && (index == first + operands[0].detail as usize
                             || index > first && operands[index - first - 1].role == Role::CommutingUse);
                     track.outlook =
-                        Outlook { end: position, ..if is_tied { self.after[first] } else { Outlook::default() } };
-                    let bank = track.bank as usize % BANKS;
-                    live[bank] += u32::from(track.pressure);
-                    pressure.peak[bank] = pressure.peak[bank].max(live[bank]);
+                        Outlook { end: position, ..if is_tied { after[first] } else { Outlook::default() } };
+                    live.add(track.pressure);
+                    pressure.peak.raise_to(live);
                 }
-                if operand.reg.is_some() {
-                    track.outlook.wanted_in = operand.reg;
-                }
-                (track.outlook.due, track.scan, track.certainty, track.calls) = (clock, self.scan, 1.0, pressure.calls);
+                track.outlook.wanted_in =
+                    select_unpredictable(operand.reg.is_some(), operand.reg, track.outlook.wanted_in);
+                (track.outlook.due, track.scan, track.certainty, track.calls) = (clock, scan, 1.0, pressure.calls);
             }
         }
 
-        for index in liveness.live_in(block) {
-            let vreg = liveness.entries[index];
-            self.at_entry[index] = match self.tracks[vreg.index()] {
-                track if track.scan == self.scan => track.outlook_at(pressure.calls),
+        let entries = liveness.live_in(block);
+        for (vreg, outlook) in liveness.entries[entries.clone()].iter().zip(&mut self.at_entry[entries]) {
+            *outlook = match &tracks[vreg.index()] {
+                track if track.scan == scan => track.outlook_at(pressure.calls),
                 _ if liveness.lives[vreg.index()].in_memory => FAR_OFF,
                 _ => Outlook::default(),
             };
         }
-        let edges = function.edges_of(block);
-        let leads_to_call = |edge: &MEdge| edge.target <= block || self.pressures[edge.target as usize].will_call;
-        pressure.will_call = pressure.calls > 0 || !edges.is_empty() && edges.iter().all(leads_to_call);
+        pressure.will_call = (pressure.calls > 0) | leads_to_call;
         self.pressures[block as usize] = pressure;
+        earliest
     }
 
-    /// Starts the tracks of the values that are live out of `block`, and counts them.
-    fn gather_successors(&mut self, function: &MFunction, liveness: &Liveness, block: u32, clock: u32) -> [u32; BANKS] {
-        self.live_out.clear();
-        let end = function.blocks[block as usize].insts.end;
-        for edge in function.edges_of(block) {
-            let params = function.blocks[edge.target as usize].params;
-            for index in liveness.live_in(edge.target) {
-                let (mut vreg, mut ahead) = (liveness.entries[index], self.at_entry[index]);
-                if ahead.due == DEAD {
-                    continue;
-                }
-                if params.range().contains(&vreg.index()) {
-                    ahead.joins = vreg;
-                    vreg = function.args[(edge.args.start + vreg.0 - params.start) as usize];
-                }
-                let (track, warmth) = (&mut self.tracks[vreg.index()], edge.probability * heat(ahead.due));
-                if track.scan != self.scan {
-                    (track.scan, track.certainty, track.calls) = (self.scan, 0.0, 0);
-                    track.outlook = Outlook { end, ..Outlook::default() };
-                    self.live_out.push(vreg);
-                }
-                if warmth >= track.certainty {
-                    track.outlook.wanted_in = ahead.wanted_in;
-                }
-                if ahead.joins.is_some() && (warmth >= track.certainty || track.outlook.joins.is_none()) {
-                    track.outlook.joins = ahead.joins;
-                }
-                track.certainty += warmth;
-                track.outlook.crossings += edge.probability * ahead.crossings;
+    /// Adds what lies beyond `edge` to the tracks. `live_out` has `count` values so far, and the result tells how many now.
+    #[inline(always)]
+    fn gather(&mut self, function: &MFunction, liveness: &Liveness, edge: &MEdge, mut count: usize) -> usize {
+        let (tracks, live_out, scan) = (&mut self.tracks[..], &mut self.live_out[..], self.scan);
+        let (end, params) =
+            (function.blocks[edge.source as usize].insts.end, function.blocks[edge.target as usize].params);
+        let (entries, probability) = (liveness.live_in(edge.target), edge.probability);
+        for (&(mut vreg), ahead) in liveness.entries[entries.clone()].iter().zip(&self.at_entry[entries]) {
+            if ahead.due == DEAD {
+                continue;
             }
+            let mut joins = ahead.joins;
+            if vreg.0.wrapping_sub(params.start) < params.end - params.start {
+                (joins, vreg) = (vreg, function.args[(edge.args.start + vreg.0 - params.start) as usize]);
+            }
+            let track = &mut tracks[vreg.index()];
+            let (warmth, crossings) = (probability * heat(ahead.due), probability * ahead.crossings);
+            if track.scan != scan {
+                (track.scan, track.certainty, track.calls) = (scan, warmth, 0);
+                track.outlook = Outlook { due: DEAD, crossings, end, joins, wanted_in: ahead.wanted_in };
+                (live_out[count], count) = (vreg, count + 1);
+                continue;
+            }
+            let (outlook, is_warmest) = (&mut track.outlook, warmth >= track.certainty);
+            outlook.wanted_in = select_unpredictable(is_warmest, ahead.wanted_in, outlook.wanted_in);
+            let follows = joins.is_some() & (is_warmest | outlook.joins.is_none());
+            outlook.joins = select_unpredictable(follows, joins, outlook.joins);
+            outlook.crossings += crossings;
+            track.certainty += warmth;
         }
-        let mut live = [0; BANKS];
-        for vreg in &self.live_out {
-            let track = &mut self.tracks[vreg.index()];
-            track.outlook.due = clock + ticks(track.certainty);
-            track.certainty = (2.0 * track.certainty).min(1.0);
-            live[track.bank as usize % BANKS] += u32::from(track.pressure);
-        }
-        live
+        count
     }
 }
 
@@ -225,9 +259,24 @@ impl Track {
     /// The outlook at a point from which `calls` calls lie before the block's end.
     #[inline]
     fn outlook_at(&self, calls: u32) -> Outlook {
-        if calls == self.calls {
-            return self.outlook;
+        let (Outlook { due, crossings, end, joins, wanted_in }, is_near) = (self.outlook, calls == self.calls);
+        let crossings = crossings + f32::from_bits(select_unpredictable(is_near, 0, self.certainty.to_bits()));
+        Outlook { due, crossings, end, joins, wanted_in: select_unpredictable(is_near, wanted_in, Reg::NONE) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_bank_is_raised_by_itself() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..1000 {
+            let [one, other] = [(); 2].map(|()| Counts(random.u64(..) & random.u64(..) & !Counts::TOP_BITS));
+            let mut raised = one;
+            raised.raise_to(other);
+            (0..BANKS).for_each(|bank| assert_eq!(raised.of(bank), one.of(bank).max(other.of(bank))));
         }
-        Outlook { crossings: self.outlook.crossings + self.certainty, wanted_in: Reg::NONE, ..self.outlook }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::forecast::{DEAD, Outlook, duration};
 use super::moves::Place;
-use super::state::{Walk, slot_of};
+use super::state::Walk;
 use crate::mir::{Anchor, InstFlags, MInst, Operand, Reg, RegSet, Role, VReg};
 
 /// A spilled value that is needed again within this many ticks is loaded, not read in place, if a register is free.
@@ -19,6 +19,8 @@ struct Limits {
     closed: RegSet,
     /// Written by the instruction, or clobbered.
     written: RegSet,
+    /// The web whose slot the instruction reads in place, if any.
+    in_place: VReg,
 }
 
 impl Walk<'_> {
@@ -73,6 +75,9 @@ impl Walk<'_> {
             }
         }
 
+        if limits.in_place.is_some() {
+            self.use_slot(limits.in_place);
+        }
         self.buffers.code.push(inst);
         self.clock += duration(&inst);
         if !limits.written.is_empty() {
@@ -88,11 +93,15 @@ impl Walk<'_> {
                 continue;
             }
             self.note_definition(operand.vreg, operand.reg);
+            let in_memory = self.liveness.lives[operand.vreg.index()].in_memory;
+            if in_memory {
+                self.emit_spill(self.webs.of(operand.vreg), operand.vreg, operand.reg, InstFlags::empty());
+            }
             if outlook.due == DEAD {
                 self.note_written(operand.vreg, operand.reg);
                 continue;
             }
-            self.occupy(operand.reg, operand.vreg, outlook, !self.liveness.lives[operand.vreg.index()].in_memory);
+            self.occupy(operand.reg, operand.vreg, outlook, !in_memory);
             if outlook.joins.is_some() && !self.value(self.webs.of(outlook.joins)).preferred.is_some() {
                 self.prefer(outlook.joins, operand.reg);
             }
@@ -179,7 +188,7 @@ impl Walk<'_> {
         }
     }
 
-    fn load_uses(&mut self, inst: &mut MInst, limits: &mut Limits, dying: &mut RegSet) {
+    fn load_uses(&mut self, inst: &MInst, limits: &mut Limits, dying: &mut RegSet) {
         for index in inst.operands() {
             let (operand, after) = (self.function.operands[index], self.forecast.after[index]);
             if !operand.is_use() || operand.reg.is_some() {
@@ -187,8 +196,8 @@ impl Walk<'_> {
             }
             let (vreg, web) = (operand.vreg, self.webs.of(operand.vreg));
             if !self.value(vreg).reg.is_some() {
-                if self.is_better_in_place(inst, index) {
-                    inst.anchor = slot_of(web);
+                if limits.in_place.is_none() && self.is_better_in_place(inst, index) {
+                    limits.in_place = web;
                     self.function.operands[index].reg = Reg::SLOT;
                     continue;
                 }
@@ -310,6 +319,7 @@ impl Walk<'_> {
     }
 
     /// Moves the fixed uses into place, and values that must survive out of the way, in one parallel move.
+    #[inline(never)]
     fn place_fixed(&mut self, inst: &MInst, limits: &mut Limits) {
         let (_, read, destroyed) = self.buffers.constraints[self.next_constraint];
         self.next_constraint += 1;
@@ -377,7 +387,7 @@ impl Walk<'_> {
             self.prefer(vreg, reg);
         }
         self.function.frame.written |= self.function.clobbers[inst.clobbers as usize];
-        *limits = Limits { read, closed, written: destroyed };
+        *limits = Limits { read, closed, written: destroyed, in_place: VReg::NONE };
     }
 
     /// Where the value in `reg` could outlive `inst`: some of `free`, or a register taken from a value that needs it

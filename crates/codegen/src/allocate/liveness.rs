@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use lowr_ir::Span;
 
-use crate::analysis::refill;
 use crate::group;
-use crate::mir::{MFunction, NO_BLOCK, Predecessors, VReg};
+use crate::mir::{InstFlags, MFunction, NO_BLOCK, Predecessors, VReg};
 
 /// Past this many live-in entries for each instruction, further values are left in memory, so that time stays linear.
 const ENTRIES_PER_INSTRUCTION: usize = 48;
@@ -14,10 +13,19 @@ const FREE_ENTRIES: usize = 100_000;
 const NO_EXPOSURE: u32 = u32::MAX;
 
 /// Instruction `p` reads at point `2p` and writes at `2p + 1`. Both ends count.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Interval {
     pub first: u32,
     pub last: u32,
+}
+
+impl Interval {
+    pub const WHOLE: Self = Self { first: 0, last: u32::MAX };
+
+    #[inline]
+    pub fn cover(&mut self, other: Self) {
+        *self = Self { first: self.first.min(other.first), last: self.last.max(other.last) };
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -50,6 +58,7 @@ struct Marks {
     live_in: VReg,
     live_out: VReg,
     last_point: u32,
+    end_point: u32,
 }
 
 #[derive(Default)]
@@ -58,11 +67,15 @@ pub struct Liveness {
     pub intervals: Vec<Interval>,
     /// The live-in lists of all blocks. A block's parameters count as live into it if they are used.
     pub entries: Vec<VReg>,
+    /// How many calls each block makes.
+    pub calls: Vec<u32>,
     entry_starts: Vec<u32>,
     exposures: Vec<Exposure>,
     exposure_starts: Vec<u32>,
     found: Vec<(u32, VReg)>,
     marks: Vec<Marks>,
+    /// The blocks that one value is live into, with room for all and one more.
+    queue: Vec<u32>,
 }
 
 impl Liveness {
@@ -77,34 +90,38 @@ impl Liveness {
         &self.exposures[start..end]
     }
 
+    #[inline(never)]
     pub fn compute(&mut self, function: &MFunction, predecessors: &Predecessors, optimize: bool) {
         self.scan(function);
         self.found.clear();
         self.intervals.clear();
-        refill(&mut self.marks, function.blocks.len(), Marks::default());
+        self.marks.clear();
+        self.marks.extend(
+            function.blocks.iter().map(|block| Marks { end_point: 2 * block.insts.end - 1, ..Marks::default() }),
+        );
+        self.queue.resize(function.blocks.len() + 1, 0);
         let mut budget = if optimize { FREE_ENTRIES + ENTRIES_PER_INSTRUCTION * function.insts.len() } else { 0 };
         for vreg in (0..self.lives.len()).map(VReg::new) {
             let (life, start) = (self.lives[vreg.index()], self.found.len());
             if life.latest_exposure != NO_EXPOSURE && !self.mark(function, predecessors, vreg, &mut budget) {
-                self.found.truncate(start);
                 self.found.extend(life.is_param.then_some((life.block, vreg)));
-                let extent = Interval { first: 0, last: u32::MAX };
-                self.lives[vreg.index()] = Life { in_memory: true, extent, ..life };
+                self.lives[vreg.index()] = Life { in_memory: true, extent: Interval::WHOLE, ..life };
             } else if optimize && (life.is_param || life.is_arg) {
-                self.collect_intervals(function, vreg, life, start);
+                self.collect_intervals(function, vreg, life, self.found.len() - start);
             }
         }
         // A parameter's slot is written on the edges.
         for edge in function.edges.iter().filter(|edge| !edge.args.is_empty()) {
             let point = 2 * function.blocks[edge.source as usize].insts.end - 1;
             for Life { extent, .. } in &mut self.lives[function.blocks[edge.target as usize].params.range()] {
-                *extent = Interval { first: extent.first.min(point), last: extent.last.max(point) };
+                extent.cover(Interval { first: point, last: point });
             }
         }
         group::by_key(self.found.iter().copied(), function.blocks.len(), &mut self.entry_starts, &mut self.entries);
     }
 
     /// Finds each value's definition and exposures. Leaves in `extent` the part of its life within its own block.
+    #[inline(never)]
     fn scan(&mut self, function: &MFunction) {
         let life = Life {
             block: NO_BLOCK,
@@ -120,11 +137,14 @@ impl Liveness {
         self.lives.extend(function.vregs.iter().map(|info| Life { block: scope(info.recipe), ..life }));
         self.exposures.clear();
         self.exposure_starts.clear();
+        self.calls.clear();
         for (number, block) in function.block_numbers().zip(&function.blocks) {
             self.exposure_starts.push(self.exposures.len() as u32);
             let extent = Interval { first: 2 * block.insts.start, last: 2 * block.insts.start };
             self.lives[block.params.range()].fill(Life { block: number, extent, is_param: true, ..life });
+            let mut calls = 0;
             for (position, inst) in (block.insts.start..).zip(function.insts_of(number)) {
+                calls += u32::from(inst.flags.contains(InstFlags::CALL));
                 for operand in function.operands_of(inst) {
                     if operand.is_use() {
                         self.note_use(operand.vreg, number, 2 * position, 1);
@@ -135,6 +155,7 @@ impl Liveness {
                     }
                 }
             }
+            self.calls.push(calls);
             for edge in function.edges_of(number) {
                 for &arg in &function.args[edge.args.range()] {
                     self.lives[arg.index()].is_arg = true;
@@ -168,51 +189,55 @@ impl Liveness {
     }
 
     /// Adds to `found` the blocks that `vreg` is live into. Fails when the budget is spent.
+    #[inline(never)]
     fn mark(&mut self, function: &MFunction, predecessors: &Predecessors, vreg: VReg, budget: &mut usize) -> bool {
         let Life { block: home, is_param, mut extent, mut latest_exposure, .. } = self.lives[vreg.index()];
-        let mut next = self.found.len();
-        while let Some(exposure) = self.exposures.get(latest_exposure as usize) {
-            self.marks[exposure.block as usize].live_in = vreg;
-            self.marks[exposure.block as usize].last_point = exposure.last_point;
-            self.found.push((exposure.block, vreg));
-            extent.last = extent.last.max(exposure.last_point);
-            latest_exposure = exposure.previous;
+        let (marks, queue, edges) = (&mut self.marks[..], &mut self.queue[..], &function.edges[..]);
+        let (mut next, mut count) = (0, 0);
+        while let Some(&Exposure { block, last_point, previous, .. }) = self.exposures.get(latest_exposure as usize) {
+            (marks[block as usize].live_in, marks[block as usize].last_point) = (vreg, last_point);
+            (queue[count], count) = (block, count + 1);
+            extent.last = extent.last.max(last_point);
+            latest_exposure = previous;
         }
-        while let Some(&(block, _)) = self.found.get(next) {
+        if !is_param {
+            marks[home as usize].live_in = vreg;
+        }
+        while next < count {
+            let block = queue[next];
             next += 1;
             if block == home {
                 continue;
             }
-            let edges = predecessors.of(block);
-            *budget = budget.saturating_sub(edges.len());
+            let entries = predecessors.of(block);
+            *budget = budget.saturating_sub(entries.len());
             if *budget == 0 {
                 return false;
             }
-            for &edge in edges {
-                let source = function.edges[edge as usize].source;
-                let marks = &mut self.marks[source as usize];
-                marks.live_out = vreg;
-                extent.last = extent.last.max(2 * function.blocks[source as usize].insts.end - 1);
-                if marks.live_in != vreg && (source != home || is_param) {
-                    marks.live_in = vreg;
-                    self.found.push((source, vreg));
-                }
+            for &edge in entries {
+                let source = edges[edge as usize].source;
+                let marks = &mut marks[source as usize];
+                queue[count] = source;
+                count += usize::from(marks.live_in != vreg);
+                (marks.live_in, marks.live_out) = (vreg, vreg);
+                extent.last = extent.last.max(marks.end_point);
             }
         }
+        self.found.extend(queue[..count].iter().map(|&block| (block, vreg)));
         self.lives[vreg.index()].extent = extent;
         true
     }
 
-    /// `life` is as `scan` left it, and the value's blocks are those of `found` from `start` on.
-    fn collect_intervals(&mut self, function: &MFunction, vreg: VReg, life: Life, start: usize) {
-        self.found[start..].sort_unstable();
+    /// `life` is as `scan` left it, and the value's blocks are the first `count` of `queue`.
+    fn collect_intervals(&mut self, function: &MFunction, vreg: VReg, life: Life, count: usize) {
+        self.queue[..count].sort_unstable();
         let end_of = |block: u32, last_use: u32| {
-            let is_live_out = self.marks[block as usize].live_out == vreg;
-            if is_live_out { 2 * function.blocks[block as usize].insts.end - 1 } else { last_use }
+            let marks = &self.marks[block as usize];
+            if marks.live_out == vreg { marks.end_point } else { last_use }
         };
         let first_interval = self.intervals.len();
         let mut open = Interval { last: end_of(life.block, life.extent.last), ..life.extent };
-        for &(block, _) in self.found[start..].iter().filter(|entry| entry.0 != life.block) {
+        for &block in self.queue[..count].iter().filter(|&&block| block != life.block) {
             let first = 2 * function.blocks[block as usize].insts.start;
             if first != open.last + 1 {
                 self.intervals.push(open);

@@ -41,9 +41,8 @@ impl Walk<'_> {
                 (self.function.blocks[block as usize].frequency, self.forecast.pressures[block as usize]);
             calls += frequency * here.calls.min(1) as f32;
             if frequency >= RARE * header.frequency {
-                pressure.peak = std::array::from_fn(|bank| pressure.peak[bank].max(here.peak[bank]));
-                pressure.across_calls =
-                    std::array::from_fn(|bank| pressure.across_calls[bank].max(here.across_calls[bank]));
+                pressure.peak.raise_to(here.peak);
+                pressure.across_calls.raise_to(here.across_calls);
             }
         }
 
@@ -110,14 +109,14 @@ impl Walk<'_> {
         candidates.retain_mut(|candidate| {
             let bank = self.value(candidate.vreg).bank as usize;
             let own_values = |count: u32| count.saturating_sub(carried[bank]) as i32;
-            let reserved = own_values(pressure.peak[bank]).max(1);
+            let reserved = own_values(pressure.peak.of(bank)).max(1);
             let width = i32::from(self.value(candidate.vreg).width);
             if room[bank] - width < if candidate.uses >= 1.9 { reserved.min(WORKING_ROOM) } else { reserved } {
                 return false;
             }
             let is_param = params.range().contains(&candidate.vreg.index());
             let reloads = if is_param { calls.min(candidate.outlook.crossings * self.frequency) } else { calls };
-            let reserved_shelters = if candidate.uses >= 1.0 { 0 } else { own_values(pressure.across_calls[bank]) };
+            let reserved_shelters = if candidate.uses >= 1.0 { 0 } else { own_values(pressure.across_calls.of(bank)) };
             let is_worth_a_save = paid_shelters[bank] > 0 || reloads.min(candidate.worth) > 1.5;
             candidate.needs_shelter = reloads > 0.0 && shelters[bank] - width >= reserved_shelters && is_worth_a_save;
             if candidate.needs_shelter {

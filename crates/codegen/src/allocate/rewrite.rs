@@ -6,21 +6,19 @@ use std::collections::{BTreeMap, BinaryHeap};
 use lowr_ir::{SlotId, Span};
 
 use super::liveness::Interval;
-use super::state::{WEB_SLOT, Walk, slot_of};
+use super::state::{Buffers, Walk};
 use crate::mir::{Anchor, InstFlags, MInst, Operand, Role, VReg, opcode};
 
 /// A single store at the definition wins over spills that together run this much as often, since it is less code.
 const STORE_ONCE_BIAS: f32 = 0.9;
 
 impl Walk<'_> {
+    #[inline(never)]
     pub fn rewrite(&mut self) {
-        let mut stores: Vec<(u32, VReg)> = (0..self.buffers.values.len())
-            .map(VReg::new)
-            .filter(|&vreg| self.is_stored_at_definition(vreg))
-            .map(|vreg| (self.value(vreg).defined_at, vreg))
-            .collect();
-        stores.sort_unstable();
-        let mut stores = stores.into_iter().peekable();
+        self.share_slots();
+        let mut sorted = std::mem::take(&mut self.buffers.sorted);
+        self.settle_slot_uses(&mut sorted);
+        let mut stores = sorted.iter().map(|&key| ((key >> 32) as u32, VReg(key as u32))).peekable();
 
         self.function.insts.clear();
         let block_count = self.function.blocks.len();
@@ -30,7 +28,10 @@ impl Walk<'_> {
             while let Some((position, vreg)) = stores.next_if(|store| store.0 < code.end) {
                 self.copy_code(Span { start: next, end: position });
                 next = position;
-                let inst = MInst { anchor: slot_of(self.webs.of(vreg)), ..MInst::new(opcode::SPILL) };
+                let inst = MInst {
+                    anchor: Anchor::Slot(self.buffers.slots[self.webs.of(vreg).index()]),
+                    ..MInst::new(opcode::SPILL)
+                };
                 let inst =
                     self.function.with_operands(inst, &[Operand::fixed(Role::Use, vreg, self.value(vreg).defined_in)]);
                 self.function.insts.push(inst);
@@ -53,65 +54,63 @@ impl Walk<'_> {
                 self.function.split_edge(edge, Span::new(start, self.function.insts.len()));
             }
         }
-        self.share_slots();
+        self.buffers.slot_uses.iter().for_each(|(_, web)| self.buffers.slots[web.index()] = SlotId::NONE);
+        self.buffers.sorted = sorted;
+    }
+
+    /// Anchors the instructions that use a slot. An optional spill stays marked if its value is better stored once, at
+    /// its definition. `stores` gets those in order: the position above the value.
+    fn settle_slot_uses(&mut self, stores: &mut Vec<u64>) {
+        stores.clear();
+        for &(index, web) in &self.buffers.slot_uses {
+            let inst = &mut self.buffers.code[index as usize];
+            inst.anchor = Anchor::Slot(self.buffers.slots[web.index()]);
+            if inst.flags.contains(InstFlags::OPTIONAL) {
+                let vreg = self.function.operands_of(inst)[0].vreg;
+                let value = self.value(vreg);
+                if value.defined_in.is_some() && value.spill_cost >= STORE_ONCE_BIAS * self.home_frequency(vreg) {
+                    stores.push(u64::from(value.defined_at) << 32 | u64::from(vreg.0));
+                } else {
+                    self.buffers.code[index as usize].flags -= InstFlags::OPTIONAL;
+                }
+            }
+        }
+        stores.sort_unstable();
+        stores.dedup();
     }
 
     #[inline]
-    fn is_stored_at_definition(&self, vreg: VReg) -> bool {
-        let value = self.value(vreg);
-        value.defined_in.is_some()
-            && (self.liveness.lives[vreg.index()].in_memory
-                || value.spill_cost > 0.0 && value.spill_cost >= STORE_ONCE_BIAS * self.home_frequency(vreg))
-    }
-
     fn copy_code(&mut self, span: Span) {
-        for inst in &self.buffers.code[span.range()] {
-            let is_needless = inst.flags.contains(InstFlags::OPTIONAL)
-                && self.is_stored_at_definition(self.function.operands_of(inst)[0].vreg);
-            if !is_needless {
-                self.function.insts.push(*inst);
-            }
-        }
+        let kept = self.buffers.code[span.range()].iter().filter(|inst| !inst.flags.contains(InstFlags::OPTIONAL));
+        self.function.insts.extend(kept);
     }
 
     /// Webs whose lives do not overlap share a slot.
     fn share_slots(&mut self) {
-        let web_in = |inst: &MInst| match inst.anchor {
-            Anchor::Slot(SlotId(number)) if number & WEB_SLOT != 0 => Some((number ^ WEB_SLOT) as usize),
-            _ => None,
-        };
-        let mut spilled: Vec<usize> = self.function.insts.iter().filter_map(web_in).collect();
-        if spilled.is_empty() {
-            return;
-        }
-        let whole = Interval { first: 0, last: u32::MAX };
-        let mut extents = vec![whole; self.function.vregs.len()];
-        if !self.function.frame.returns_twice {
-            let lives = &self.liveness.lives;
-            extents.iter_mut().zip(lives).for_each(|(extent, life)| *extent = life.extent);
-            for (index, life) in lives.iter().enumerate() {
-                let web = &mut extents[self.webs.of(VReg::new(index)).index()];
-                *web = Interval { first: web.first.min(life.extent.first), last: web.last.max(life.extent.last) };
-            }
-        }
-        spilled.sort_unstable_by_key(|&web| (extents[web].first, web));
-        spilled.dedup();
+        const WANTED: SlotId = SlotId(0);
+        let Buffers { slot_uses, slots, sorted: spilled, .. } = &mut self.buffers;
+        let returns_twice = self.function.frame.returns_twice;
+        let extent = |web| self.webs.extent(self.liveness, web).filter(|_| !returns_twice).unwrap_or(Interval::WHOLE);
+        slots.resize(slots.len().max(self.function.vregs.len()), SlotId::NONE);
+        spilled.clear();
+        let webs = slot_uses.iter().map(|&(_, web)| web);
+        let new = webs.filter(|web| std::mem::replace(&mut slots[web.index()], WANTED).is_none());
+        spilled.extend(new.map(|web| u64::from(extent(web).first) << 32 | u64::from(web.0)));
+        spilled.sort_unstable();
 
-        let mut slots = vec![SlotId::NONE; extents.len()];
         let mut by_size = BTreeMap::<_, BinaryHeap<Reverse<(u32, SlotId)>>>::new();
-        for web in spilled {
-            let class = self.function.registers.info(self.function.vregs[web].class);
+        for web in spilled.iter().map(|&key| VReg(key as u32)) {
+            let (class, extent) = (self.function.registers.info(self.function.class(web)), extent(web));
+            if extent == Interval::WHOLE {
+                slots[web.index()] = self.function.create_slot_for(class);
+                continue;
+            }
             let in_use = by_size.entry((class.size_log2, class.width, class.is_scalable)).or_default();
-            slots[web] = match in_use.peek() {
-                Some(&Reverse((last, slot))) if last < extents[web].first => in_use.pop().map_or(slot, |_| slot),
+            slots[web.index()] = match in_use.peek() {
+                Some(&Reverse((last, slot))) if last < extent.first => in_use.pop().map_or(slot, |_| slot),
                 _ => self.function.create_slot_for(class),
             };
-            in_use.push(Reverse((extents[web].last, slots[web])));
-        }
-        for inst in &mut self.function.insts {
-            if let Some(web) = web_in(inst) {
-                inst.anchor = Anchor::Slot(slots[web]);
-            }
+            in_use.push(Reverse((extent.last, slots[web.index()])));
         }
     }
 }

@@ -7,7 +7,7 @@ use super::liveness::Liveness;
 use super::webs::Webs;
 use super::{entry, loop_entry, moves};
 use crate::mir::{
-    Anchor, Class, InstFlags, MFunction, MInst, NO_RECIPE, Operand, Predecessors, Reg, RegSet, Role, VReg, opcode,
+    Class, InstFlags, MFunction, MInst, NO_RECIPE, Operand, Predecessors, Reg, RegSet, Role, VReg, opcode,
 };
 
 #[derive(Clone, Copy)]
@@ -53,8 +53,12 @@ pub struct Buffers {
     pub values: Vec<Value>,
     pub blocks: Vec<BlockState>,
     pub residents: Vec<Resident>,
-    /// Here a slot is named by the leader of its web.
     pub code: Vec<MInst>,
+    /// The index in `code` of each instruction that has no anchor yet, and the web whose slot it will get.
+    pub slot_uses: Vec<(u32, VReg)>,
+    /// For each leader of a web, its slot. It is all `NONE` between uses.
+    pub slots: Vec<SlotId>,
+    pub sorted: Vec<u64>,
     /// For each edge, a span of `code`.
     pub edge_code: Vec<Span>,
     /// The position of each constrained instruction, the registers that it reads, and those that it destroys.
@@ -123,6 +127,7 @@ impl<'a> Walk<'a> {
         }
         buffers.residents.clear();
         buffers.code.clear();
+        buffers.slot_uses.clear();
         buffers.tallies.resize(function.vregs.len(), entry::Tally::default());
         buffers.moves.reset();
         buffers.constraints.clear();
@@ -137,7 +142,8 @@ impl<'a> Walk<'a> {
             buffers.constraints.push((position, read, destroyed));
         }
         Self {
-            has_groups: buffers.values.iter().any(|value| value.width > 1),
+            has_groups: function.registers.classes.iter().any(|class| class.width > 1)
+                && buffers.values.iter().any(|value| value.width > 1),
             function,
             predecessors,
             liveness,
@@ -247,6 +253,12 @@ impl<'a> Walk<'a> {
         firsts.iter().for_each(|reg| self.buffers.values[self.holders[reg.index()].index()].reg = Reg::NONE);
     }
 
+    #[inline]
+    pub fn release_everything(&mut self) {
+        self.firsts.iter().for_each(|reg| self.buffers.values[self.holders[reg.index()].index()].reg = Reg::NONE);
+        (self.occupied, self.firsts) = (RegSet::EMPTY, RegSet::EMPTY);
+    }
+
     /// Makes the members of the value's web prefer `reg` from here on.
     #[inline]
     pub fn prefer(&mut self, vreg: VReg, reg: Reg) {
@@ -281,6 +293,12 @@ impl<'a> Walk<'a> {
         self.buffers.code.push(inst);
     }
 
+    /// The next instruction is to be anchored to the slot of `web`.
+    #[inline]
+    pub fn use_slot(&mut self, web: VReg) {
+        self.buffers.slot_uses.push((self.buffers.code.len() as u32, web));
+    }
+
     /// `vreg` may be one that stands for a scratch slot.
     #[inline]
     pub fn note_written(&mut self, vreg: VReg, first: Reg) {
@@ -294,8 +312,8 @@ impl<'a> Walk<'a> {
     }
 
     pub fn emit_spill(&mut self, web: VReg, vreg: VReg, from: Reg, flags: InstFlags) {
-        let inst = MInst { anchor: slot_of(web), flags, ..MInst::new(opcode::SPILL) };
-        self.emit(inst, &[Operand::fixed(Role::Use, vreg, from)]);
+        self.use_slot(web);
+        self.emit(MInst { flags, ..MInst::new(opcode::SPILL) }, &[Operand::fixed(Role::Use, vreg, from)]);
     }
 
     /// Loads from the slot of `web`, or follows its recipe.
@@ -304,8 +322,8 @@ impl<'a> Walk<'a> {
         match self.function.recipes.get(self.function.vregs[web.index()].recipe as usize) {
             Some(recipe) => self.emit(recipe.inst, &[Operand::fixed(Role::Def, web, to)]),
             None => {
-                let inst = MInst { anchor: slot_of(web), ..MInst::new(opcode::RELOAD) };
-                self.emit(inst, &[Operand::fixed(Role::Def, web, to)]);
+                self.use_slot(web);
+                self.emit(MInst::new(opcode::RELOAD), &[Operand::fixed(Role::Def, web, to)]);
             }
         }
     }
@@ -322,18 +340,11 @@ impl<'a> Walk<'a> {
 
     /// Goes back to the state at the end of `block`, but for the outlooks.
     pub fn restore_exit(&mut self, block: u32) {
-        self.release_all(self.occupied);
+        self.release_everything();
         self.dirty = RegSet::EMPTY;
         for index in self.buffers.blocks[block as usize].exit.range() {
             let Resident { vreg, reg, is_dirty } = self.buffers.residents[index];
             self.seat(reg, vreg, is_dirty);
         }
     }
-}
-
-/// Marks the slot numbers that stand for webs until the real slots are shared out.
-pub const WEB_SLOT: u32 = 1 << 31;
-
-pub fn slot_of(web: VReg) -> Anchor {
-    Anchor::Slot(SlotId(WEB_SLOT | web.0))
 }

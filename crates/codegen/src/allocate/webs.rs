@@ -15,6 +15,8 @@ pub struct Webs {
     /// For a leader, a span of `intervals`.
     spans: Vec<Span>,
     intervals: Vec<Interval>,
+    /// For a leader, what covers the extents of all members. It is empty if none are joined.
+    extents: Vec<Interval>,
     /// Frequency, parameter, argument.
     copies: Vec<(f32, VReg, VReg)>,
 }
@@ -26,8 +28,15 @@ impl Webs {
         self.leaders[vreg.index()]
     }
 
+    /// Covers every point at which the slot of `web` may be in use. A scratch slot is no web.
+    pub fn extent(&self, liveness: &Liveness, web: VReg) -> Option<Interval> {
+        self.extents.get(web.index()).or(liveness.lives.get(web.index()).map(|life| &life.extent)).copied()
+    }
+
+    #[inline(never)]
     pub fn compute(&mut self, function: &MFunction, liveness: &Liveness) {
         self.leaders.clear();
+        self.extents.clear();
         self.leaders.extend((0..function.vregs.len()).map(VReg::new));
         if liveness.intervals.is_empty() || function.frame.returns_twice {
             return;
@@ -46,10 +55,14 @@ impl Webs {
                 steps += self.try_join(param, arg);
             }
         }
+        self.extents.extend(liveness.lives.iter().map(|life| life.extent));
         for index in 0..self.copies.len() {
             let (_, param, arg) = self.copies[index];
-            self.leaders[param.index()] = self.find(param);
-            self.leaders[arg.index()] = self.find(arg);
+            for member in [param, arg] {
+                let leader = self.find(member);
+                self.leaders[member.index()] = leader;
+                self.extents[leader.index()].cover(liveness.lives[member.index()].extent);
+            }
         }
     }
 
@@ -66,7 +79,9 @@ impl Webs {
                 }
             }
         }
-        self.copies.sort_unstable_by_key(|&(frequency, param, arg)| (!frequency.to_bits(), param, arg));
+        self.copies.sort_unstable_by_key(|&(frequency, param, arg)| {
+            u128::from(!frequency.to_bits()) << 64 | u128::from(param.0) << 32 | u128::from(arg.0)
+        });
     }
 
     fn find(&mut self, mut vreg: VReg) -> VReg {

@@ -15,6 +15,8 @@ pub struct Analysis {
     /// Its order keeps the blocks of each loop together, with the header first.
     pub cfg: Cfg,
     pub loops: Loops,
+    /// Saves the time for estimates: every block then counts as running once.
+    pub is_level: bool,
     probabilities: probability::Probabilities,
     frequencies: frequency::Frequencies,
 }
@@ -23,6 +25,10 @@ impl Analysis {
     pub fn compute(&mut self, function: &Function) {
         self.cfg.compute(function);
         self.loops.compute(function, &mut self.cfg);
+        if self.is_level {
+            refill(&mut self.probabilities.of_edge, function.edges.len(), 0.5);
+            return refill(&mut self.frequencies.of_block, function.blocks.len(), 1.0);
+        }
         self.probabilities.compute(function, &self.cfg, &self.loops);
         self.frequencies.compute(function, &self.cfg, &self.loops, &self.probabilities.of_edge);
     }

@@ -163,7 +163,7 @@ impl Combiner<'_> {
     /// The source's instruction with new operands.
     #[inline(always)]
     pub(super) fn translated(&mut self, old: Value) -> Inst {
-        let mut inst = self.source[old];
+        let inst = self.source[old];
         if inst.op.has(Traits::LIST) {
             let start = self.function.lists.len();
             for &operand in &self.source.lists[inst.list().range()] {
@@ -172,10 +172,7 @@ impl Combiner<'_> {
             }
             return inst.with_list(Span::new(start, self.function.lists.len()));
         }
-        for index in 0..inst.op.arity() {
-            inst.args[index] = self.value(inst.args[index]);
-        }
-        inst
+        inst.map_operands(|operand| self.value(operand))
     }
 
     /// Ends the open block, or returns the block that continues it.

@@ -5,6 +5,7 @@ use lowr_ir::{Block, CallFlags, Cfg, Flags, Function, Inst, Op, SlotId, Type, Va
 
 use crate::analysis::refill;
 use crate::edit::{Editor, Usage};
+use crate::group;
 
 const NO_VARIABLE: u32 = u32::MAX;
 /// An address that takes more additions than this makes its slot escape.
@@ -34,8 +35,11 @@ pub struct Promoter {
     accesses: Vec<Access>,
     variables: Vec<Variable>,
     variable_of: Vec<u32>,
-    /// Sorted pairs of a block and a member of its dominance frontier.
-    frontiers: Vec<(Block, Block)>,
+    /// The number of a block, and a member of its dominance frontier.
+    frontier_pairs: Vec<(u32, Block)>,
+    /// Those members, grouped by the number.
+    frontiers: Vec<Block>,
+    frontier_starts: Vec<u32>,
     /// For each block, the last variable or join that reached it.
     marks: Vec<u32>,
     work: Vec<Block>,
@@ -114,18 +118,19 @@ impl Promoter {
     }
 
     fn find_frontiers(&mut self, function: &Function, cfg: &Cfg) {
-        self.frontiers.clear();
+        self.frontier_pairs.clear();
         refill(&mut self.marks, function.blocks.len(), u32::MAX);
         for &join in cfg.order() {
             for from in cfg.predecessors(join) {
                 let mut block = from.block;
                 while block != cfg.idom(join) && std::mem::replace(&mut self.marks[block.index()], join.0) != join.0 {
-                    self.frontiers.push((block, join));
+                    self.frontier_pairs.push((block.0, join));
                     block = cfg.idom(block);
                 }
             }
         }
-        self.frontiers.sort_unstable();
+        let pairs = self.frontier_pairs.iter().copied();
+        group::by_key(pairs, function.blocks.len(), &mut self.frontier_starts, &mut self.frontiers);
     }
 
     fn create_variables(&mut self, function: &mut Function, cfg: &Cfg, editor: &mut Editor) {
@@ -144,8 +149,8 @@ impl Promoter {
             self.work.dedup();
             let scope = scope(function, cfg, &editor.usage, accesses);
             while let Some(block) = self.work.pop() {
-                let start = self.frontiers.partition_point(|pair| pair.0 < block);
-                for &(_, join) in self.frontiers[start..].iter().take_while(|pair| pair.0 == block) {
+                let [start, end] = [0, 1].map(|next| self.frontier_starts[block.index() + next] as usize);
+                for &join in &self.frontiers[start..end] {
                     let is_in_scope = join != scope && cfg.dominates(scope, join);
                     if is_in_scope && std::mem::replace(&mut self.marks[join.index()], variable) != variable {
                         self.params.push((join, editor.add_param(function, join, ty), variable));

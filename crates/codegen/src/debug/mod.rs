@@ -159,12 +159,13 @@ impl Describer {
         &mut self,
         target: &dyn Processor,
         context: &Context,
-        trace: Trace,
+        mut trace: Trace,
         machine: &mut MFunction,
         layout: &Layout,
         buffer: &mut Buffer,
     ) {
         let (Some(notes), Some(survey)) = (machine.debug.take(), buffer.survey.take()) else { return };
+        trace.nodes.shrink_to_fit();
         let (graph, is_listing) = (graph(context, &trace), context.options.listing);
         let mut info = DebugInfo {
             is_listing,
@@ -198,6 +199,7 @@ impl Describer {
             self.steps.label_text(context, graph, &mut machine.code, labels, &info);
         }
         info.is_damaged |= self.scopes.is_damaged;
+        info.rows.shrink_to_fit();
         machine.code.debug = Some(Box::new(DebugInfo { nodes: trace.nodes, ..info }));
     }
 }

@@ -178,8 +178,9 @@ impl Editor {
         let mut source = std::mem::take(&mut self.source);
         start_rebuild(function, &mut source);
         function.insts.reserve(source.insts.len());
+        let mut placed = 0;
         for &block in cfg.order() {
-            self.copy_block(&source, function, block);
+            placed = self.copy_block(&source, function, block, placed);
         }
         if let Some(trace) = &mut function.debug {
             let copied = (0..).zip(&self.map).zip(&self.fates).filter(|(_, fate)| !matches!(fate, Fate::Vanishes(_)));
@@ -195,7 +196,8 @@ impl Editor {
         self.source = source;
     }
 
-    fn copy_block(&mut self, source: &Function, function: &mut Function, block: Block) {
+    /// Returns the index of the placement after the block's, which is a `guess` for the first of the next block.
+    fn copy_block(&mut self, source: &Function, function: &mut Function, block: Block, guess: usize) -> usize {
         function.begin_block(block);
         for param in source.params(block) {
             if block == Block::ENTRY || self.keeps_param(param) {
@@ -207,12 +209,12 @@ impl Editor {
             self.map[param.index()] = function.push_param(source.ty(param));
         }
         let (data, mut next) = (&source[block], source.first_after_params(block));
-        let first = self.placements.partition_point(|placement| placement.anchor < next);
-        for index in first..self.placements.len() {
-            let placed = self.placements[index];
-            if placed.anchor.0 >= data.insts.end {
-                break;
-            }
+        let is_before = |placement: &Placement| placement.anchor < next;
+        let (before, after) = self.placements.split_at(guess);
+        let is_right = before.last().is_none_or(is_before) && !after.first().is_some_and(is_before);
+        let mut index = if is_right { guess } else { self.placements.partition_point(is_before) };
+        while let Some(&placed) = self.placements.get(index).filter(|placed| placed.anchor.0 < data.insts.end) {
+            index += 1;
             self.copy_run(source, function, std::mem::replace(&mut next, placed.anchor), placed.anchor);
             if self.fates[placed.value.index()] == Fate::Moves(placed.rank) && self.map[placed.value.index()].is_none()
             {
@@ -224,12 +226,13 @@ impl Editor {
         self.copy(source, function, source.terminator(block));
         function[block].label = data.label;
         close_block(function, data.edges);
+        index
     }
 
     fn copy_run(&mut self, source: &Function, function: &mut Function, start: Value, end: Value) {
         for (index, inst) in (start.index()..).zip(&source.insts[start.index()..end.index()]) {
-            let is_live = !inst.op.is_floating() && (self.usage.counts[index] != 0 || inst.has_effect());
-            if is_live && matches!(self.fates[index], Fate::Stays) {
+            let is_live = !inst.op.is_floating() & ((self.usage.counts[index] != 0) | inst.has_effect());
+            if is_live & matches!(self.fates[index], Fate::Stays) {
                 self.copy(source, function, Value::new(index));
             }
         }
@@ -265,9 +268,7 @@ impl Editor {
             }
             inst = inst.with_list(Span::new(start, function.lists.len()));
         }
-        for index in 0..inst.op.arity() {
-            inst.args[index] = self.operand(source, function, inst.args[index]);
-        }
+        inst = inst.map_operands(|operand| self.operand(source, function, operand));
         self.map[value.index()] = function.push(inst);
     }
 

@@ -1,6 +1,6 @@
 //! Which values matter, how often they are used and where they lie.
 
-use lowr_ir::{Block, Cfg, Function, Op, Value};
+use lowr_ir::{Block, Cfg, Function, Op, Traits, Value};
 
 use crate::analysis::refill;
 
@@ -15,17 +15,20 @@ impl Usage {
     /// One backward walk settles all but what only a loop's next trip needs.
     pub fn compute(&mut self, function: &Function, cfg: &Cfg) {
         self.reset(function);
+        let spare = function.insts.len();
+        self.counts.extend([0; 3]);
         let counts = &mut self.counts[..];
         for &block in cfg.order().iter().rev() {
             let data = &function[block];
-            self.homes[data.insts.range()].fill(block);
-            let (mut index, body) = (data.insts.end as usize, function.first_after_params(block).index());
-            let insts = &function.insts[..index];
-            while index > body {
-                index -= 1;
-                let inst = &insts[index];
-                if !inst.op.is_floating() && (counts[index] != 0 || inst.has_effect()) {
-                    function.operands(inst).iter().for_each(|operand| counts[operand.index()] += 1);
+            let (insts, homes) = (&function.insts[data.insts.range()], &mut self.homes[data.insts.range()]);
+            for ((index, inst), home) in data.insts.range().zip(insts).zip(homes).rev() {
+                *home = block;
+                if counts[index] | u32::from(inst.has_effect()) == 0 {
+                    continue;
+                }
+                inst.operands_or_spares(spare).into_iter().for_each(|operand| counts[operand] += 1);
+                if inst.op.has(Traits::LIST) {
+                    function.lists[inst.list().range()].iter().for_each(|operand| counts[operand.index()] += 1);
                 }
             }
             if data.param_count == 0 {
@@ -51,6 +54,7 @@ impl Usage {
                 }
             }
         }
+        self.counts.truncate(spare);
     }
 
     /// Leaves every value unused, and in no block.
@@ -78,7 +82,7 @@ impl Usage {
     /// Whether an instruction of a reachable block has to stay.
     #[inline]
     pub fn is_live(&self, function: &Function, value: Value) -> bool {
-        self.count(value) != 0 || function[value].has_effect()
+        (self.count(value) != 0) | function[value].has_effect()
     }
 
     /// The reachable block of an instruction that is not floating, or `NONE`.

@@ -200,6 +200,7 @@ impl Buffer {
         self.relax::<F>();
         self.write::<F>(&mut code.bytes);
         code.shrinking.extend(self.shrinking.iter().map(|&place| self.locate(place)));
+        code.relocations.reserve_exact(self.relocations.len());
         for &(field, mut relocation) in &self.relocations {
             relocation.offset = self.locate(field);
             if let Symbol::Offset(label) = relocation.symbol {

@@ -26,23 +26,25 @@ impl SlotOffsets {
 
     /// For a target that has scalable slots. They start at multiples of 8.
     pub fn with_scalable(function: &MFunction, start: u32) -> Result<Self, Error> {
-        let mut offsets = vec![0; function.slots.len()];
-        if !offsets.is_empty() {
+        // The last entry counts the other instructions, which saves a branch.
+        let mut offsets = vec![0; function.slots.len() + 1];
+        if !function.slots.is_empty() {
             for inst in &function.insts {
-                if let Anchor::Slot(slot) = inst.anchor {
-                    offsets[slot.index()] += 1;
-                }
+                let slot = if let Anchor::Slot(slot) = inst.anchor { slot } else { SlotId::NONE };
+                offsets[slot.index().min(function.slots.len())] += 1;
             }
         }
+        offsets.pop();
         let sparseness = |index: usize| (function.slots[index].size as f32 / offsets[index] as f32).to_bits();
-        let mut used: Vec<_> = (0..offsets.len())
-            .filter(|&index| offsets[index] != 0)
-            .map(|index| (function.slots[index].exposure, sparseness(index), index as u32))
-            .collect();
+        let key = |index: usize| {
+            (function.slots[index].exposure as u128) << 64 | u128::from(sparseness(index)) << 32 | index as u128
+        };
+        let mut used = Vec::with_capacity(offsets.len());
+        used.extend((0..offsets.len()).filter(|&index| offsets[index] != 0).map(key));
         used.sort_unstable();
 
         let (mut ends, mut align_log2) = ([u64::from(start), 0], 0);
-        for (.., index) in used {
+        for index in used.into_iter().map(|key| key as u32) {
             let slot = function.slots[index as usize];
             let end = &mut ends[usize::from(slot.is_scalable)];
             *end = end.next_multiple_of(1 << slot.align_log2.max(if slot.is_scalable { 3 } else { 0 }));

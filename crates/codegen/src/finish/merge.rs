@@ -21,8 +21,8 @@ const HOT: f32 = 0.1;
 
 #[derive(Default)]
 pub struct Tails {
-    /// Whether a block runs without the frame, the hash of its end, and the block.
-    ends: Vec<(bool, u64, u32)>,
+    /// From the top: a bit for running without the frame, 31 of the hash of a block's end, and the block.
+    ends: Vec<u64>,
     /// For each block, the last round in which another came to share it.
     shared_in: Vec<u8>,
 }
@@ -43,7 +43,8 @@ impl Tails {
             let is_fresh = |edge: &MEdge| self.shared_in[edge.target as usize] == round - 1;
             let may_match = |&&block: &&u32| round == 1 || function.edges_of(block).iter().any(is_fresh);
             let end = |&block: &u32| {
-                Some((placements[block as usize].framing == Framing::Bare, hash_of_end(function, block)?, block))
+                let is_bare = placements[block as usize].framing == Framing::Bare;
+                Some(u64::from(is_bare) << 63 | hash_of_end(function, block)? >> 33 << 32 | u64::from(block))
             };
             self.ends.clear();
             self.ends.extend(blocks.iter().filter(may_match).filter_map(end));
@@ -66,11 +67,9 @@ impl Tails {
     ) -> bool {
         self.ends.sort_unstable();
         let (mut hosts, edge_count) = (Vec::new(), function.edges.len());
-        for group in
-            self.ends.chunk_by(|one, other| (one.0, one.1) == (other.0, other.1)).filter(|group| group.len() > 1)
-        {
+        for group in self.ends.chunk_by(|one, other| one >> 32 == other >> 32).filter(|group| group.len() > 1) {
             hosts.clear();
-            for &(is_bare, _, block) in group {
+            for (is_bare, block) in group.iter().map(|&end| (end >> 63 != 0, end as u32)) {
                 let nearest = hosts.iter().enumerate().rev().take(NEAREST);
                 let longest = nearest.map(|(index, &host)| (common_tail(function, block, host), index)).max();
                 let Some((length, index)) =

@@ -147,7 +147,7 @@ impl Rebuild<'_> {
         let (source, map, shortcuts) = (&self.source.insts[..], &mut self.map[..], &self.cx.state.table.shortcuts);
         let copies = &mut self.cx.function.insts;
         for index in values.start as usize..values.end as usize {
-            let mut inst = source[index];
+            let inst = source[index];
             if inst.op.is_floating() || map[index].is_some() {
                 continue;
             }
@@ -155,14 +155,14 @@ impl Rebuild<'_> {
                 return Some(Value::new(index));
             }
             // The operands of a legal instruction have register types.
-            for operand in &mut inst.args[..inst.op.arity()] {
+            let inst = inst.map_operands(|operand| {
                 let new = &mut map[operand.index()];
                 if new.is_none() {
                     *new = Value::new(copies.len());
                     copies.push(source[operand.index()]);
                 }
-                *operand = *new;
-            }
+                *new
+            });
             map[index] = Value::new(copies.len());
             copies.push(inst);
         }

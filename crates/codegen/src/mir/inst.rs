@@ -77,7 +77,7 @@ bitflags::bitflags! {
         const CONSTRAINED = 1 << 1;
         /// No operand may lie in a clobbered register, and a tied operand shares its register with no other.
         const STRICT = 1 << 2;
-        /// A spill that the allocator drops again if it stores the value at its definition.
+        /// Within the allocator: a spill that it drops again if it stores the value at its definition.
         const OPTIONAL = 1 << 3;
         /// Must not be duplicated.
         const UNIQUE = 1 << 4;

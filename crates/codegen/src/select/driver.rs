@@ -17,7 +17,10 @@ pub fn run<'a>(selector: &mut impl Selector<'a>) -> Result<(), Error> {
     let selection = selector.selection();
     selection.finish();
     selection.share_slots();
-    if selection.machine.code.handlers.is_some() { invoke::fork_after_calls(selection.machine) } else { Ok(()) }
+    if selection.machine.code.handlers.is_some() {
+        invoke::fork_after_calls(selection.machine, &mut selection.buffers.invokes)?;
+    }
+    Ok(())
 }
 
 /// The instructions of the whole function end up in reverse.

@@ -5,6 +5,7 @@ use lowr_ir::{Inst, Span, Value};
 
 use super::Selector;
 use crate::Error;
+use crate::analysis::refill;
 use crate::mir::{InstFlags, MFunction, MInst, Operand, Role, opcode};
 
 /// Emits the first instruction of the block that holds the `Op::LandingPad` `pad`.
@@ -30,12 +31,19 @@ pub(super) fn select_call<'a>(selector: &mut impl Selector<'a>, call: &Inst) -> 
     Ok(())
 }
 
+#[derive(Default)]
+pub(super) struct Buffers {
+    old: Vec<MInst>,
+    /// For each block that held a call: the invoke's block, and what defines the results.
+    origins: Vec<Option<(u32, MInst)>>,
+}
+
 /// Moves the start of each invoke's first target, up to the call, before the invoke.
-pub(super) fn fork_after_calls(function: &mut MFunction) -> Result<(), Error> {
-    let old = std::mem::take(&mut function.insts);
-    function.insts.reserve(old.len() + old.len() / 4);
-    // For each block that held a call: the invoke's block, and what defines the results.
-    let mut origins: Vec<Option<(u32, MInst)>> = vec![None; function.blocks.len()];
+pub(super) fn fork_after_calls(function: &mut MFunction, buffers: &mut Buffers) -> Result<(), Error> {
+    let Buffers { old, origins } = buffers;
+    std::mem::swap(old, &mut function.insts);
+    function.insts.clear();
+    refill(origins, function.blocks.len(), None);
     for block in function.block_numbers() {
         let (start, insts) = (function.insts.len(), &old[function.blocks[block as usize].insts.range()]);
         let (&terminator, body) = insts.split_last().expect("a block has a terminator");

@@ -151,6 +151,7 @@ pub trait Selector<'a> {
 
 #[derive(Default)]
 pub struct Buffers {
+    invokes: invoke::Buffers,
     values: Vec<ValueState>,
     /// The recipes of the present scope, for reuse by equal constants.
     recent: Vec<VReg>,

@@ -1,6 +1,8 @@
 //! What is known of each value's uses before selection starts.
 
-use lowr_ir::{Flags, Function, Inst, Op, Value};
+use std::hint::select_unpredictable;
+
+use lowr_ir::{Flags, Function, Inst, Op, Traits, Value};
 
 use crate::analysis::{Analysis, refill};
 use crate::mir::VReg;
@@ -42,8 +44,11 @@ impl ValueState {
     }
 }
 
-pub fn survey(function: &Function, analysis: &Analysis, values: &mut Vec<ValueState>) {
-    refill(values, function.insts.len(), ValueState::default());
+#[inline(never)]
+pub fn survey(function: &Function, analysis: &Analysis, states: &mut Vec<ValueState>) {
+    let spare = function.insts.len();
+    refill(states, spare + 3, ValueState::default());
+    let values = &mut states[..];
     let mut epoch = 0;
     for &block in analysis.cfg.order().iter().rev() {
         for edge in function.edges_of(block) {
@@ -55,27 +60,41 @@ pub fn survey(function: &Function, analysis: &Analysis, values: &mut Vec<ValueSt
             let (inst, state) = (&function[value], &mut values[value.index()]);
             epoch += u32::from(inst.has_effect());
             state.epoch = epoch;
-            if state.uses == 0 && !inst.has_effect() {
+            if state.uses | u8::from(inst.has_effect()) == 0 {
                 continue;
             }
             let addresses = address_operands(inst, state.marks);
-            for (index, operand) in function.operands(inst).iter().enumerate() {
-                let is_plain = index > 1 || addresses >> index & 1 == 0;
-                values[operand.index()].count_use(value, if is_plain { Marks::PLAIN } else { Marks::empty() });
+            for (index, operand) in inst.operands_or_spares(spare).into_iter().enumerate() {
+                let marks = select_unpredictable(addresses >> index & 1 == 0, Marks::PLAIN, Marks::empty());
+                values[operand].count_use(value, marks);
+            }
+            if inst.op.has(Traits::LIST) {
+                for operand in &function.lists[inst.list().range()] {
+                    values[operand.index()].count_use(value, Marks::PLAIN);
+                }
             }
         }
     }
+    states.truncate(spare);
 }
 
 /// A bit for each operand that is only a part of an address.
 #[inline]
 fn address_operands(inst: &Inst, marks: Marks) -> u8 {
-    match inst.op {
-        Op::Load | Op::AtomicLoad | Op::Prefetch => 0b01,
-        Op::Store | Op::AtomicStore | Op::AtomicRmw => 0b10,
-        _ if marks.contains(Marks::PLAIN) => 0,
-        Op::Add | Op::Shl => 0b11,
-        Op::Or if inst.flags.contains(Flags::DISJOINT) => 0b11,
-        _ => 0,
-    }
+    /// By operation: the bits for an access, and above them those for a sum that is itself only a part of an address.
+    const BITS: [u8; Op::ALL.len()] = {
+        let (mut bits, mut index) = ([0; _], 0);
+        while index < Op::ALL.len() {
+            bits[index] = match Op::ALL[index] {
+                Op::Load | Op::AtomicLoad | Op::Prefetch => 0b0101,
+                Op::Store | Op::AtomicStore | Op::AtomicRmw => 0b1010,
+                Op::Add | Op::Shl | Op::Or => 0b1100,
+                _ => 0,
+            };
+            index += 1;
+        }
+        bits
+    };
+    let is_plain = marks.contains(Marks::PLAIN) | (inst.op == Op::Or) & !inst.flags.contains(Flags::DISJOINT);
+    BITS[inst.op as usize] >> (2 * u8::from(!is_plain)) & 3
 }

@@ -66,6 +66,12 @@ impl Nodes {
         self.heads.push((Kind::String, Span::new(start, self.text.len())));
     }
 
+    pub fn shrink_to_fit(&mut self) {
+        self.heads.shrink_to_fit();
+        self.words.shrink_to_fit();
+        self.text.shrink_to_fit();
+    }
+
     pub fn last(&self) -> NodeId {
         NodeId(self.end() - 1)
     }

@@ -55,7 +55,7 @@ fn module() -> Module {
             global(
                 "pointers",
                 Linkage::External,
-                GlobalKind::Variable(Variable { size: 16, initializer, ..Variable::default() }),
+                GlobalKind::Variable(Box::new(Variable { size: 16, initializer, ..Variable::default() })),
             ),
             global("alias", Linkage::WeakAny, GlobalKind::Alias { target: ENTRY, offset: 0, size: None }),
         ],

@@ -87,7 +87,7 @@ pub(super) fn write(
         writer: Writer::new(Endianness::Little, layout.machine.is_64, &mut buffer),
         group_slots: Vec::new(),
         slots: Vec::new(),
-        symbols: Vec::new(),
+        symbols: Vec::with_capacity(1 + references.symbols.iter().filter(|(_, is_listed)| *is_listed).count()),
         symbol_indices: vec![0; references.symbols.len()],
         local_count: 0,
     };

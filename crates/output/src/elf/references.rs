@@ -15,6 +15,9 @@ use crate::{Code, Error, Result, Symbol};
 /// Stands for the null symbol.
 pub(super) const NO_SYMBOL: u32 = u32::MAX;
 
+/// Room for runtime routines and local labels.
+const SPARE_SYMBOLS: usize = 256;
+
 /// Bytes that replace those at a place.
 pub(super) struct Patch {
     pub place: Place,
@@ -51,10 +54,14 @@ impl<'a> References<'a> {
         let is_listed =
             |symbol: &ElfSymbol| (symbol.home != Home::Undefined || symbol.is_declared) && !symbol.is_private();
         let in_code = layout.functions.iter().map(|function| function.code.relocations.len()).sum();
+        let in_debug_info: usize = layout.debug.iter().map(|(contents, _)| contents.fields.len()).sum();
+        // Growing would leave a large hole, and room that stays unused costs nothing.
+        let mut symbols = Vec::with_capacity(layout.symbols.all.len() + layout.sections.len() + SPARE_SYMBOLS);
+        symbols.extend(layout.symbols.all.iter().map(|symbol| (*symbol, is_listed(symbol))));
         Self {
             layout,
-            symbols: layout.symbols.all.iter().map(|symbol| (*symbol, is_listed(symbol))).collect(),
-            relocations: Vec::with_capacity(in_code),
+            symbols,
+            relocations: Vec::with_capacity(in_code + in_debug_info + 2 * layout.symbols.all.len()),
             patches: Vec::with_capacity(in_code),
             undefined: FxHashMap::default(),
             section_symbols: vec![None; layout.sections.len()],
@@ -190,7 +197,6 @@ impl<'a> References<'a> {
         let (fields, address) =
             (&layout.debug[part as usize].0.fields, self.absolute_type(layout.machine.pointer_size()));
         let code = |function: u32, position: u32| layout.functions[function as usize].place.plus(position.into());
-        self.relocations.reserve(fields.len());
         for &(offset, field) in fields {
             let offset = start.offset + u64::from(offset);
             match field {

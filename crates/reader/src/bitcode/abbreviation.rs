@@ -42,6 +42,8 @@ impl Scalar {
         match self {
             Self::Literal(value) => value,
             Self::Fixed(width) => bits.fixed(width),
+            Self::Variable(6) => bits.narrow_variable(6),
+            Self::Variable(8) => bits.narrow_variable(8),
             Self::Variable(width) => bits.variable(width),
             Self::Char6 => CHAR6[bits.fixed(6) as usize].into(),
         }

@@ -47,6 +47,14 @@ impl Bits<'_> {
         }
     }
 
+    /// As `variable`, for a constant `width` of at most 14.
+    #[inline(always)]
+    pub fn narrow_variable(&mut self, width: u32) -> u64 {
+        let Some((value, length)) = short_number(self.peek(), width) else { return self.variable(width) };
+        self.position += length as usize;
+        value
+    }
+
     #[inline(always)]
     pub fn window(&self) -> Window {
         Window((self.word() | 1 << 63) >> (self.position % 8))
@@ -64,11 +72,11 @@ impl Bits<'_> {
         let mut window = self.window();
         for value in values {
             let before = window;
-            *value = window.variable(6);
+            *value = window.scattered(6);
             if window.is_spent() {
                 self.advance(before);
                 window = self.window();
-                *value = window.variable(6);
+                *value = window.scattered(6);
                 if window.is_spent() {
                     (*value, self.position) = self.long_variable6();
                     window = self.window();
@@ -147,10 +155,28 @@ impl Window {
         value
     }
 
+    /// As `variable`, where the number of chunks is hard to predict.
+    #[inline(always)]
+    pub fn scattered(&mut self, width: u32) -> u64 {
+        let Some((value, length)) = short_number(self.0, width) else { return self.variable(width) };
+        self.0 >>= length;
+        value
+    }
+
     #[inline(always)]
     pub fn is_spent(self) -> bool {
         self.0 == 0
     }
+}
+
+/// The number of at most four chunks that starts `word`, and its length, found without a branch on that length.
+#[inline(always)]
+fn short_number(word: u64, width: u32) -> Option<(u64, u32)> {
+    let more = 1u64 << (width - 1);
+    let last_chunks = !word & (0..4).fold(0, |marks, chunk| marks | more << (chunk * width));
+    let own = word & (last_chunks ^ last_chunks.wrapping_sub(1));
+    let value = (0..4).fold(0, |value, chunk| value | own >> chunk & (more - 1) << (chunk * (width - 1)));
+    (last_chunks != 0).then(|| (value, last_chunks.trailing_zeros() + 1))
 }
 
 #[cold]
@@ -181,6 +207,7 @@ mod tests {
             let mut read = vec![0; values.len()];
             match width {
                 6 => bits.fill_variable6(&mut read),
+                ..=14 => read.fill_with(|| bits.narrow_variable(width)),
                 _ => read.fill_with(|| bits.variable(width)),
             }
             assert_eq!((read, bits.position), (values, stream.len()), "width {width}");

@@ -153,7 +153,7 @@ impl<'a> ModuleBuilder<'a> {
         };
         let section_by_kind = self.strings(strings).to_vec();
         global.align_log2 = align_log2.unwrap_or(types[ty].align.preferred);
-        global.kind = GlobalKind::Variable(Variable {
+        global.kind = GlobalKind::Variable(Box::new(Variable {
             size,
             is_constant,
             character_size,
@@ -161,7 +161,7 @@ impl<'a> ModuleBuilder<'a> {
             is_undefined: false,
             is_far,
             section_by_kind,
-        });
+        }));
         self.declare(global, ty, Declaration::default())
     }
 
