@@ -2,7 +2,7 @@
 
 use lowr_codegen::analysis::Analysis;
 use lowr_codegen::emit::buffer::Buffer;
-use lowr_codegen::{Context, Error, Observer, Stage};
+use lowr_codegen::{Context, Error, Observer, Stage, Upkeep};
 use lowr_ir::{Function, Value};
 use lowr_output::Code;
 
@@ -29,6 +29,7 @@ pub struct Job<'a> {
     pub buffer: &'a mut Buffer,
     /// Takes `after_own` after each stage, for `-print-after` and `-time-passes`.
     pub observer: &'a mut Observer,
+    pub upkeep: Upkeep,
 }
 
 #[derive(Default)]
@@ -48,11 +49,11 @@ pub struct Back {
 
 impl Back {
     pub fn compile(&mut self, job: Job, function: &mut Function) -> Result<(Code, Resources), Error> {
-        let Job { subtarget, context, interface, analysis, buffer, observer } = job;
+        let Job { subtarget, context, interface, analysis, buffer, observer, upkeep } = job;
         let Self { flow, frame, code, sweeper, listing, .. } = self;
         let (chip, optimize, mut output) = (subtarget.chip, context.optimizes(function), Code::new(function.global));
         flow.compute(subtarget, function, analysis)?;
-        code.clear();
+        code.reset(function.insts.len());
         (code.wave_size, code.aligns_vectors) = (chip.wave_size(), chip.has(Features::ALIGNED_VGPRS));
         code.registers = frame.plan(subtarget, interface, function, flow)?;
         let mut selector = Selector {
@@ -79,6 +80,8 @@ impl Back {
         selector.run()?;
         sweeper.run(selector.code);
         selector.expand_accesses(&sweeper.uses);
+        upkeep.done_with(&mut self.selection);
+        upkeep.done_with(&mut function.insts);
         sweeper.run(code);
         if optimize {
             self.hoister.run(code);
@@ -96,6 +99,7 @@ impl Back {
                 self.scheduler.order(code, &chip, &interface.budget);
             }
             self.scheduler.finish(code, &chip, &interface.budget);
+            upkeep.done_with(&mut self.scheduler);
         }
         observer.after_own(Stage::Select, context, function.global, || code.to_string());
 
@@ -103,12 +107,14 @@ impl Back {
             code.registers.usable = code.registers.usable - [lower::ACCUMULATOR_PASSAGE].into_iter().collect();
         }
         self.allocator.run(code)?;
+        upkeep.done_with(&mut self.allocator);
         observer.after_own(Stage::Allocate, context, function.global, || code.to_string());
 
         let written = lower::written(code);
         let resources = frame.settle((subtarget, interface), code, &mut output, written)?;
         Lowering { subtarget, interface, frame, code, listing, floor: 0 }.run()?;
         listing.fill(&mut self.program, &chip, code)?;
+        upkeep.done_with(listing);
         let used = self.program.finish(Options {
             is_entry: interface.convention.is_entry(),
             optimizes: optimize,

@@ -73,13 +73,14 @@ impl Target for AmdGpu {
         let (buffers, survey) = (workspace.own.get::<Buffers>(), self.survey.get().expect("the survey comes first"));
         buffers.interface =
             buffers.prepare.run((&self.subtarget, context, survey), function, &workspace.analysis.cfg)?;
+        workspace.upkeep.done_with(&mut buffers.prepare);
         Ok(())
     }
 
     fn compile_legal(&self, context: &Context, function: &mut Function, workspace: Workspace) -> Result<Code, Error> {
-        let Workspace { analysis, buffer, observer, own, .. } = workspace;
+        let Workspace { analysis, buffer, observer, own, upkeep, .. } = workspace;
         let Buffers { interface, back, .. } = own.get();
-        let job = Job { subtarget: &self.subtarget, context, interface, analysis, buffer, observer };
+        let job = Job { subtarget: &self.subtarget, context, interface, analysis, buffer, observer, upkeep };
         let (mut code, resources) = back.compile(job, function)?;
         code.align_log2 = code.align_log2.max(if interface.convention.is_entry() { 8 } else { 2 });
         let (interface, header) = (std::mem::take(interface), function.header.take().unwrap_or_default());

@@ -26,6 +26,6 @@ mod tuning;
 pub use context::{Context, Error};
 pub use observe::{Observer, Snapshot};
 pub use options::*;
-pub use pipeline::{Compiler, Workspace};
+pub use pipeline::{Compiler, Upkeep, Workspace};
 pub use target::{Bodies, Processor, Target};
 pub use tuning::Tuning;

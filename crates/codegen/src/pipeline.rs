@@ -17,22 +17,38 @@ use crate::mir::MFunction;
 use crate::select::{self, Selection};
 use crate::{Context, Error, Observer, Processor, Stage, Target, debug, protect};
 
-/// After a function of more instructions, the early stages give their memory to the later ones.
-const LARGEST_KEPT: usize = 1 << 17;
-
 /// Compiles one function after another. Each thread has one, which keeps the buffers of every stage.
 #[derive(Default)]
 pub struct Compiler {
     analysis: Analysis,
     combine: Combine,
     branches: Branches,
-    legalizer: Legalizer,
+    legalizer: Option<Legalizer>,
     loops: Loops,
     own: Option<Box<dyn Any>>,
     buffer: Buffer,
     dominance: Dominance,
     debug: debug::Describer,
     pub observer: Observer,
+    pub upkeep: Upkeep,
+}
+
+/// What becomes of a stage's buffers once it is done with a function.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Upkeep {
+    #[default]
+    Keep,
+    /// No later function is likely to fill them, and the next stage is spared the faults of fresh pages.
+    Free,
+}
+
+impl Upkeep {
+    #[inline]
+    pub fn done_with<T: Default>(self, buffers: &mut T) {
+        if self == Self::Free {
+            *buffers = T::default();
+        }
+    }
 }
 
 /// The buffers of the shared stages from selection on.
@@ -50,6 +66,7 @@ pub struct Workspace<'a> {
     pub buffer: &'a mut Buffer,
     pub observer: &'a mut Observer,
     pub own: OwnBuffers<'a>,
+    pub upkeep: Upkeep,
     debug: &'a mut debug::Describer,
 }
 
@@ -67,7 +84,7 @@ impl<'a> OwnBuffers<'a> {
 impl Compiler {
     pub fn compile(&mut self, target: &dyn Target, context: &Context, function: &mut Function) -> Result<Code, Error> {
         self.observer.begin(context, function);
-        let tuning = &target.tuning();
+        let (tuning, upkeep) = (&target.tuning(), self.upkeep);
         self.analysis.is_level = !context.optimizes(function);
         self.analysis.compute(function);
         if let Some(value) = self.dominance.find_fault(function, &self.analysis.cfg) {
@@ -75,11 +92,13 @@ impl Compiler {
             let kind = if inst.op == lowr_ir::Op::Param { "phi" } else { inst.op.name() };
             return Err(Error::Invalid(format!("an instruction ({kind} {}) does not dominate all its uses", inst.ty)));
         }
+        upkeep.done_with(&mut self.dominance);
         self.debug.begin(context, function);
         target.prepare(context, function, self.workspace())?;
         self.observer.after_ir(Stage::Analyse, context, function)?;
         if context.optimizes(function) {
             self.combine.run(tuning, context, function, &mut self.analysis);
+            upkeep.done_with(&mut self.combine);
             if tuning.strided_access {
                 self.loops.find_strides(function, &self.analysis);
             }
@@ -88,21 +107,24 @@ impl Compiler {
         if protect::run(target, context, function, &self.analysis.cfg)? {
             self.analysis.compute(function);
         }
-        if self.branches.run(tuning, context, function, &self.analysis) {
+        let has_new_blocks = self.branches.run(tuning, context, function, &self.analysis);
+        upkeep.done_with(&mut self.branches);
+        if has_new_blocks {
             self.analysis.compute(function);
         }
         self.observer.after_ir(Stage::Branches, context, function)?;
         let (rules, preferences) = (target.legalizer_rules(), Preferences::of(context, function));
-        if self.legalizer.run(rules, function, self.analysis.cfg.order(), preferences)? == Outcome::NewBlocks {
+        let legalizer = self.legalizer.get_or_insert_default();
+        let outcome = legalizer.run(rules, function, self.analysis.cfg.order(), preferences)?;
+        upkeep.done_with(&mut self.legalizer);
+        if outcome == Outcome::NewBlocks {
             self.analysis.compute(function);
         }
         self.observer.after_ir(Stage::Legalize, context, function)?;
         if context.optimizes(function) {
             self.loops.run(tuning, function, &self.analysis);
+            upkeep.done_with(&mut self.loops);
             self.observer.after_ir(Stage::Loops, context, function)?;
-        }
-        if function.insts.len() > LARGEST_KEPT {
-            (self.combine, self.branches, self.legalizer, self.loops, self.dominance) = Default::default();
         }
         let code = target.compile_legal(context, function, self.workspace())?;
         self.observer.after_emit(context, &code);
@@ -110,8 +132,8 @@ impl Compiler {
     }
 
     fn workspace(&mut self) -> Workspace<'_> {
-        let Self { analysis, buffer, observer, own, debug, .. } = self;
-        Workspace { analysis, buffer, observer, own: OwnBuffers(own), debug }
+        let Self { analysis, buffer, observer, own, debug, upkeep, .. } = self;
+        Workspace { analysis, buffer, observer, own: OwnBuffers(own), upkeep: *upkeep, debug }
     }
 }
 
@@ -126,6 +148,9 @@ impl Workspace<'_> {
         let BackHalf { selection, machine, allocator, layout } = self.own.get();
         let optimize = context.optimizes(function);
         target.select(Selection::new(context, function, self.analysis, machine, selection))?;
+        self.upkeep.done_with(selection);
+        self.upkeep.done_with(self.analysis);
+        self.upkeep.done_with(&mut function.insts);
         self.observer.after_machine(Stage::Select, target, context, machine, &[]);
 
         let unallocated = context.options.verify.then(|| machine.operands.clone());
@@ -133,6 +158,7 @@ impl Workspace<'_> {
             machine.level_frequencies(context.minimizes_size(function));
         }
         allocator.run(machine, optimize);
+        self.upkeep.done_with(allocator);
         self.observer.after_machine(Stage::Allocate, target, context, machine, &[]);
         if let Some(operands) = unallocated {
             allocate::check(machine, &operands).map_err(|fault| Error::Internal(format!("allocation: {fault}")))?;

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use lowr_codegen::{Compiler, Context};
+use lowr_codegen::{Compiler, Context, Upkeep};
 use lowr_ir::{Function, GlobalKind};
 use lowr_output::Code;
 use lowr_reader::{Reader, Scratch};
@@ -15,6 +15,9 @@ use crate::{Error, Options, Report, Snapshot, Stage, parallel};
 
 /// For all functions together, as machine code or as a listing.
 const MAX_CODE_BYTES: usize = 1 << 31;
+
+/// Buffers are not kept after a function of more instructions.
+const LARGEST_KEPT: usize = 1 << 15;
 
 /// The buffers of one thread.
 #[derive(Default)]
@@ -114,6 +117,9 @@ impl Worker {
             &mut self.function,
             &|id, function, arguments, results| target.expand_intrinsic(id, function, arguments, results),
         )?;
+        let is_rare = reader.bodies().len() == 1 || self.function.insts.len() > LARGEST_KEPT;
+        self.compiler.upkeep = if is_rare { Upkeep::Free } else { Upkeep::Keep };
+        self.compiler.upkeep.done_with(&mut self.scratch);
         self.compiler.observer.times[Stage::Read as usize] += start.map_or(Duration::ZERO, |start| start.elapsed());
         self.compiler.compile(target, context, &mut self.function).map_err(Error::new)
     }

@@ -32,16 +32,23 @@ pub fn run<State: Default, T: Send>(
     is_failure: impl Fn(&T) -> bool + Sync,
 ) -> Vec<T> {
     let mut order: Vec<usize> = (0..sizes.len()).collect();
+    let small = sizes.iter().sum::<usize>() / threads.max(1) / JOBS_PER_SHARE;
     if threads > 1 {
         // A large job that started last would leave the other threads idle. Small ones keep near their neighbours.
-        let small = sizes.iter().sum::<usize>() / threads / JOBS_PER_SHARE;
         order.sort_by_key(|&index| Reverse(sizes[index].max(small)));
     }
+    // Threads that took tiny jobs by turns would keep taking cache lines from each other.
+    let mut size = 0;
+    let fits = |&previous: &usize, _: &usize| {
+        size = Some(size + sizes[previous]).filter(|&sum| sum < small).unwrap_or(0);
+        size != 0
+    };
+    let batches: Vec<&[usize]> = order.chunk_by(fits).collect();
     let (next, first_failure) = (AtomicUsize::new(0), AtomicUsize::new(usize::MAX));
     let results: Vec<Mutex<Option<T>>> = sizes.iter().map(|_| Mutex::new(None)).collect();
     let work = || {
         let mut state = State::default();
-        while let Some(&index) = order.get(next.fetch_add(1, Relaxed)) {
+        for &index in std::iter::from_fn(|| batches.get(next.fetch_add(1, Relaxed)).copied()).flatten() {
             if index < first_failure.load(Relaxed) {
                 let result = job(&mut state, index);
                 if is_failure(&result) {

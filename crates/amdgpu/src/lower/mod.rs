@@ -30,6 +30,7 @@ pub struct Listing {
 impl Listing {
     pub fn fill(&self, program: &mut Program, chip: &Chip, code: &Body) -> Result<(), Error> {
         program.reset(chip, self.labels.len() as u32);
+        program.make_room(self.insts.len() + self.labels.len());
         let mut entries: Vec<(u32, u32)> =
             self.insts.iter().filter_map(branches::target).map(|label| (self.labels[label as usize], label)).collect();
         entries.sort_unstable();
@@ -132,6 +133,7 @@ impl Lowering<'_> {
         let limit = Inst::new(op::S_MOV_B32, &[Arg::Reg(reg::M0), Arg::Imm(u32::MAX)]);
         let is_limit_kept =
             code.order.iter().any(|&node| needs_limit(&code[node])) && !code.order.iter().any(changes_m0);
+        self.listing.insts.reserve(code.order.len() * 3 / 2);
         self.listing.insts.extend(is_limit_kept.then_some(limit));
         for (number, block) in code.blocks.iter().enumerate() {
             self.floor = self.listing.insts.len();

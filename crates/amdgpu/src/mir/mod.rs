@@ -174,7 +174,8 @@ indexed!(Cell => cells: CellInfo);
 indexed!(NodeId => nodes: Node);
 
 impl Body {
-    pub fn clear(&mut self) {
+    /// Empties it, and makes room for what `insts` instructions usually become, since growing leaves holes in the heap.
+    pub fn reset(&mut self, insts: usize) {
         self.blocks.clear();
         self.order.clear();
         self.nodes.clear();
@@ -185,6 +186,10 @@ impl Body {
         self.clobbers.clear();
         self.statements.clear();
         self.spills = Spills::default();
+        self.nodes.reserve(2 * insts);
+        self.cells.reserve(2 * insts);
+        self.operands.reserve(6 * insts);
+        self.parts.reserve(8 * insts);
     }
 
     #[inline]

@@ -89,6 +89,11 @@ impl Program {
         self.statements.clear();
     }
 
+    pub fn make_room(&mut self, insts: usize) {
+        self.insts.reserve(insts);
+        self.usages.reserve(insts);
+    }
+
     /// How many labels there are. The `Stream` for `write` must start with as many, counted after `finish`.
     pub fn labels(&self) -> usize {
         self.labels as usize

@@ -50,6 +50,12 @@ impl Nodes {
         self.heads[(id.0 - self.first) as usize] = (kind, Span::append(&mut self.words, words.iter().copied()));
     }
 
+    pub fn make_room(&mut self, nodes: usize, words: usize, text: usize) {
+        self.heads.reserve(nodes);
+        self.words.reserve(words);
+        self.text.reserve(text);
+    }
+
     /// Gives the words, for the caller to adjust.
     #[inline]
     pub fn push(&mut self, kind: Kind, words: &[u64]) -> &mut [u64] {

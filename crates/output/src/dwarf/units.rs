@@ -18,7 +18,7 @@ pub struct Unit<'a> {
     /// Its own comes first.
     pub files: Vec<Option<Node<'a>>>,
     file_numbers: FxHashMap<[&'a [u8]; 2], u32>,
-    last_file: (usize, u32),
+    numbers_by_node: FxHashMap<usize, u32>,
     pub functions: Vec<u32>,
 }
 
@@ -111,10 +111,10 @@ impl<'a> Writer<'a> {
             if self.known(node).is_none() {
                 let entry = self.tree.add(EntryId::NONE, DW_TAG_compile_unit, Some(node));
                 self.register(node, entry);
-                let (file, none) = (node.get_of(Field::File, Kind::File), (usize::MAX, 0));
+                let (file, numbers_by_node) = (node.get_of(Field::File, Kind::File), FxHashMap::default());
                 let file_numbers =
                     file.filter(|_| self.version == 5).map(|file| (path_of(Some(file)), 0)).into_iter().collect();
-                self.units.push(Unit { node, files: vec![file], file_numbers, last_file: none, functions: Vec::new() });
+                self.units.push(Unit { node, files: vec![file], file_numbers, numbers_by_node, functions: Vec::new() });
             }
         }
     }
@@ -298,13 +298,11 @@ impl<'a> Writer<'a> {
     pub fn file_number(&mut self, unit: u32, file: Option<Node<'a>>) -> u32 {
         let file = file.filter(|file| file.kind == Kind::File).or(self.units[unit as usize].files[0]);
         let (key, unit) = (file.map_or(usize::MAX - 1, |file| self.key(file)), &mut self.units[unit as usize]);
-        if unit.last_file.0 != key {
-            let add = || {
+        *unit.numbers_by_node.entry(key).or_insert_with(|| {
+            *unit.file_numbers.entry(path_of(file)).or_insert_with(|| {
                 unit.files.push(file);
                 unit.files.len() as u32 - 1
-            };
-            unit.last_file = (key, *unit.file_numbers.entry(path_of(file)).or_insert_with(add));
-        }
-        unit.last_file.1
+            })
+        })
     }
 }

@@ -58,6 +58,9 @@ fn read_nodes(
             }
             STRINGS => {
                 let (mut characters, lengths) = metadata::strings(fields.array()?, stream.blob(record))?;
+                // A word mostly takes more than 12 bits, and a node more than 64.
+                let (bits, strings) = (stream.remaining_bits(), lengths.size_hint().0);
+                nodes.make_room(strings + bits / 64, bits / 12, characters.len());
                 for length in lengths {
                     nodes.push_string(characters.split_off(..length).ok_or_else(|| damaged("bad metadata strings"))?);
                 }

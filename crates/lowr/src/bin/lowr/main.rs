@@ -43,7 +43,7 @@ fn compile(arguments: &Arguments) -> Result<(), String> {
         #[cfg(not(unix))]
         return Err("not yet supported: -run on this host".into());
     }
-    shared::prepare_heap(input.len());
+    shared::prepare_heap();
     write(&arguments.output(), &messages::conclude(lowr::compile(&input, &arguments.options()), &name, &input)?)
 }
 

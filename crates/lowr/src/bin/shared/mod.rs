@@ -5,8 +5,8 @@ pub mod files;
 mod heap;
 pub mod messages;
 
-/// Call this while no other thread runs, with the size of the input.
-pub fn prepare_heap(_input_size: usize) {
+/// Call this while no other thread runs.
+pub fn prepare_heap() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    heap::prepare(_input_size);
+    heap::prepare();
 }

@@ -57,7 +57,7 @@ pub fn run_plain(clang: &Clang, Plain { output, mut arguments }: Plain, folder: 
 fn finish(job: &Job, options: &Options, bitcode: &Path, output: &Path) -> Result<()> {
     let name = job.arguments.last().map(|source| source.to_string_lossy()).unwrap_or_default();
     let input = files::read(bitcode).map_err(|error| format!("cannot read the bitcode of {name}: {error}"))?;
-    shared::prepare_heap(input.len());
+    shared::prepare_heap();
     let result = messages::conclude(lowr::compile(&input, options), &name, &input);
     _ = std::fs::remove_file(bitcode);
     job::write(output, &result?)

@@ -160,7 +160,7 @@ fn compile(inputs: &mut [Input], options: &Options) -> Result<()> {
             modules.push((name, bytes));
         }
     }
-    shared::prepare_heap(modules.iter().map(|(_, bytes)| bytes.len()).sum());
+    shared::prepare_heap();
     let results = lowr::compile_all(&modules.iter().map(|(_, bytes)| bytes.as_slice()).collect::<Vec<_>>(), options);
     for ((name, bytes), result) in modules.into_iter().zip(results) {
         *bytes = messages::conclude(result, &name, bytes)?;
