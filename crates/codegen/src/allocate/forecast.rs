@@ -173,11 +173,11 @@ impl Forecast {
         let positions = function.blocks[block as usize].insts;
         for (position, inst) in (positions.start..positions.end).zip(insts).rev() {
             clock -= duration(inst);
-            let operands = function.operands_of(inst);
-            for (index, operand) in inst.operands().zip(operands) {
+            let (operands, after) = (function.operands_of(inst), &mut after[inst.operands()]);
+            for (after, operand) in after.iter_mut().zip(operands) {
                 let track = &mut tracks[operand.vreg.index()];
                 let is_live = track.scan == scan;
-                after[index] = if is_live { track.outlook_at(pressure.calls) } else { Outlook::default() };
+                *after = if is_live { track.outlook_at(pressure.calls) } else { Outlook::default() };
                 if !operand.is_use() && is_live {
                     track.scan = 0;
                     live.remove(track.pressure);
@@ -187,18 +187,16 @@ impl Forecast {
                 pressure.calls += 1;
                 pressure.across_calls.raise_to(live);
             }
-            for (index, operand) in inst.operands().zip(operands).filter(|(_, operand)| operand.is_use()) {
+            for (index, operand) in operands.iter().enumerate().filter(|(_, operand)| operand.is_use()) {
                 let track = &mut tracks[operand.vreg.index()];
                 if track.scan == scan {
                     track.outlook = track.outlook_at(pressure.calls);
                 } else {
                     // The result of a two-address instruction carries on the life of its input.
-                    let first = inst.first_operand as usize;
                     let is_tied = operands[0].role == Role::TiedDef
-                        && (index == first + operands[0].detail as usize
-                            || index > first && operands[index - first - 1].role == Role::CommutingUse);
-                    track.outlook =
-                        Outlook { end: position, ..if is_tied { after[first] } else { Outlook::default() } };
+                        && (index == operands[0].detail as usize
+                            || index > 0 && operands[index - 1].role == Role::CommutingUse);
+                    track.outlook = Outlook { end: position, ..if is_tied { after[0] } else { Outlook::default() } };
                     live.add(track.pressure);
                     pressure.peak.raise_to(live);
                 }

@@ -1,5 +1,7 @@
 //! Gives the operands of one instruction their registers.
 
+use std::ops::Range;
+
 use super::forecast::{DEAD, Outlook, duration};
 use super::moves::Place;
 use super::state::Walk;
@@ -39,10 +41,10 @@ impl Walk<'_> {
         if self.has_groups {
             self.clear_the_way(&inst, &limits);
         }
-        let dying = self.place_uses(&mut inst, &mut limits);
+        let (dying, results) = self.place_uses(&mut inst, &mut limits);
 
         let mut has_late_defs = false;
-        for index in inst.operands() {
+        for index in results.clone() {
             let operand = self.function.operands[index];
             let reg = match operand.role {
                 Role::TiedDef => self.place_tied(&inst, index, &limits),
@@ -61,7 +63,7 @@ impl Walk<'_> {
         }
         self.release_all(dying | limits.written);
         if has_late_defs {
-            for index in inst.operands() {
+            for index in results.clone() {
                 let operand = self.function.operands[index];
                 if operand.role == Role::Def && !operand.reg.is_some() {
                     let outlook = self.forecast.after[index];
@@ -80,14 +82,12 @@ impl Walk<'_> {
         }
         self.buffers.code.push(inst);
         self.clock += duration(&inst);
-        if !limits.written.is_empty() {
-            self.define(&inst);
-        }
+        self.define(results);
     }
 
     #[inline]
-    fn define(&mut self, inst: &MInst) {
-        for index in inst.operands() {
+    fn define(&mut self, results: Range<usize>) {
+        for index in results {
             let (operand, outlook) = (self.function.operands[index], self.forecast.after[index]);
             if operand.is_use() {
                 continue;
@@ -155,13 +155,17 @@ impl Walk<'_> {
         }
     }
 
-    /// Returns the registers whose values are not needed afterwards.
+    /// Returns the registers whose values are not needed afterwards, and the operands from the first result to the last.
     #[inline]
-    fn place_uses(&mut self, inst: &mut MInst, limits: &mut Limits) -> RegSet {
-        let (mut dying, mut any_missing) = (RegSet::EMPTY, false);
+    fn place_uses(&mut self, inst: &mut MInst, limits: &mut Limits) -> (RegSet, Range<usize>) {
+        let (mut dying, mut any_missing, mut results) = (RegSet::EMPTY, false, inst.operands().end..0);
         for index in inst.operands() {
             let operand = self.function.operands[index];
-            if !operand.is_use() || operand.reg.is_some() {
+            if !operand.is_use() {
+                results = results.start.min(index)..index + 1;
+                continue;
+            }
+            if operand.reg.is_some() {
                 continue;
             }
             if operand.role == Role::CommutingUse {
@@ -175,7 +179,7 @@ impl Walk<'_> {
         if any_missing {
             self.load_uses(inst, limits, &mut dying);
         }
-        dying
+        (dying, results)
     }
 
     #[inline]

@@ -81,8 +81,9 @@ impl Walk<'_> {
 
     #[inline]
     fn copy_code(&mut self, span: Span) {
-        let kept = self.buffers.code[span.range()].iter().filter(|inst| !inst.flags.contains(InstFlags::OPTIONAL));
-        self.function.insts.extend(kept);
+        for kept in self.buffers.code[span.range()].split(|inst| inst.flags.contains(InstFlags::OPTIONAL)) {
+            self.function.insts.extend_from_slice(kept);
+        }
     }
 
     /// Webs whose lives do not overlap share a slot.

@@ -1,7 +1,8 @@
 //! The names of the values and blocks of one body.
 
+use indexmap::IndexMap;
 use lowr_ir::Block;
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 
 use super::lexer::{Lexer, Name, Token};
 use crate::body::Builder;
@@ -13,8 +14,8 @@ const UNSEEN: Operand = Operand::undef(TypeId::NONE);
 /// A value has `Form::Forward` until it is defined. So has a block, whose `data` is its number in the builder.
 pub struct Locals<'a> {
     numbered: &'a mut Vec<Operand>,
-    /// Also holds the numbers from `dense_limit` on, so that gaps take no memory.
-    named: FxHashMap<Name<'a>, Operand>,
+    /// Also holds the numbers from `dense_limit` on, so that gaps take no memory. Neighbours in the text are neighbours here.
+    named: IndexMap<Name<'a>, Operand, FxBuildHasher>,
     dense_limit: u64,
     next_number: u64,
     /// Where each name was first used, if that was before its definition.
@@ -31,7 +32,7 @@ impl<'a> Locals<'a> {
     pub fn new(numbered: &'a mut Vec<Operand>, early_uses: &'a mut Vec<usize>, size: usize) -> Self {
         numbered.clear();
         early_uses.clear();
-        let named = FxHashMap::default();
+        let named = IndexMap::default();
         Self { numbered, named, dense_limit: size as u64, next_number: 0, early_uses, undefined_count: 0 }
     }
 
