@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::process::{self, cargo, expect};
-use crate::{Result, root, target_folder};
+use crate::{Result, root};
 
 /// The members of the workspace that are not published.
 const PRIVATE: [&str; 5] = ["lowr-fuzz", "lowr-prove", "lowr-python", "lowr-testing", "xtask"];
@@ -18,10 +18,11 @@ pub fn check() -> Result<()> {
     Ok(())
 }
 
-/// Cargo in `work`. What it builds only has to run, so it is not optimized.
+/// Cargo in `work`. What it builds only has to run, so it is not optimized. It shares nothing with earlier checks,
+/// whose builds cargo would take for fresh.
 fn cheap_cargo(work: &Path) -> Command {
     let mut command = cargo();
-    command.current_dir(work).env("CARGO_TARGET_DIR", target_folder().join("install"));
+    command.current_dir(work).env("CARGO_TARGET_DIR", work.join("target"));
     command.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0");
     command
 }
@@ -47,9 +48,9 @@ fn from_git(work: &Path) -> Result<()> {
 
 /// Cargo's own verification would build most crates twice. Here they make one workspace, and stand in for the registry's.
 fn from_packages(work: &Path) -> Result<()> {
-    let packages = target_folder().join("install/package");
-    _ = fs::remove_dir_all(&packages);
-    let mut package = cheap_cargo(root());
+    let packages = work.join("target/package");
+    let mut package = cheap_cargo(work);
+    package.current_dir(root());
     package.args(["package", "--quiet", "--workspace", "--locked", "--no-verify", "--allow-dirty"]);
     process::run(package.args(PRIVATE.map(|name| format!("--exclude={name}"))))?;
 
@@ -60,8 +61,7 @@ fn from_packages(work: &Path) -> Result<()> {
         let Some(name) = file.to_str().and_then(|file| file.strip_suffix(&format!("-{version}.crate"))) else {
             continue;
         };
-        // A package's files are dated in the past, so cargo would take an earlier build for fresh.
-        process::run(Command::new("tar").arg("-xmf").arg(packages.join(&file)).current_dir(work))?;
+        process::run(Command::new("tar").arg("-xf").arg(packages.join(&file)).current_dir(work))?;
         if let Some(absent) = ["LICENSE-APACHE", "LICENSE-MIT"]
             .iter()
             .find(|licence| !work.join(format!("{name}-{version}/{licence}")).is_file())
@@ -74,7 +74,7 @@ fn from_packages(work: &Path) -> Result<()> {
     fs::copy(root().join("Cargo.lock"), work.join("Cargo.lock"))?;
     process::run(cheap_cargo(work).args(["build", "--quiet", "--workspace"]))?;
 
-    let (commands, hello) = (target_folder().join("install/debug"), root().join("examples/hello.ll"));
+    let (commands, hello) = (work.join("target/debug"), root().join("examples/hello.ll"));
     expect(Command::new(commands.join("lowr")).arg("-run").arg(&hello), "3 squared is 9")?;
     process::run(Command::new(commands.join("lowr-cxx")).arg("-w").arg(&hello).current_dir(work))?;
     expect(&mut Command::new(work.join("a.out")), "3 squared is 9")
