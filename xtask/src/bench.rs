@@ -87,8 +87,7 @@ fn programs(arguments: &Arguments, chosen: &[&Workload], work: &Path) -> Result<
     for level in ["-O2", "-O0"] {
         for workload in chosen {
             let module = workload.module(level, work)?;
-            let ours = figures(&lowr, level, &module, arguments.rounds)?;
-            let theirs = figures("llc-22".as_ref(), level, &module, arguments.rounds)?;
+            let [ours, theirs] = figures([&lowr, "llc-22".as_ref()], level, &module, arguments.rounds)?;
             if ours.program.output != theirs.program.output {
                 return Err(format!("the builds of {} at {level} print different results", workload.name).into());
             }
@@ -111,19 +110,20 @@ fn programs(arguments: &Arguments, chosen: &[&Workload], work: &Path) -> Result<
 
 /// The wall time of two threads over that of one.
 fn share_with_two_threads(lowr: &Path, level: &str, module: &Path, rounds: u32) -> Result<f64> {
+    let object = module.with_extension("o");
     let mut least = [f64::MAX; 2];
     for _ in 0..rounds {
         for (least, threads) in least.iter_mut().zip(["-j1", "-j2"]) {
-            let measured = process::measure(compilation(lowr, level, module).arg(threads))?;
+            let measured = process::measure(compilation(lowr, level, module, &object).arg(threads))?;
             *least = least.min(measured.wall_seconds);
         }
     }
     Ok(least[1] / least[0])
 }
 
-fn compilation(compiler: &Path, level: &str, input: &Path) -> Command {
+fn compilation(compiler: &Path, level: &str, input: &Path, object: &Path) -> Command {
     let mut command = Command::new(compiler);
-    command.args([level, "-relocation-model=pic", "-filetype=obj"]).arg(input).arg("-o").arg(input.with_extension("o"));
+    command.args([level, "-relocation-model=pic", "-filetype=obj"]).arg(input).arg("-o").arg(object);
     command
 }
 
@@ -140,19 +140,41 @@ fn cells(ours: &Figures, theirs: &Figures) -> [String; 5] {
     ]
 }
 
-fn figures(compiler: &Path, level: &str, module: &Path, rounds: u32) -> Result<Figures> {
-    let (object, program) = (module.with_extension("o"), module.with_extension("exe"));
-    let compile = |input: &Path| fastest(&mut compilation(compiler, level, input), rounds);
+fn figures(compilers: [&Path; 2], level: &str, module: &Path, rounds: u32) -> Result<[Figures; 2]> {
+    let objects = ["ours.o", "theirs.o"].map(|extension| module.with_extension(extension));
+    let compile = |input: &Path| {
+        fastest_in_turns([0, 1].map(|side| compilation(compilers[side], level, input, &objects[side])), rounds)
+    };
     let (from_text, from_bitcode) = (compile(&module.with_extension("ll"))?, compile(module)?);
-    process::run(Command::new("clang-22").arg("-fuse-ld=lld").arg(&object).args(["-lm", "-o"]).arg(&program))?;
-    let scale = if level == "-O0" { "1" } else { "8" };
-    let program = fastest(Command::new(&program).arg(scale), rounds)?;
-    Ok(Figures { from_bitcode, from_text, program, code_bytes: code_bytes(&object)? })
+    let run = |object: &Path| -> Result<Command> {
+        let program = object.with_extension("exe");
+        process::run(Command::new("clang-22").arg("-fuse-ld=lld").arg(object).args(["-lm", "-o"]).arg(&program))?;
+        let mut command = Command::new(program);
+        command.arg(if level == "-O0" { "1" } else { "8" });
+        Ok(command)
+    };
+    let programs = fastest_in_turns([run(&objects[0])?, run(&objects[1])?], rounds)?;
+    let code_bytes = [code_bytes(&objects[0])?, code_bytes(&objects[1])?];
+    Ok([0, 1].map(|side| Figures {
+        from_bitcode: from_bitcode[side].clone(),
+        from_text: from_text[side].clone(),
+        program: programs[side].clone(),
+        code_bytes: code_bytes[side],
+    }))
 }
 
-pub fn fastest(command: &mut Command, rounds: u32) -> Result<Measured> {
-    let runs = (0..rounds).map(|_| process::measure(command)).collect::<Result<Vec<_>>>()?;
-    Ok(runs.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).expect("there is at least one round"))
+/// The fastest run of each command. They take turns, since a shared machine's speed drifts.
+pub fn fastest_in_turns(mut commands: [Command; 2], rounds: u32) -> Result<[Measured; 2]> {
+    let mut fastest = [process::measure(&mut commands[0])?, process::measure(&mut commands[1])?];
+    for _ in 1..rounds {
+        for (fastest, command) in fastest.iter_mut().zip(&mut commands) {
+            let measured = process::measure(command)?;
+            if measured.seconds < fastest.seconds {
+                *fastest = measured;
+            }
+        }
+    }
+    Ok(fastest)
 }
 
 fn code_bytes(object: &Path) -> Result<f64> {

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::bench::fastest;
+use crate::bench::fastest_in_turns;
 use crate::bindings::{self, Wheel};
 use crate::workloads::Workload;
 use crate::{Result, process, profile_folder, root};
@@ -35,13 +35,17 @@ pub fn run(workload: &Workload, profile: &str, rounds: u32, work: &Path) -> Resu
     let modules = [small, workload.module("-O2", work)?];
     let rounds = [rounds * MORE_ROUNDS_IF_SMALL, rounds];
 
-    let whole_process = |program: &Path, flags: &[&str], inputs: [&Path; 2]| -> Result<Times> {
-        let time = |size: usize| -> Result<f64> {
-            let mut command = Command::new(program);
-            command.args(flags).arg(inputs[size]).arg("-o").arg(work.join("interface.o"));
-            Ok(1e3 * fastest(&mut command, rounds[size])?.seconds)
+    let whole_processes = |programs: [&Path; 2], flags: &[&str], inputs: [&Path; 2]| -> Result<[Times; 2]> {
+        let time = |size: usize| {
+            let commands = programs.map(|program| {
+                let mut command = Command::new(program);
+                command.args(flags).arg(inputs[size]).arg("-o").arg(work.join("interface.o"));
+                command
+            });
+            fastest_in_turns(commands, rounds[size])
         };
-        Ok([time(0)?, time(1)?])
+        let (small, large) = (time(0)?, time(1)?);
+        Ok([0, 1].map(|side| [1e3 * small[side].seconds, 1e3 * large[side].seconds]))
     };
     // A timer prints the seconds that an object takes, and those that loading takes.
     let in_process = |timer: &dyn Fn() -> Command| -> Result<[Times; 2]> {
@@ -60,19 +64,14 @@ pub fn run(workload: &Workload, profile: &str, rounds: u32, work: &Path) -> Resu
 
     println!("Each cell is lowr / the peer, in CPU milliseconds; × is the peer's time over lowr's.\n");
     println!("| Interface | Peer | 100 instructions | {} |\n|---|---|--:|--:|", workload.name);
-    let command = |program: &Path| {
-        whole_process(program, &["-O2", "-relocation-model=pic", "-filetype=obj"], [&modules[0], &modules[1]])
-    };
-    print_row("`lowr`", "llc", command(&built.join("lowr"))?, command("llc-22".as_ref())?);
+    let flags = ["-O2", "-relocation-model=pic", "-filetype=obj"];
+    let [ours, theirs] = whole_processes([&built.join("lowr"), "llc-22".as_ref()], &flags, [&modules[0], &modules[1]])?;
+    print_row("`lowr`", "llc", ours, theirs);
     for level in ["-O2", "-O0"] {
         let flags = [&[level, "-w", "-c"], large_flags].concat();
-        let driver = |program: &Path| whole_process(program, &flags, [&small_source, &large_source]);
-        print_row(
-            &format!("`lowr-cc {level}`"),
-            "clang",
-            driver(&built.join("lowr-cc"))?,
-            driver("clang-22".as_ref())?,
-        );
+        let drivers = [&built.join("lowr-cc"), Path::new("clang-22")];
+        let [ours, theirs] = whole_processes(drivers, &flags, [&small_source, &large_source])?;
+        print_row(&format!("`lowr-cc {level}`"), "clang", ours, theirs);
     }
     let peer = in_process(&|| python("llvmlite"))?;
     let libraries = [

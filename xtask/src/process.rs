@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use crate::Result;
 
+#[derive(Clone)]
 pub struct Measured {
     pub output: Vec<u8>,
     /// User and system time of all threads.

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use crate::bench::fastest;
+use crate::bench::fastest_in_turns;
 use crate::{Result, build_lowr_cc, process, root, through_lowr};
 
 const MANIFEST: &str = "[workspace]\n[package]\nname = 'program'\nedition = '2024'\n\
@@ -27,18 +27,19 @@ pub fn run(profile: &str, rounds: u32, work: &Path) -> Result<()> {
     println!("| Profile | Clean build, s | Run, ms |\n|---|--:|--:|");
     for (name, settings) in PROFILES {
         fs::write(project.join("Cargo.toml"), format!("{MANIFEST}[profile.measured]\n{settings}\n"))?;
-        let figures = |mut cargo: Command| -> Result<_> {
-            let target = tempfile::tempdir()?;
-            cargo.args(["build", "--quiet", "--profile=measured", "--target-dir"]).arg(target.path());
-            let build = process::measure(cargo.current_dir(&project))?;
-            Ok((build.seconds, fastest(&mut Command::new(target.path().join("measured/program")), rounds)?))
+        let build = |mut cargo: Command, target: &Path| -> Result<_> {
+            cargo.args(["build", "--quiet", "--profile=measured", "--target-dir"]).arg(target);
+            Ok((process::measure(cargo.current_dir(&project))?.seconds, Command::new(target.join("measured/program"))))
         };
-        let (ours, theirs) = (figures(through_lowr(&lowr_cc))?, figures(process::cargo())?);
-        if ours.1.output != theirs.1.output {
+        let targets = [tempfile::tempdir()?, tempfile::tempdir()?];
+        let (our_build, our_program) = build(through_lowr(&lowr_cc), targets[0].path())?;
+        let (their_build, their_program) = build(process::cargo(), targets[1].path())?;
+        let [ours, theirs] = fastest_in_turns([our_program, their_program], rounds)?;
+        if ours.output != theirs.output {
             return Err(format!("the builds with {name} print different results").into());
         }
         let cell = |ours: f64, theirs: f64| format!("{ours:.1} / {theirs:.1} ({:.0}%)", 100.0 * ours / theirs);
-        println!("| {name} | {} | {} |", cell(ours.0, theirs.0), cell(1e3 * ours.1.seconds, 1e3 * theirs.1.seconds));
+        println!("| {name} | {} | {} |", cell(our_build, their_build), cell(1e3 * ours.seconds, 1e3 * theirs.seconds));
     }
     Ok(())
 }
