@@ -10,13 +10,15 @@ use crate::process::{self, Measured};
 use crate::workloads::{WORKLOADS, Workload};
 use crate::{Result, chart, interfaces, profile_folder, rust, target_folder};
 
+pub const MORE_ROUNDS_IF_SHORT: u32 = 5;
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The programs to measure [default: all]
     #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(WORKLOADS.map(|workload| workload.name)))]
     only: Vec<String>,
-    /// Runs of each command, of which the fastest counts
-    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    /// Runs of each command; short ones run more often
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
     /// Print only this table
     #[arg(long)]
@@ -111,14 +113,13 @@ fn programs(arguments: &Arguments, chosen: &[&Workload], work: &Path) -> Result<
 /// The wall time of two threads over that of one.
 fn share_with_two_threads(lowr: &Path, level: &str, module: &Path, rounds: u32) -> Result<f64> {
     let object = module.with_extension("o");
-    let mut least = [f64::MAX; 2];
-    for _ in 0..rounds {
-        for (least, threads) in least.iter_mut().zip(["-j1", "-j2"]) {
-            let measured = process::measure(compilation(lowr, level, module, &object).arg(threads))?;
-            *least = least.min(measured.wall_seconds);
-        }
-    }
-    Ok(least[1] / least[0])
+    let commands = ["-j1", "-j2"].map(|threads| {
+        let mut command = compilation(lowr, level, module, &object);
+        command.arg(threads);
+        command
+    });
+    let [one, two] = median_round(commands, rounds * MORE_ROUNDS_IF_SHORT, |run| run.wall_seconds)?;
+    Ok(two.wall_seconds / one.wall_seconds)
 }
 
 fn compilation(compiler: &Path, level: &str, input: &Path, object: &Path) -> Command {
@@ -143,17 +144,17 @@ fn cells(ours: &Figures, theirs: &Figures) -> [String; 5] {
 fn figures(compilers: [&Path; 2], level: &str, module: &Path, rounds: u32) -> Result<[Figures; 2]> {
     let objects = ["ours.o", "theirs.o"].map(|extension| module.with_extension(extension));
     let compile = |input: &Path| {
-        fastest_in_turns([0, 1].map(|side| compilation(compilers[side], level, input, &objects[side])), rounds)
+        median_round([0, 1].map(|side| compilation(compilers[side], level, input, &objects[side])), rounds, cpu_time)
     };
     let (from_text, from_bitcode) = (compile(&module.with_extension("ll"))?, compile(module)?);
     let run = |object: &Path| -> Result<Command> {
         let program = object.with_extension("exe");
         process::run(Command::new("clang-22").arg("-fuse-ld=lld").arg(object).args(["-lm", "-o"]).arg(&program))?;
         let mut command = Command::new(program);
-        command.arg(if level == "-O0" { "1" } else { "8" });
+        command.arg(if level == "-O0" { "1" } else { "4" });
         Ok(command)
     };
-    let programs = fastest_in_turns([run(&objects[0])?, run(&objects[1])?], rounds)?;
+    let programs = median_round([run(&objects[0])?, run(&objects[1])?], rounds * MORE_ROUNDS_IF_SHORT, cpu_time)?;
     let code_bytes = [code_bytes(&objects[0])?, code_bytes(&objects[1])?];
     Ok([0, 1].map(|side| Figures {
         from_bitcode: from_bitcode[side].clone(),
@@ -163,18 +164,18 @@ fn figures(compilers: [&Path; 2], level: &str, module: &Path, rounds: u32) -> Re
     }))
 }
 
-/// The fastest run of each command. They take turns, since a shared machine's speed drifts.
-pub fn fastest_in_turns(mut commands: [Command; 2], rounds: u32) -> Result<[Measured; 2]> {
-    let mut fastest = [process::measure(&mut commands[0])?, process::measure(&mut commands[1])?];
-    for _ in 1..rounds {
-        for (fastest, command) in fastest.iter_mut().zip(&mut commands) {
-            let measured = process::measure(command)?;
-            if measured.seconds < fastest.seconds {
-                *fastest = measured;
-            }
-        }
-    }
-    Ok(fastest)
+/// Runs the commands in turns, and returns the round with the median ratio of their times.
+/// A shared machine's speed drifts, so that only neighbouring runs compare.
+pub fn median_round(mut commands: [Command; 2], rounds: u32, time: fn(&Measured) -> f64) -> Result<[Measured; 2]> {
+    let round = |_| Ok([process::measure(&mut commands[0])?, process::measure(&mut commands[1])?]);
+    let mut rounds = (0..rounds).map(round).collect::<Result<Vec<_>>>()?;
+    let ratio = |[first, second]: &[Measured; 2]| time(first) / time(second);
+    rounds.sort_by(|a, b| ratio(a).total_cmp(&ratio(b)));
+    Ok(rounds.swap_remove(rounds.len() / 2))
+}
+
+pub fn cpu_time(run: &Measured) -> f64 {
+    run.seconds
 }
 
 fn code_bytes(object: &Path) -> Result<f64> {

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::bench::fastest_in_turns;
+use crate::bench::{cpu_time, median_round};
 use crate::bindings::{self, Wheel};
 use crate::workloads::Workload;
 use crate::{Result, process, profile_folder, root};
@@ -42,7 +42,7 @@ pub fn run(workload: &Workload, profile: &str, rounds: u32, work: &Path) -> Resu
                 command.args(flags).arg(inputs[size]).arg("-o").arg(work.join("interface.o"));
                 command
             });
-            fastest_in_turns(commands, rounds[size])
+            median_round(commands, rounds[size], cpu_time)
         };
         let (small, large) = (time(0)?, time(1)?);
         Ok([0, 1].map(|side| [1e3 * small[side].seconds, 1e3 * large[side].seconds]))

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use crate::bench::fastest_in_turns;
+use crate::bench::{MORE_ROUNDS_IF_SHORT, cpu_time, median_round};
 use crate::{Result, build_lowr_cc, process, root, through_lowr};
 
 const MANIFEST: &str = "[workspace]\n[package]\nname = 'program'\nedition = '2024'\n\
@@ -34,7 +34,7 @@ pub fn run(profile: &str, rounds: u32, work: &Path) -> Result<()> {
         let targets = [tempfile::tempdir()?, tempfile::tempdir()?];
         let (our_build, our_program) = build(through_lowr(&lowr_cc), targets[0].path())?;
         let (their_build, their_program) = build(process::cargo(), targets[1].path())?;
-        let [ours, theirs] = fastest_in_turns([our_program, their_program], rounds)?;
+        let [ours, theirs] = median_round([our_program, their_program], rounds * MORE_ROUNDS_IF_SHORT, cpu_time)?;
         if ours.output != theirs.output {
             return Err(format!("the builds with {name} print different results").into());
         }
