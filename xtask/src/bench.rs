@@ -6,10 +6,11 @@ use std::process::Command;
 use clap::ValueEnum;
 use clap::builder::PossibleValuesParser;
 
-use crate::process::{self, Measured};
+use crate::process::{self, Measured, cpu_time, median_round};
 use crate::workloads::{WORKLOADS, Workload};
 use crate::{Result, chart, interfaces, profile_folder, rust, target_folder};
 
+/// A run of under a second is cheap to repeat, and its time is noisy.
 pub const MORE_ROUNDS_IF_SHORT: u32 = 5;
 
 #[derive(clap::Args)]
@@ -162,20 +163,6 @@ fn figures(compilers: [&Path; 2], level: &str, module: &Path, rounds: u32) -> Re
         program: programs[side].clone(),
         code_bytes: code_bytes[side],
     }))
-}
-
-/// Runs the commands in turns, and returns the round with the median ratio of their times.
-/// A shared machine's speed drifts, so that only neighbouring runs compare.
-pub fn median_round(mut commands: [Command; 2], rounds: u32, time: fn(&Measured) -> f64) -> Result<[Measured; 2]> {
-    let round = |_| Ok([process::measure(&mut commands[0])?, process::measure(&mut commands[1])?]);
-    let mut rounds = (0..rounds).map(round).collect::<Result<Vec<_>>>()?;
-    let ratio = |[first, second]: &[Measured; 2]| time(first) / time(second);
-    rounds.sort_by(|a, b| ratio(a).total_cmp(&ratio(b)));
-    Ok(rounds.swap_remove(rounds.len() / 2))
-}
-
-pub fn cpu_time(run: &Measured) -> f64 {
-    run.seconds
 }
 
 fn code_bytes(object: &Path) -> Result<f64> {

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::bench::{cpu_time, median_round};
 use crate::bindings::{self, Wheel};
+use crate::process::{cpu_time, median_round};
 use crate::workloads::Workload;
 use crate::{Result, process, profile_folder, root};
 

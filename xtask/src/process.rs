@@ -64,3 +64,17 @@ fn wait_with_usage(child: Child) -> io::Result<(ExitStatus, libc::rusage)> {
     };
     if waited < 0 { Err(io::Error::last_os_error()) } else { Ok((ExitStatus::from_raw(status), usage)) }
 }
+
+/// Runs the commands in turns, and returns the round with the median ratio of their times.
+/// A shared machine's speed drifts, so that only neighbouring runs compare.
+pub fn median_round(mut commands: [Command; 2], rounds: u32, time: fn(&Measured) -> f64) -> Result<[Measured; 2]> {
+    let round = |_| Ok([measure(&mut commands[0])?, measure(&mut commands[1])?]);
+    let mut rounds = (0..rounds).map(round).collect::<Result<Vec<_>>>()?;
+    let ratio = |[first, second]: &[Measured; 2]| time(first) / time(second);
+    rounds.sort_by(|a, b| ratio(a).total_cmp(&ratio(b)));
+    Ok(rounds.swap_remove(rounds.len() / 2))
+}
+
+pub fn cpu_time(run: &Measured) -> f64 {
+    run.seconds
+}

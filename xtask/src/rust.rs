@@ -4,7 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use crate::bench::{MORE_ROUNDS_IF_SHORT, cpu_time, median_round};
+use crate::bench::MORE_ROUNDS_IF_SHORT;
+use crate::process::{cpu_time, median_round};
 use crate::{Result, build_lowr_cc, process, root, through_lowr};
 
 const MANIFEST: &str = "[workspace]\n[package]\nname = 'program'\nedition = '2024'\n\
