@@ -3,7 +3,7 @@
 use crate::{Folder, assert_has};
 
 const CLANG: &str = "clang-22 --target=riscv64-linux-gnu -march=rv64gc -O1 -funwind-tables -S -emit-llvm -o in.ll";
-const QEMU: &str = "qemu-riscv64 -L /usr/riscv64-linux-gnu";
+pub const QEMU: &str = "qemu-riscv64 -L /usr/riscv64-linux-gnu";
 const EXPECTED: &str = "zero two 13 4 12 21.75 8 -1 32 42 0 0\n";
 
 fn program(options: &str) -> Folder {

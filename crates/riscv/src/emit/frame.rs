@@ -318,10 +318,11 @@ fn align_down(out: &mut Emitter, reg: Reg, log2: u8) {
     }
 }
 
-/// Moves the stack pointer down in steps, touching each, until it has passed `reg`.
+/// Moves the stack pointer down in steps, touching each, until it has reached `reg`.
+/// The byte that it points to is left alone: on a fresh stack, that may not be mapped.
 fn probe_down_to(out: &mut Emitter, reg: Reg) {
     let again = out.here();
-    out.access(Opcode::LB, ZERO, SP, 0);
+    out.access(Opcode::LB, ZERO, SP, -1);
     out.add_offset(SP, SP, -PROBE_STEP);
-    out.branch(Branch { opcode: Opcode::BGEU, left: SP, right: reg }, again);
+    out.branch(Branch { opcode: Opcode::BLTU, left: reg, right: SP }, again);
 }

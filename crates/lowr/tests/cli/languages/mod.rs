@@ -2,9 +2,11 @@
 
 mod signatures;
 
+use crate::riscv::QEMU;
 use crate::{Folder, assert_has};
 
 const LOWR: &str = "lowr -relocation-model=pic -verify-machineinstrs";
+const RISCV_CLANG: &str = "clang-22 --target=riscv64-linux-gnu";
 
 fn folder(name: &str, source: &str) -> Folder {
     let folder = Folder::with("");
@@ -128,6 +130,38 @@ fn shared_libraries_work() {
 }
 
 #[test]
+fn shared_libraries_work_on_riscv() {
+    let folder = folder("in.c", include_str!("shared.c"));
+    let run = |compiler: &str| {
+        for (name, front) in [("callee", "-DCALLEES -fpic"), ("caller", "-fpie")] {
+            let compile = format!("{compiler} -filetype=obj in.ll -o {name}.o");
+            folder.run(&format!("{RISCV_CLANG} -O2 {front} -S -emit-llvm in.c && {compile}"));
+        }
+        let library = format!("{RISCV_CLANG} -fuse-ld=lld -shared callee.o -o library.so");
+        folder.run(&format!("{library} && {RISCV_CLANG} caller.o ./library.so && {QEMU} a.out"))
+    };
+    let expected = run("llc-22 -relocation-model=pic");
+    for level in ["-O0", "-O2"] {
+        assert_eq!(run(&format!("{LOWR} {level}")), expected, "{level}");
+    }
+}
+
+#[test]
+fn guaranteed_tail_calls_take_no_stack_on_riscv() {
+    // The last two arguments are on the stack, and change places at each call.
+    let source = "long chain(long n, long a, long b, long c, long d, long e, long f, long g, long x, long y) {
+            if (n == 0) return x + 2 * y + a + g;
+            __attribute__((musttail)) return chain(n - 1, b, c, d, e, f, g, a, y, x + 1);
+        }
+        int main(void) { return chain(7000000, 1, 2, 3, 4, 5, 6, 7, 0, 0) != 10500008; }";
+    let folder = folder("in.c", source);
+    folder.run(&format!("{RISCV_CLANG} -O1 -Xclang -disable-llvm-passes -S -emit-llvm in.c"));
+    for level in ["-O0", "-O2"] {
+        folder.run(&format!("{LOWR} {level} -filetype=obj in.ll && {RISCV_CLANG} -static in.o && {QEMU} a.out"));
+    }
+}
+
+#[test]
 fn guaranteed_tail_calls_take_no_stack() {
     let folder = Folder::with(include_str!("tails.ll"));
     let expected = "1 2 3 4\n1 2.5 3 4 5 6 7 8 9.5 3\n5000010000000 250000500005 3000000 110\n";
@@ -208,6 +242,16 @@ fn probes_touch_the_guard_page_first() {
     folder.run("clang-22 -O1 -fstack-clash-protection -S -emit-llvm in.c");
     for build in builds("") {
         folder.run(&format!("{build} && clang-22 in.o && ./a.out 0 && ./a.out 1 && ./a.out 2 && ./a.out 3"));
+    }
+}
+
+#[test]
+fn probes_touch_the_guard_page_first_on_riscv() {
+    let folder = folder("in.c", include_str!("probes.c"));
+    folder.run(&format!("{RISCV_CLANG} -O1 -fstack-clash-protection -S -emit-llvm in.c"));
+    for level in ["-O0", "-O2"] {
+        folder.run(&format!("{LOWR} {level} -filetype=obj in.ll && {RISCV_CLANG} -static in.o"));
+        (0..4).for_each(|kind| assert_eq!(folder.run(&format!("{QEMU} a.out {kind}; echo $?")), "0\n", "{kind}"));
     }
 }
 
