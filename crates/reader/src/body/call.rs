@@ -101,9 +101,24 @@ impl Builder<'_> {
     #[inline(always)]
     fn call_inst(&mut self, signature: Signature, callee: Value, arguments: &[Operand]) -> Result<Inst> {
         let list = self.list_after(Some(callee), arguments)?;
-        let signatures = &mut self.function.pools.signatures;
-        signatures.push(signature);
-        Ok(Inst::new(Op::Call, Type::VOID, []).with_list(list).with_imm(signatures.len() as u64 - 1))
+        if self.repeats_last(&signature) {
+            self.function.pools.abi_params.truncate(signature.params.start as usize);
+        } else {
+            self.function.pools.signatures.push(signature);
+        }
+        Ok(Inst::new(Op::Call, Type::VOID, [])
+            .with_list(list)
+            .with_imm(self.function.pools.signatures.len() as u64 - 1))
+    }
+
+    /// Whether the call before had the same signature. That of `new` lies at the end of the pool.
+    #[inline(always)]
+    fn repeats_last(&self, new: &Signature) -> bool {
+        debug_assert_eq!(new.results.end as usize, self.function.pools.abi_params.len());
+        let parts = |of: &Signature| {
+            (of.convention, of.flags, self.function.abi_params(of.params), self.function.abi_params(of.results))
+        };
+        self.function.pools.signatures.last().is_some_and(|last| parts(last) == parts(new))
     }
 
     /// Hands an exception back to the unwinder.

@@ -108,6 +108,11 @@ impl<'a> Builder<'a> {
         Self { unit, position: 0, buffers, function, expand, result_type: TypeId::VOID }
     }
 
+    /// Spares a long body the copies of growing step by step.
+    pub fn expect_instructions(&mut self, count: usize) {
+        self.function.insts.reserve(count);
+    }
+
     pub fn global(&self) -> GlobalId {
         self.function.global
     }

@@ -45,10 +45,15 @@ pub(super) fn read<'a>(
     parser: Parser<'a>,
     params: &[usize],
     &Extent { end, subprogram, .. }: &Extent,
-    builder: Builder,
+    mut builder: Builder,
     buffers: &'a mut Buffers,
 ) -> Result<()> {
-    let locals = Locals::new(&mut buffers.numbered, &mut buffers.early_uses, end.saturating_sub(parser.lex.start));
+    /// A low guess, since memory that is never written costs little.
+    const BYTES_PER_INSTRUCTION: usize = 16;
+    const MOST_EXPECTED: usize = 1 << 22;
+    let size = end.saturating_sub(parser.lex.start);
+    builder.expect_instructions((size / BYTES_PER_INSTRUCTION).min(MOST_EXPECTED));
+    let locals = Locals::new(&mut buffers.numbered, &mut buffers.early_uses, size);
     let debug = subprogram.and_then(|_| builder.findings());
     let mut reader = BodyReader { parser, builder, debug, marks: Vec::new(), locals, lists: &mut buffers.lists };
     if let (Some(debug), Some(offset)) = (&mut reader.debug, subprogram) {

@@ -1,5 +1,7 @@
 //! The names of the values and blocks of one body.
 
+use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher};
+
 use indexmap::IndexMap;
 use lowr_ir::Block;
 use rustc_hash::FxBuildHasher;
@@ -15,12 +17,51 @@ const UNSEEN: Operand = Operand::undef(TypeId::NONE);
 pub struct Locals<'a> {
     numbered: &'a mut Vec<Operand>,
     /// Also holds the numbers from `dense_limit` on, so that gaps take no memory. Neighbours in the text are neighbours here.
-    named: IndexMap<Name<'a>, Operand, FxBuildHasher>,
+    named: IndexMap<Key<'a>, Operand, BuildHasherDefault<Verbatim>>,
     dense_limit: u64,
     next_number: u64,
     /// Where each name was first used, if that was before its definition.
     early_uses: &'a mut Vec<usize>,
     undefined_count: usize,
+}
+
+/// Front ends tell names apart by a counter at the end. Names that differ only in their last byte get neighbouring
+/// buckets, so that a body whose table outgrows the cache misses once for ten of them.
+#[derive(PartialEq, Eq)]
+struct Key<'a>(Name<'a>);
+
+impl Hash for Key<'_> {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        /// The table takes the bucket from the lowest bits, and a tag from the highest seven.
+        const STEP: u64 = 1 << 57 | 1;
+        state.write_u64(match &self.0 {
+            Name::Text(text) if let [stem @ .., last] = &text[..] => {
+                FxBuildHasher.hash_one(stem).wrapping_add(STEP.wrapping_mul((*last).into()))
+            }
+            name => FxBuildHasher.hash_one(name),
+        });
+    }
+}
+
+/// Passes on the hash that a `Key` makes.
+#[derive(Default)]
+struct Verbatim(u64);
+
+impl Hasher for Verbatim {
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("a key writes one word");
+    }
+
+    #[inline]
+    fn write_u64(&mut self, hash: u64) {
+        self.0 = hash;
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }
 
 fn block_operand(block: Block, form: Form) -> Operand {
@@ -50,11 +91,11 @@ impl<'a> Locals<'a> {
     #[inline(never)]
     fn named_slot(&mut self, name: Name<'a>) -> &mut Operand {
         /// About what a line takes.
-        const BYTES_PER_NAME: u64 = 64;
+        const BYTES_PER_NAME: u64 = 40;
         if self.named.capacity() == 0 {
             self.named.reserve((self.dense_limit / BYTES_PER_NAME) as usize);
         }
-        self.named.entry(name).or_insert(UNSEEN)
+        self.named.entry(Key(name)).or_insert(UNSEEN)
     }
 
     #[inline(always)]
