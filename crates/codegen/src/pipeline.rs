@@ -157,7 +157,7 @@ impl Workspace<'_> {
         if context.prefers_size(function) {
             machine.level_frequencies(context.minimizes_size(function));
         }
-        allocator.run(machine, optimize);
+        allocator.run(machine, optimize, self.upkeep);
         self.upkeep.done_with(allocator);
         self.observer.after_machine(Stage::Allocate, target, context, machine, &[]);
         if let Some(operands) = unallocated {

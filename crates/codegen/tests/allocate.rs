@@ -1,6 +1,7 @@
 //! Random machine functions on a small bank with register groups, allocated and then proved by the checker.
 
 use fastrand::Rng;
+use lowr_codegen::Upkeep;
 use lowr_codegen::allocate::{Allocator, check};
 use lowr_codegen::mir::*;
 use lowr_ir::{Function, Span};
@@ -130,7 +131,7 @@ fn every_allocation_is_proved() {
         generator.function();
         let (mut function, optimize) = (generator.function, seed % 5 != 0);
         let before = function.operands.clone();
-        allocator.run(&mut function, optimize);
+        allocator.run(&mut function, optimize, if seed % 7 == 0 { Upkeep::Free } else { Upkeep::Keep });
         assert_eq!(check(&function, &before), Ok(()), "seed {seed}");
     }
 }

@@ -7,9 +7,12 @@ use lowr_ir::Span;
 use crate::group;
 use crate::mir::{InstFlags, MFunction, NO_BLOCK, Predecessors, VReg};
 
-/// Past this many live-in entries for each instruction, further values are left in memory, so that time stays linear.
+/// The values share a budget of live-in entries, so that time stays linear. An entry takes 32 bytes, hence the ceiling.
 const ENTRIES_PER_INSTRUCTION: usize = 48;
 const FREE_ENTRIES: usize = 100_000;
+const MOST_SHARED_ENTRIES: usize = 1 << 22;
+/// What a value may take once the budget is spent, so that only long lives are left in memory.
+const OWN_ENTRIES: usize = 16;
 const NO_EXPOSURE: u32 = u32::MAX;
 
 /// Instruction `p` reads at point `2p` and writes at `2p + 1`. Both ends count.
@@ -100,8 +103,10 @@ impl Liveness {
             function.blocks.iter().map(|block| Marks { end_point: 2 * block.insts.end - 1, ..Marks::default() }),
         );
         self.queue.resize(function.blocks.len() + 1, 0);
-        let mut budget = if optimize { FREE_ENTRIES + ENTRIES_PER_INSTRUCTION * function.insts.len() } else { 0 };
+        let shared = (FREE_ENTRIES + ENTRIES_PER_INSTRUCTION * function.insts.len()).min(MOST_SHARED_ENTRIES);
+        let (mut budget, own) = if optimize { (shared, OWN_ENTRIES) } else { (0, 0) };
         for vreg in (0..self.lives.len()).map(VReg::new) {
+            budget = budget.max(own);
             let (life, start) = (self.lives[vreg.index()], self.found.len());
             if life.latest_exposure != NO_EXPOSURE && !self.mark(function, predecessors, vreg, &mut budget) {
                 self.found.extend(life.is_param.then_some((life.block, vreg)));

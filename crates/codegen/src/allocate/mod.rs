@@ -21,6 +21,7 @@ mod webs;
 
 use lowr_ir::Span;
 
+use crate::Upkeep;
 use crate::analysis::refill;
 use crate::mir::{MFunction, Predecessors};
 
@@ -38,7 +39,7 @@ pub struct Allocator {
 
 impl Allocator {
     /// Without `optimize`, values cross from block to block in memory.
-    pub fn run(&mut self, function: &mut MFunction, optimize: bool) {
+    pub fn run(&mut self, function: &mut MFunction, optimize: bool, upkeep: Upkeep) {
         self.predecessors.compute(function);
         self.liveness.compute(function, &self.predecessors, optimize);
         self.webs.compute(function, &self.liveness);
@@ -60,6 +61,7 @@ impl Allocator {
             walk.leave(Span::new(start, walk.buffers.code.len()));
         }
         walk.connect_edges();
+        upkeep.done_with(walk.forecast);
         walk.rewrite();
         *buffers = walk.buffers;
     }

@@ -7,6 +7,7 @@ use lowr_ir::{SlotId, Span};
 
 use super::liveness::Interval;
 use super::state::{Buffers, Walk};
+use crate::analysis::make_room;
 use crate::mir::{Anchor, InstFlags, MInst, Operand, Role, VReg, opcode};
 
 /// A single store at the definition wins over spills that together run this much as often, since it is less code.
@@ -20,7 +21,7 @@ impl Walk<'_> {
         self.settle_slot_uses(&mut sorted);
         let mut stores = sorted.iter().map(|&key| ((key >> 32) as u32, VReg(key as u32))).peekable();
 
-        self.function.insts.clear();
+        make_room(&mut self.function.insts, self.buffers.code.len());
         let block_count = self.function.blocks.len();
         for number in 0..block_count {
             let (start, code) = (self.function.insts.len(), self.buffers.blocks[number].code);

@@ -6,6 +6,7 @@ use super::forecast::{Forecast, Outlook};
 use super::liveness::Liveness;
 use super::webs::Webs;
 use super::{entry, loop_entry, moves};
+use crate::analysis::make_room;
 use crate::mir::{
     Class, InstFlags, MFunction, MInst, NO_RECIPE, Operand, Predecessors, Reg, RegSet, Role, VReg, opcode,
 };
@@ -126,11 +127,11 @@ impl<'a> Walk<'a> {
             }
         }
         buffers.residents.clear();
-        buffers.code.clear();
+        make_room(&mut buffers.code, 2 * function.insts.len());
         buffers.slot_uses.clear();
         buffers.tallies.resize(function.vregs.len(), entry::Tally::default());
         buffers.moves.reset();
-        buffers.constraints.clear();
+        make_room(&mut buffers.constraints, liveness.calls.iter().sum::<u32>() as usize);
         for (position, inst) in
             (0..).zip(&function.insts).filter(|(_, inst)| inst.flags.contains(InstFlags::CONSTRAINED))
         {

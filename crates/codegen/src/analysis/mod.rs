@@ -49,6 +49,16 @@ impl Analysis {
 /// Gives a reused buffer `length` copies of `value`.
 #[inline]
 pub fn refill<T: Clone>(buffer: &mut Vec<T>, length: usize, value: T) {
-    buffer.clear();
+    make_room(buffer, length);
     buffer.resize(length, value);
+}
+
+/// Empties a reused buffer that is about to take `length` items. Growing it would copy its stale ones.
+#[inline]
+pub fn make_room<T>(buffer: &mut Vec<T>, length: usize) {
+    buffer.clear();
+    if buffer.capacity() < length {
+        *buffer = Vec::new();
+        buffer.reserve(length + length / 2);
+    }
 }

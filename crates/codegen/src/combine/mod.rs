@@ -22,9 +22,12 @@ mod rules {
 
 use lowr_ir::{Block, Cfg, Function, FunctionFlags, Module, Type, Value};
 
-use crate::analysis::{Analysis, refill};
+use crate::analysis::{Analysis, make_room, refill};
 use crate::edit::{Editor, Usage, start_rebuild};
 use crate::{Context, Tuning};
+
+/// `Tables::numbered` and the instructions that it names then stay in the cache. Once full, it starts afresh.
+const LARGEST_NUMBERING: usize = 1 << 17;
 
 #[derive(Default)]
 pub struct Combine {
@@ -129,10 +132,11 @@ impl Combine {
 impl Tables {
     fn reset(&mut self, source: &Function, cfg: &Cfg) {
         refill(&mut self.map, source.insts.len(), Value::NONE);
-        refill(&mut self.numbered, (source.insts.len() * 3 / 2 + 32).next_power_of_two(), Value::NONE);
+        let places = (source.insts.len() * 3 / 2 + 32).next_power_of_two();
+        refill(&mut self.numbered, places.min(LARGEST_NUMBERING), Value::NONE);
         refill(&mut self.progress, source.blocks.len(), blocks::Progress::Waiting);
         refill(&mut self.dead_edges, source.edges.len(), false);
-        self.facts.clear();
+        make_room(&mut self.facts, source.insts.len());
         self.entries.clear();
         self.entries.extend((0..source.blocks.len()).map(|block| cfg.predecessors(Block::new(block)).len() as u32));
     }

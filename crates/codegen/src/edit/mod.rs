@@ -8,7 +8,7 @@ use lowr_ir::{Block, BlockData, Cfg, Flags, Function, Holder, Inst, Op, Span, Tr
 
 pub use usage::Usage;
 
-use crate::analysis::{Loop, refill};
+use crate::analysis::{Loop, make_room, refill};
 
 /// Sorts by position: before what lay at `anchor` when editing began, and there by `rank`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -177,7 +177,6 @@ impl Editor {
         self.new_params.sort_unstable();
         let mut source = std::mem::take(&mut self.source);
         start_rebuild(function, &mut source);
-        function.insts.reserve(source.insts.len());
         let mut placed = 0;
         for &block in cfg.order() {
             placed = self.copy_block(&source, function, block, placed);
@@ -314,6 +313,8 @@ pub fn erased() -> Inst {
 /// Moves the code to `source`, and leaves as many blocks, all empty, and the same edges, whose arguments are stale.
 pub fn start_rebuild(function: &mut Function, source: &mut Function) {
     function.move_code_to(source);
+    make_room(&mut function.insts, source.insts.len());
+    make_room(&mut function.lists, source.lists.len());
     function.blocks.resize(source.blocks.len(), BlockData::default());
     function.edges.extend_from_slice(&source.edges);
 }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use lowr_ir::{CallFlags, Exposure, Function, Label, Lineage, SlotId, Span, StackSlot};
 use lowr_output::Code;
 
-use crate::analysis::refill;
+use crate::analysis::{make_room, refill};
 
 pub use inst::*;
 pub use print::print;
@@ -112,11 +112,11 @@ impl MFunction {
     /// Empties the function, to take the code for `source`.
     pub fn reset(&mut self, source: &Function) {
         self.blocks.clear();
-        self.edges.clear();
+        make_room(&mut self.edges, source.edges.len());
         self.args.clear();
-        self.insts.clear();
-        self.operands.clear();
-        self.vregs.clear();
+        make_room(&mut self.insts, source.insts.len());
+        make_room(&mut self.operands, 2 * source.insts.len() + source.lists.len());
+        make_room(&mut self.vregs, source.insts.len());
         self.recipes.clear();
         self.assembly.clear();
         refill(&mut self.clobbers, 1, RegSet::EMPTY);

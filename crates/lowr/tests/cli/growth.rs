@@ -27,6 +27,37 @@ fn one_block_of_stores() {
 }
 
 #[test]
+fn a_function_past_the_budgets_of_numbering_and_liveness_gives_its_result() {
+    const DIAMONDS: usize = 3000;
+    const STEPS: usize = 20;
+    let mixed = |n: usize| {
+        each(STEPS, |step| {
+            let (at, factor) = (n * STEPS + step, scramble(n * STEPS + step) | 1);
+            format!("%m{} = mul i32 %s{at}, {factor}  %s{0} = xor i32 %m{0}, %seed", at + 1)
+        })
+    };
+    let diamond = |n: usize| {
+        let value = format!("%s{}", (n + 1) * STEPS);
+        let test = format!("%c{n} = icmp slt i32 {value}, 0  br i1 %c{n}, label %t{n}, label %b{}", n + 1);
+        format!("b{n}: {}{test}\nt{n}: store volatile i32 {value}, ptr @seed  br label %b{}", mixed(n), n + 1)
+    };
+    let sum = each(DIAMONDS, |n| format!("%u{n} = mul i32 %h{n}, 3  %h{} = add i32 %u{n}, %s{}", n + 1, n * STEPS));
+    let folder = Folder::with(format!(
+        "@seed = global i32 77\n@format = constant [3 x i8] c\"%u\\00\"\ndeclare i32 @printf(ptr, ...)
+        define i32 @main() {{
+        %seed = load volatile i32, ptr @seed  %s0 = add i32 %seed, 1  %h0 = add i32 %seed, 2  br label %b0
+        {}b{DIAMONDS}: {sum}call i32 (ptr, ...) @printf(ptr @format, i32 %h{DIAMONDS})  ret i32 0\n}}",
+        each(DIAMONDS, diamond)
+    ));
+    let values = (0..DIAMONDS * STEPS)
+        .scan(78u32, |value, at| Some(std::mem::replace(value, value.wrapping_mul(scramble(at) as u32 | 1) ^ 77)));
+    let expected = values.step_by(STEPS).fold(79u32, |hash, value| hash.wrapping_mul(3).wrapping_add(value));
+    for level in ["-O0", "-O2"] {
+        assert_eq!(folder.run(&format!("lowr {level} -run in.ll")), expected.to_string());
+    }
+}
+
+#[test]
 fn an_aggregate_built_field_by_field() {
     const COUNT: usize = 10_000;
     let ty = format!("[{COUNT} x i64]");

@@ -6,9 +6,6 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::io::Write;
 
-/// The largest block that glibc can be told to take from the heap.
-const MAX_BLOCK: i32 = 32 << 20;
-
 /// How much the heap grows at a time.
 const STEP: i32 = 2 << 20;
 
@@ -62,9 +59,7 @@ fn give_up() -> ! {
 /// Keeps freed memory for the next block, since each fresh page costs a fault.
 #[expect(unsafe_code, reason = "the standard library cannot tune the allocator")]
 pub fn prepare() {
-    for (parameter, value) in
-        [(libc::M_MMAP_THRESHOLD, MAX_BLOCK), (libc::M_TRIM_THRESHOLD, i32::MAX), (libc::M_TOP_PAD, STEP)]
-    {
+    for (parameter, value) in [(libc::M_MMAP_MAX, 0), (libc::M_TRIM_THRESHOLD, i32::MAX), (libc::M_TOP_PAD, STEP)] {
         // SAFETY: no other thread is running.
         unsafe { libc::mallopt(parameter, value) };
     }
