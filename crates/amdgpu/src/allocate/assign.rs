@@ -1,7 +1,5 @@
 //! Gives each group the lowest registers that are free throughout its life.
 
-use lowr_codegen::analysis::refill;
-
 use super::groups::{Groups, Segment, Web};
 use crate::isa::reg;
 use crate::mir::{Bank, Body, NO_REG, Point, RegSet};
@@ -9,11 +7,14 @@ use crate::mir::{Bank, Body, NO_REG, Point, RegSet};
 /// A mask that lives no longer than this many points tries vcc, which gives shorter encodings.
 const BRIEF_MASK: u32 = 36;
 
+/// So many registers lie side by side, and are tested together.
+const RUN: usize = 8;
+
 /// A bit for each register at each point.
 #[derive(Default)]
 pub struct Occupancy {
-    /// For each register, the points at which it is taken. Empty until the first.
-    rows: Vec<Vec<u64>>,
+    /// Each run of registers that has been reached has a tile for each 64 points.
+    tiles: Vec<[u64; RUN]>,
     words: usize,
     base: u16,
     /// The key and the first web of each group to place.
@@ -32,8 +33,7 @@ fn words(first: u32, last: u32) -> impl Iterator<Item = (usize, u64)> {
 impl Occupancy {
     /// Returns whether all groups found room. The others are marked as spilled, as far as that helps.
     pub fn assign(&mut self, code: &Body, groups: &mut Groups, bank: Bank) -> bool {
-        self.rows.resize(256, Vec::new());
-        self.rows.iter_mut().for_each(Vec::clear);
+        self.tiles.clear();
         (self.words, self.base) = (groups.points as usize / 64 + 1, bank.first_register());
         if !code.clobbers.is_empty() {
             self.take_clobbered(code, bank);
@@ -99,26 +99,31 @@ impl Occupancy {
     }
 
     fn take_points(&mut self, reg: u16, first: u32, last: u32) {
-        let row = &mut self.rows[usize::from(reg - self.base)];
-        if row.is_empty() {
-            refill(row, self.words, 0);
+        let (start, lane) = self.place(reg);
+        if self.tiles.len() <= start {
+            self.tiles.resize(start + self.words, [0; RUN]);
         }
-        words(first, last).for_each(|(word, bits)| row[word] |= bits);
+        words(first, last).for_each(|(word, bits)| self.tiles[start + word][lane] |= bits);
+    }
+
+    /// The first tile of a register, and its place in each.
+    #[inline]
+    fn place(&self, reg: u16) -> (usize, usize) {
+        let number = usize::from(reg - self.base);
+        (number / RUN * self.words, number % RUN)
     }
 
     #[inline]
     fn is_free(&self, group: &[Web], first: u16) -> bool {
-        group.iter().zip(&self.rows[usize::from(first - self.base)..]).all(|(web, row)| {
-            row.is_empty()
-                || web
-                    .segments
-                    .iter()
-                    .all(|each| words(each.first, each.last).all(|(word, bits)| row[word] & bits == 0))
+        group.iter().zip(first..).all(|(web, reg)| {
+            let (start, lane) = self.place(reg);
+            let is_clear = |(word, bits): (usize, u64)| self.tiles[start + word][lane] & bits == 0;
+            self.tiles.len() <= start || web.segments.iter().all(|each| words(each.first, each.last).all(is_clear))
         })
     }
 
     #[inline]
-    fn fits(&self, group: &[Web], first: u16, within: RegSet) -> bool {
+    fn fits(&self, group: &[Web], first: u16, within: &RegSet) -> bool {
         first as u8 & (group[0].alignment - 1) == group[0].remainder
             && (first..).take(group.len()).all(|reg| within.contains(reg))
             && self.is_free(group, first)
@@ -126,7 +131,7 @@ impl Occupancy {
 
     fn hinted(&self, group: &[Web], usable: RegSet) -> Option<u16> {
         let hints = (0..).zip(group).filter(|(_, web)| web.hint != NO_REG);
-        hints.filter_map(|(offset, web)| web.hint.checked_sub(offset)).find(|&first| self.fits(group, first, usable))
+        hints.filter_map(|(offset, web)| web.hint.checked_sub(offset)).find(|&first| self.fits(group, first, &usable))
     }
 
     fn vcc(&self, code: &Body, group: &[Web]) -> Option<u16> {
@@ -136,11 +141,20 @@ impl Occupancy {
     }
 
     fn lowest(&self, group: &[Web], within: RegSet) -> Option<u16> {
-        // Most registers are ruled out by the first point alone.
-        let point = group[0].segments[0].first as usize;
-        let is_open = |reg: u16| {
-            self.rows[usize::from(reg - self.base)].get(point / 64).is_none_or(|word| word >> (point % 64) & 1 == 0)
-        };
-        within.iter().find(|&first| is_open(first) && self.fits(group, first, within))
+        // Most registers are ruled out by the first word of points alone.
+        let Segment { first, last, .. } = group[0].segments[0];
+        let (word, bits) = words(first, last).next()?;
+        (self.base..self.base + 256).step_by(RUN).find_map(|run| {
+            let tile = self.tiles.get(self.place(run).0 + word).unwrap_or(&[0; RUN]);
+            let mut open = (0..RUN).fold(0u32, |open, lane| open | u32::from(tile[lane] & bits == 0) << lane);
+            while open != 0 {
+                let reg = run + open.trailing_zeros() as u16;
+                if self.fits(group, reg, &within) {
+                    return Some(reg);
+                }
+                open &= open - 1;
+            }
+            None
+        })
     }
 }

@@ -82,13 +82,18 @@ impl Groups {
     fn scan(&mut self, code: &Body, lives: &Lives, bank: Bank, block: u32, position: u32) {
         let (node, frequency) = (code.order[position as usize], code.blocks[block as usize].frequency);
         let operands = code.operands_of(node);
+        if operands.iter().all(|each| each.bank != bank) {
+            return;
+        }
         if code[node].opcode == pseudo::COPY {
             self.note_copy(code, lives, bank, block, position);
         }
         let first_place = self.places.len();
+        let has_ties = operands.iter().any(|each| matches!(each.role, Role::TiedDef(_)));
         let is_tied = |index: usize| {
             let input = index - code[node].operands.start as usize;
-            operands.iter().any(|each| matches!(each.role, Role::TiedDef(tied) if usize::from(tied) == input))
+            has_ties
+                && operands.iter().any(|each| matches!(each.role, Role::TiedDef(tied) if usize::from(tied) == input))
         };
         let in_order =
             |is_use: bool| code[node].operands.range().zip(operands).filter(move |(_, each)| each.is_use() == is_use);
@@ -275,9 +280,9 @@ impl Groups {
     }
 
     pub fn write_back(&mut self, code: &mut Body, bank: Bank) {
-        for cell in (0..code.cells.len()).filter(|&cell| code.cells[cell].bank == bank).collect::<Vec<_>>() {
-            let web = self.find(cell as u32);
-            code.cells[cell].reg = self.webs[web as usize].reg;
+        for (cell, info) in (0..).zip(&mut code.cells).filter(|(_, info)| info.bank == bank) {
+            let web = self.find(cell);
+            info.reg = self.webs[web as usize].reg;
         }
         for index in 0..self.places.len() {
             let (operand, web) = self.places[index];
