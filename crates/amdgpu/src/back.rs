@@ -101,6 +101,10 @@ impl Back {
             self.scheduler.finish(code, &chip, &interface.budget);
             upkeep.done_with(&mut self.scheduler);
         }
+        upkeep.done_with(sweeper);
+        upkeep.done_with(&mut self.hoister);
+        upkeep.done_with(&mut self.homes);
+        upkeep.done_with(analysis);
         observer.after_own(Stage::Select, context, function.global, || code.to_string());
 
         if code.cells.iter().any(|cell| cell.bank == Bank::Accumulator) {
@@ -113,6 +117,9 @@ impl Back {
         let written = lower::written(code);
         let resources = frame.settle((subtarget, interface), code, &mut output, written)?;
         Lowering { subtarget, interface, frame, code, listing, floor: 0 }.run()?;
+        if code.statements.is_empty() {
+            upkeep.done_with(code);
+        }
         listing.fill(&mut self.program, &chip, code)?;
         upkeep.done_with(listing);
         let used = self.program.finish(Options {

@@ -58,7 +58,7 @@ impl Groups {
         self.places.clear();
         self.affinities.clear();
         self.webs.clear();
-        self.webs.reserve(2 * code.cells.len());
+        self.webs.reserve(3 * code.cells.len() / 2);
         self.origins.clear();
         self.points = Point::Prepare.at(code.order.len() as u32);
         for (number, info) in (0..).zip(&code.cells) {
