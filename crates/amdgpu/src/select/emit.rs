@@ -135,7 +135,8 @@ impl Selector<'_> {
     /// has sources goes to the vcc or m0 that the instruction reads. A reader of scc is glued to its last writer.
     pub fn emit(&mut self, node: Node, inputs: &[In]) -> [Parts; 2] {
         let row = row(node.opcode);
-        let (mut operands, needs_vcc) = self.sources(&node, inputs);
+        let mut operands = Operands::new();
+        let needs_vcc = self.sources(&node, inputs, &mut operands);
         let is_shared =
             node.is_pure() && row.results > 0 && !row.has(Flags::READS_SCC) && inputs.len() <= row.sources().len();
         let slot = is_shared.then(|| self.recent_slot(node.opcode, &operands)).flatten();
@@ -164,7 +165,8 @@ impl Selector<'_> {
 
     /// As `emit`, with results that the caller has made. They may be empty or `Part::Fixed`.
     pub fn emit_into(&mut self, node: Node, results: &[Parts], inputs: &[In]) -> NodeId {
-        let (mut operands, needs_vcc) = self.sources(&node, inputs);
+        let mut operands = Operands::new();
+        let needs_vcc = self.sources(&node, inputs, &mut operands);
         debug_assert!(!needs_vcc, "a literal has a place for the mask only in `emit`");
         self.finish(node, results, &mut operands, inputs)
     }
@@ -288,9 +290,9 @@ impl Selector<'_> {
         }
     }
 
-    /// The operands for the sources, and whether a literal among them needs the mask result in vcc.
-    fn sources(&mut self, node: &Node, inputs: &[In]) -> (Operands, bool) {
-        let (row, mut operands) = (row(node.opcode), Operands::new());
+    /// Adds the operands for the sources. Returns whether a literal among them needs the mask result in vcc.
+    fn sources(&mut self, node: &Node, inputs: &[In], operands: &mut Operands) -> bool {
+        let row = row(node.opcode);
         let count = if row.unit == Unit::Image { inputs.len() } else { row.sources().len() };
         for index in 0..count {
             let wanted = &row.sources()[index.min(row.sources().len() - 1)];
@@ -331,8 +333,7 @@ impl Selector<'_> {
             };
             operands.push(operand);
         }
-        let needs_vcc = self.limit_scalars(node, &mut operands);
-        (operands, needs_vcc)
+        operands.iter().any(|each| each.bank == Bank::Scalar) && self.limit_scalars(node, operands)
     }
 
     /// Moves into registers what is beyond the one literal or the constant bus.
