@@ -117,6 +117,7 @@ impl Back {
         let written = lower::written(code);
         let resources = frame.settle((subtarget, interface), code, &mut output, written)?;
         Lowering { subtarget, interface, frame, code, listing, floor: 0 }.run()?;
+        // Only inline assembly still needs the nodes.
         if code.statements.is_empty() {
             upkeep.done_with(code);
         }

@@ -7,6 +7,7 @@ mod registers;
 
 use std::ops::{Index, IndexMut};
 
+use lowr_codegen::analysis::make_room;
 use lowr_ir::Span;
 
 pub use lives::{Lives, Point};
@@ -178,18 +179,14 @@ impl Body {
     pub fn reset(&mut self, insts: usize) {
         self.blocks.clear();
         self.order.clear();
-        self.nodes.clear();
-        self.operands.clear();
-        self.parts.clear();
-        self.cells.clear();
         self.references.clear();
         self.clobbers.clear();
         self.statements.clear();
         self.spills = Spills::default();
-        self.nodes.reserve(2 * insts);
-        self.cells.reserve(2 * insts);
-        self.operands.reserve(6 * insts);
-        self.parts.reserve(8 * insts);
+        make_room(&mut self.nodes, 3 * insts / 2);
+        make_room(&mut self.cells, 3 * insts / 2);
+        make_room(&mut self.operands, 4 * insts);
+        make_room(&mut self.parts, 5 * insts);
     }
 
     #[inline]

@@ -98,7 +98,6 @@ impl Prepare {
         start_rebuild(function, &mut self.source);
         refill(&mut self.map, self.source.insts.len(), Value::NONE);
         refill(&mut self.segment_addresses, self.source.insts.len(), Value::NONE);
-        function.insts.reserve(self.source.insts.len() + 64);
         let mut preparer = Preparer {
             subtarget,
             module,
